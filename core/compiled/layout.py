@@ -1,0 +1,132 @@
+"""Where each field of a `State` lies in its buffer.
+
+A state's region starts with a header of 8-byte words: the words below, a size and a wanted size
+for each axis, each scalar, then the distance to each array and part. Distances are relative, so
+a region can be copied as plain bytes.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+ROOT_WORD = 0  # bytes back to the outermost state
+SIZE_WORD = 1  # bytes in this region, parts included
+ATTENTION_WORD = 2  # in the outermost state: a kernel has left work for Python
+ALIGNMENT = 16
+
+Axis = str | int
+Sizes = tuple[tuple[str, int], ...]
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    axes: tuple[Axis, ...]
+    fill: float
+    dtype: Any = None
+
+    def shape(self, sizes: dict[str, int]) -> tuple[int, ...]:
+        return tuple(sizes[axis] if isinstance(axis, str) else axis for axis in self.axes)
+
+
+class Header:
+    """A state class's fields, and the header word of each."""
+
+    def __init__(
+        self,
+        scalars: dict[str, bool | int | float],
+        arrays: dict[str, ArraySpec],
+        parts: dict[str, "Header"],
+        first_sizes: dict[str, int],
+    ) -> None:
+        self.scalars, self.arrays, self.parts = scalars, arrays, parts
+        self.first_sizes = dict(first_sizes)
+        for part in parts.values():
+            self.first_sizes = part.first_sizes | self.first_sizes
+        named = (axis for spec in arrays.values() for axis in spec.axes if isinstance(axis, str))
+        self.axis_words = {axis: 3 + 2 * index for index, axis in enumerate(dict.fromkeys(named))}
+        first = 3 + 2 * len(self.axis_words)
+        self.words = {name: first + index for index, name in enumerate([*scalars, *arrays, *parts])}
+        self.length = 8 * (first + len(self.words))
+
+
+@dataclass(frozen=True)
+class Place:
+    """One scalar or array, by its position in the whole buffer."""
+
+    start: int
+    dtype: str
+    shape: tuple[int, ...]
+
+    def view(self, buffer: Any) -> Any:
+        return np.ndarray(self.shape, self.dtype, buffer, self.start)
+
+
+class Layout:
+    """A state class laid out for given axis sizes. Fields go by dotted path."""
+
+    def __init__(self, header: Header, sizes: Sizes) -> None:
+        self.sizes = dict(sizes)
+        self.places: dict[str, Place] = {}
+        self.wanted_words: list[tuple[str, int]] = []
+        self._fills: dict[str, float] = {}
+        self._words: dict[int, int] = {}
+        self.length = self._lay(header, "", 0)
+        self._word_numbers = np.array(list(self._words))
+        self._word_values = np.array(list(self._words.values()))
+
+    def _lay(self, header: Header, path: str, start: int) -> int:
+        word = start // 8
+        for axis, index in header.axis_words.items():
+            self._words[word + index] = self._words[word + index + 1] = self.sizes[axis]
+            self.wanted_words.append((axis, word + index + 1))
+        for name, value in header.scalars.items():
+            dtype = "<f8" if isinstance(value, float) else "<i8"
+            self.places[path + name] = Place(start + 8 * header.words[name], dtype, ())
+            self._fills[path + name] = value
+        end = _aligned(start + header.length)
+        for name, spec in header.arrays.items():
+            place = Place(end, np.dtype(spec.dtype).str, spec.shape(self.sizes))
+            self.places[path + name], self._fills[path + name] = place, spec.fill
+            self._words[word + header.words[name]] = end - start
+            end = _aligned(end + int(np.prod(place.shape)) * np.dtype(spec.dtype).itemsize)
+        for name, part in header.parts.items():
+            self._words[word + header.words[name]] = end - start
+            end = self._lay(part, f"{path}{name}.", end)
+        self._words |= {word + ROOT_WORD: start, word + SIZE_WORD: end - start, word + ATTENTION_WORD: 0}
+        return end
+
+    def blank(self) -> Any:
+        """A new buffer, with every field at its default."""
+        buffer = np.zeros(self.length, np.uint8)
+        for path, fill in self._fills.items():
+            if fill != 0:
+                self.places[path].view(buffer)[...] = fill
+        self.stamp(buffer)
+        return buffer
+
+    def stamp(self, buffer: Any) -> None:
+        """Write the sizes and distances that kernels find their way by."""
+        buffer.view(np.int64)[self._word_numbers] = self._word_values
+
+    def filled_from(self, places: dict[str, Place], source: Any) -> Any:
+        """A new buffer with the fields of `source`. What `source` lacks keeps its default."""
+        buffer = self.blank()
+        for path, new in self.places.items():
+            old = places.get(path)
+            if old is not None and old.shape == new.shape:
+                new.view(buffer)[...] = old.view(source)
+            elif old is not None:
+                common = tuple(slice(min(a, b)) for a, b in zip(old.shape, new.shape, strict=True))
+                new.view(buffer)[common] = old.view(source)[common]
+        return buffer
+
+
+@functools.lru_cache(maxsize=256)
+def layout_of(header: Header, sizes: Sizes) -> Layout:
+    return Layout(header, sizes)
+
+
+def _aligned(position: int) -> int:
+    return -(-position // ALIGNMENT) * ALIGNMENT

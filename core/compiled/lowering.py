@@ -1,0 +1,194 @@
+"""Teaches numba to read a `State` through a bare pointer, with no reference counts."""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, imputils, types
+from numba.core.dispatcher import Dispatcher
+from numba.core.typing import templates
+from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
+from numba.np.arrayobj import populate_array
+
+from driftnest.core.compiled.layout import ATTENTION_WORD, ROOT_WORD, SIZE_WORD
+
+_WORD = ir.IntType(64)
+_SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
+
+
+class StateType(types.Type):
+    def __init__(self, cls: Any, parts: dict[str, Any]) -> None:
+        super().__init__(f"{cls.__module__}.{cls.__qualname__}")
+        self.cls = cls
+        self.fields = {name: _SCALARS[type(value)] for name, value in cls.header.scalars.items()}
+        for name, spec in cls.header.arrays.items():
+            self.fields[name] = types.Array(numba.from_dtype(spec.dtype), len(spec.axes), "C")
+        self.fields |= {name: part._numba_type_ for name, part in parts.items()}
+
+    def __reduce__(self) -> Any:
+        return getattr, (self.cls, "_numba_type_")
+
+
+register_model(StateType)(models.OpaqueModel)
+
+
+@unbox(StateType)
+def _unbox(_type: StateType, state: Any, c: Any) -> NativeValue:
+    address = c.pyapi.object_getattr_string(state, "address")
+    pointer = c.pyapi.long_as_voidptr(address)
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+@templates.infer_getattr
+class _Attributes(templates.AttributeTemplate):
+    key = StateType
+
+    def generic_resolve(self, state: StateType, name: str) -> Any:
+        if name in state.fields:
+            return state.fields[name]
+        method = getattr(state.cls, name, None)
+        return _bound(self.context, state, method) if isinstance(method, Dispatcher) else None
+
+
+def _bound(typing_context: Any, state: StateType, method: Dispatcher) -> Any:
+    class Call(templates.AbstractTemplate):
+        key = method
+
+        def generic(self, args: Any, kwargs: Any) -> Any:
+            plain = [types.unliteral(arg) for arg in args]
+            return types.Dispatcher(method).get_call_type(typing_context, (state, *plain), kwargs).as_method()
+
+        def get_impl_key(self, _signature: Any) -> Any:
+            return method
+
+    if method not in _LOWERED:
+        _LOWERED.add(method)
+        lower_builtin(method, StateType, types.VarArg(types.Any))(_call_method(method))
+        numba.core.registry.cpu_target.target_context.refresh()
+    return types.BoundFunction(Call, state)
+
+
+_LOWERED: set[Dispatcher] = set()
+
+
+def _call_method(method: Dispatcher) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        call = context.get_function(types.Dispatcher(method), signature)
+        context.add_linking_libs(getattr(call, "libs", ()))
+        return imputils.impl_ret_new_ref(context, builder, signature.return_type, call(builder, args))
+
+    return lower
+
+
+def _word(builder: Any, state: Any, index: int, kind: Any = _WORD) -> Any:
+    return builder.gep(builder.bitcast(state, kind.as_pointer()), [_WORD(index)])
+
+
+def _layout_word(builder: Any, state: Any, index: int) -> Any:
+    """Sizes and distances never change during a call, so loops need not load them again."""
+    value = builder.load(_word(builder, state, index))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+def _attention(builder: Any, state: Any) -> Any:
+    root = builder.gep(state, [builder.neg(_layout_word(builder, state, ROOT_WORD))])
+    return _word(builder, root, ATTENTION_WORD)
+
+
+@imputils.lower_getattr_generic(StateType)
+def _read(context: Any, builder: Any, state_type: StateType, state: Any, name: str) -> Any:
+    header, kind = state_type.cls.header, state_type.fields[name]
+    index = header.words[name]
+    if name in header.scalars:
+        stored = types.float64 if kind == types.float64 else types.int64
+        value = builder.load(_word(builder, state, index, context.get_value_type(stored)))
+        return context.cast(builder, value, stored, kind)
+    start = builder.gep(state, [_layout_word(builder, state, index)])
+    if name in header.parts:
+        return start
+    shape = [
+        _layout_word(builder, state, header.axis_words[axis]) if isinstance(axis, str) else _WORD(axis)
+        for axis in header.arrays[name].axes
+    ]
+    item = context.get_data_type(kind.dtype)
+    strides = [_WORD(context.get_abi_sizeof(item))]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    result = context.make_array(kind)(context, builder)
+    populate_array(result, builder.bitcast(start, item.as_pointer()), shape, strides, strides[-1], None)
+    return result._getvalue()
+
+
+@imputils.lower_setattr_generic(StateType)
+def _write(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
+    (state_type, given), (state, value) = signature.args, args
+    if name not in state_type.cls.header.scalars:
+        raise TypeError(f"{state_type}.{name} is not a scalar: write into it with [:] instead")
+    kind = state_type.fields[name]
+    stored = types.float64 if kind == types.float64 else types.int64
+    value = context.cast(builder, context.cast(builder, value, given, kind), kind, stored)
+    builder.store(value, _word(builder, state, state_type.cls.header.words[name], value.type))
+
+
+@intrinsic
+def _state_at(_context: Any, like: Any, _address: Any) -> Any:
+    def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[1], args[0].type)
+
+    return like(like, types.int64), lower
+
+
+@intrinsic
+def _yield_to_python(_context: Any, state: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        builder.store(_WORD(1), _attention(builder, args[0]))
+        return context.get_dummy_value()
+
+    return types.none(state), lower
+
+
+@intrinsic
+def _needs_python(_context: Any, state: Any) -> Any:
+    def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return cgutils.is_not_null(builder, builder.load(_attention(builder, args[0])))
+
+    return types.boolean(state), lower
+
+
+@intrinsic(prefer_literal=True)
+def _reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        wanted = _word(builder, args[0], state.cls.header.axis_words[axis.literal_value] + 1)
+        with cgutils.if_unlikely(builder, builder.icmp_signed(">", args[2], builder.load(wanted))):
+            builder.store(args[2], wanted)
+            builder.store(_WORD(1), _attention(builder, args[0]))
+        return context.get_dummy_value()
+
+    return types.none(state, axis, types.int64), lower
+
+
+@intrinsic
+def _copy_state(_context: Any, target: Any, _source: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        # The words that tie a region to its own place stay as they are.
+        skipped = _WORD(8 * (ATTENTION_WORD + 1))
+        length = builder.sub(_layout_word(builder, args[0], SIZE_WORD), skipped)
+        start = [builder.gep(state, [skipped]) for state in args]
+        cgutils.raw_memcpy(builder, start[0], start[1], length, 1)
+        return context.get_dummy_value()
+
+    return types.none(target, target), lower
+
+
+state_at: Any = _state_at
+"""`state_at(like, address)`: the state of `like`'s class at an address that Python keeps alive."""
+yield_to_python: Any = _yield_to_python
+"""`yield_to_python(state)`: stop after this point, because there is something to report."""
+needs_python: Any = _needs_python
+"""`needs_python(state)`: whether any part of the outermost state has yielded or reserved."""
+reserve: Any = _reserve
+"""`reserve(state, "axis", n)`: before the next point, make this axis at least n long."""
+copy_state: Any = _copy_state
+"""`copy_state(target, source)`: copy one part over another of the same class."""
