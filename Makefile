@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/driftnest demo $(FILES)
+
+test: .venv/installed
+	$(BIN)/pytest $(TESTS)
+
+# mypy and the import check need the three folders under the name they are installed by.
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typed/driftnest
+	for part in core schemas worker; do ln -sfn ../../../$$part build/typed/driftnest/$$part; done
+	MYPYPATH=build/typed $(BIN)/mypy -p driftnest.core -p driftnest.schemas -p driftnest.worker
+	PYTHONPATH=build/typed $(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
+	touch $@
+
+.venv/installed-lint: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable '.[test,lint]'
+	touch $@

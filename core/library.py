@@ -1,0 +1,257 @@
+"""The engines as a Python library, in the manner of River and scikit-learn."""
+
+import math
+from collections import deque
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from driftnest.core.batch import (
+    FIRST_REFUSAL,
+    MAX_FEATURES,
+    NO_TIME,
+    STATUS_NAMES,
+    Batch,
+    Labels,
+    codes_of,
+    positional_names,
+)
+from driftnest.core.compiled import F64, I64, kernel, needs_python
+from driftnest.core.errors import DriftnestError
+from driftnest.core.events import CatalogUpdate, Cluster, Event, Moment, News
+from driftnest.core.frame import UNKNOWN_FEATURE, Frame
+from driftnest.core.model import Model, label
+from driftnest.core.prose import EPOCH
+from driftnest.core.settings import ModelSettings, Period
+from driftnest.core.snapshot import dump_model, load_model
+
+Point = Mapping[str, float | None] | Sequence[float | None] | F64
+KEPT_EVENTS = 10_000
+_INFINITE = -2
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Assignment(NamedTuple):
+    cluster: int | None
+    status: str
+    outlier_score: float | None
+    missing: int
+    late: bool
+
+
+class StreamClusterer:
+    """Takes the settings of `driftnest run` as keywords. Values are in your own units.
+
+    One point at a time, a cluster is an id or None. In arrays, it is an id or -1.
+    """
+
+    engine: ClassVar[Literal["mdsc", "uiclust"]]
+
+    def __init__(self, period: int | str | timedelta = 250, **settings: Any) -> None:
+        text = f"{period.total_seconds():f}s" if isinstance(period, timedelta) else str(period)
+        self._model = Model(ModelSettings(engine=self.engine, period=Period.parse(text), **settings))
+        self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
+
+    def learn_one(self, x: Point, time: datetime | None = None) -> Assignment:
+        """Label a point as the model stands, then learn it."""
+        return self._one(x, time, True)
+
+    def predict_one(self, x: Point) -> int | None:
+        """The point's cluster. The model does not change."""
+        return self._one(x, None, False).cluster
+
+    def learn_many(self, X: ArrayLike, times: ArrayLike | None = None) -> I64:
+        """`learn_one` for each row of an array or data frame. Returns the clusters."""
+        return self.label_many(X, times).clusters
+
+    fit_predict = learn_many
+
+    def partial_fit(self, X: ArrayLike, y: None = None, times: ArrayLike | None = None) -> Self:
+        self.label_many(X, times)
+        return self
+
+    def predict(self, X: ArrayLike) -> I64:
+        return self.label_many(X, learning=False).clusters
+
+    def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Labels:
+        """Clusters, statuses, outlier scores, counts of missing values and lateness, as arrays."""
+        values, model = np.asarray(X, np.float64), self._model
+        if values.ndim != 2 or not 0 < values.shape[1] <= MAX_FEATURES:
+            raise DriftnestError(
+                f"X has shape {values.shape}. Give one row for each point, of 1 to {MAX_FEATURES} features."
+            )
+        if np.isinf(values).any():
+            raise self._refusal(_INFINITE, 0)
+        columns = getattr(X, "columns", None)
+        names = positional_names(values.shape[1]) if columns is None else [str(name) for name in columns]
+        count, first = len(values), model.frame.next_offset
+        stamps = self._stamps(times, count) if learning else np.full(count, NO_TIME)
+        batch = Batch.of_table(names, values, stamps, np.arange(first, first + count), columns is None)
+        labels, addresses = Labels.room_for(count), np.full(count, model.frame.address)
+        for _, news in label(lambda _: model, addresses, batch, labels, range(count), learning):
+            self._keep(news)
+        if count and labels.statuses[0] >= FIRST_REFUSAL:
+            raise self._refusal(labels.statuses[0], len(names))
+        return labels
+
+    @property
+    def features(self) -> list[str]:
+        return list(self._model.names)
+
+    @property
+    def clusters(self) -> dict[int, Cluster]:
+        """The live clusters by id, as of the end of the last period."""
+        return {
+            cluster.id: cluster for cluster in self._model.catalog().clusters() if cluster.state == "live"
+        }
+
+    @property
+    def centers(self) -> dict[int, dict[str, float | None]]:
+        return {cluster.id: cluster.centre for cluster in self.clusters.values()}
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.clusters)
+
+    def take_events(self) -> list[Event]:
+        """Cluster and drift events since the last call, up to the newest 10,000."""
+        events = list(self._events)
+        self._events.clear()
+        return events
+
+    def to_bytes(self) -> bytes:
+        return dump_model(self._model)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        clusterer, model = cls(), load_model(data)
+        if model.settings.engine != cls.engine:
+            raise DriftnestError(
+                f"This snapshot holds a {model.settings.engine} model, not {cls.engine}. Load it with that class."
+            )
+        clusterer._model = model
+        return clusterer
+
+    def save(self, path: str | Path) -> None:
+        """Write the model to a file, which is replaced only once the new one is whole."""
+        partial = Path(f"{path}.partial")
+        partial.write_bytes(self.to_bytes())
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        return cls.from_bytes(Path(path).read_bytes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.to_bytes(),)
+
+    def _one(self, x: Any, time: datetime | None, learning: bool) -> Assignment:
+        positional = not hasattr(x, "keys")
+        names = positional_names(len(x)) if positional else tuple(x.keys())
+        values = np.array(
+            x if positional else [*x.values()] if type(x) is dict else [x[n] for n in names], float
+        )
+        model = self._model
+        if time is None and learning and model.settings.period.span:
+            raise _needs_times()
+        stamp = NO_TIME if time is None else self._stamp(time)
+        while True:
+            outcome, has_news, cluster, score, missing, late = _step_one(
+                model.frame, values, codes_of(names), positional, stamp, learning
+            )
+            if outcome != UNKNOWN_FEATURE:
+                break
+            self._keep(model.widen([str(name) for name in names], self._moment(0, stamp)))
+        if not 0 <= outcome < FIRST_REFUSAL:
+            raise self._refusal(outcome, len(names))
+        if has_news:
+            self._keep(model.take_news(self._moment(-1, stamp)))
+        return Assignment(
+            cluster if cluster >= 0 else None,
+            STATUS_NAMES[outcome],
+            None if math.isnan(score) else score,
+            missing,
+            late,
+        )
+
+    def _moment(self, ahead: int, stamp: int) -> Moment:
+        return Moment(self._model.frame.next_offset + ahead, None if stamp == NO_TIME else stamp)
+
+    def _keep(self, news: list[News]) -> None:
+        self._events.extend(item for item in news if not isinstance(item, CatalogUpdate))
+
+    def _stamp(self, time: datetime) -> int:
+        zoned = time if time.tzinfo else time.replace(tzinfo=self._model.settings.zone())
+        return (zoned - EPOCH) // _MICROSECOND
+
+    def _stamps(self, times: ArrayLike | None, count: int) -> I64:
+        if times is None:
+            stamps = np.full(count, NO_TIME)
+        elif (given := np.asarray(times)).dtype.kind == "M":
+            stamps = given.astype("datetime64[us]").view(np.int64)  # NaT is NO_TIME
+        elif all(time is None or isinstance(time, datetime) for time in given.flat):
+            stamps = np.array(
+                [NO_TIME if time is None else self._stamp(time) for time in given.flat], np.int64
+            )
+        else:
+            raise DriftnestError(
+                f"times holds {given.dtype} values. Give datetimes, or a datetime64 array in UTC."
+            )
+        if stamps.shape != (count,):
+            raise DriftnestError(f"There are {count} points but {stamps.size} times. Give one time for each.")
+        if self._model.settings.period.span and (stamps == NO_TIME).any():
+            raise _needs_times()
+        return stamps
+
+    def _refusal(self, status: int, width: int) -> DriftnestError:
+        if status == _INFINITE:
+            return DriftnestError(
+                "A value is infinite, so nothing was learned. Use NaN or None for no value."
+            )
+        return DriftnestError(self._model.refusal(status, width))
+
+
+class MDSC(StreamClusterer):
+    """Finds clusters of any shape and density, and how many there are.
+
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> points = random.normal(size=(3000, 2)) + random.choice([0, 12], size=(3000, 1))
+    >>> model = MDSC().partial_fit(points)
+    >>> model.n_clusters
+    2
+    >>> model.predict_one([0, 0]) != model.predict_one([12, 12])
+    True
+    """
+
+    engine = "mdsc"
+
+
+class UIClust(StreamClusterer):
+    """Keeps k round clusters, and replaces them only after a sustained drift."""
+
+    engine = "uiclust"
+
+
+def _needs_times() -> DriftnestError:
+    return DriftnestError("A point has no time, but the period is a span. Give times, or a period in points.")
+
+
+@kernel
+def _step_one(
+    frame: Frame, values: F64, codes: I64, positional: bool, time: int, learning: bool
+) -> tuple[int, bool, int, float, int, bool]:
+    outcome = 0
+    for value in values:
+        if np.isinf(value):
+            outcome = _INFINITE
+    if outcome == 0:
+        outcome = frame.gather(values, codes, positional, learning)
+    if outcome == 0:
+        frame.step(time, frame.next_offset, 0, learning)
+        outcome = frame.status
+    return outcome, needs_python(frame), frame.cluster, frame.score, frame.missing, frame.late

@@ -1,0 +1,5 @@
+"""Multi-density stream clustering (Fahy and Yang)."""
+
+from driftnest.core.mdsc.engine import Mdsc
+
+__all__ = ["Mdsc"]

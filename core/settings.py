@@ -1,0 +1,113 @@
+"""What a user can set about a model. Each field's annotation carries its help text."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from driftnest.core.errors import DriftnestError
+
+SECOND = 1_000_000
+MIN_PERIOD = 10
+MAX_CLUSTERS = 1000
+
+_UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+
+
+class Span(int):
+    """A length of event time in microseconds, written like `90s`, `30m`, `12h`, `7d` or `2w`."""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([wdhms])", text.strip())
+        length = round(float(match[1]) * _UNITS[match[2]] * SECOND) if match else 0
+        if not 0 < length < 2**53:
+            raise DriftnestError(
+                f"{text!r} is not a span of time. Write a positive number and s, m, h, d or w, such as 7d."
+            )
+        return cls(length)
+
+    def __str__(self) -> str:
+        unit = next((unit for unit in "dhm" if self % (_UNITS[unit] * SECOND) == 0), "s")
+        return f"{self / (_UNITS[unit] * SECOND):.6f}".rstrip("0").rstrip(".") + unit
+
+
+@dataclass(frozen=True)
+class Period:
+    """Either a number of points or a span of event time. The other is 0."""
+
+    points: int = 0
+    span: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not re.fullmatch(r"-?\d+", text.strip()):
+            return cls(span=Span.parse(text))
+        if not MIN_PERIOD <= int(text) <= 10**9:
+            raise DriftnestError(
+                f"A period of {text} points cannot be judged. Give {MIN_PERIOD} to 1000000000 points, "
+                "or a span such as 7d."
+            )
+        return cls(points=int(text))
+
+    def __str__(self) -> str:
+        return str(self.points or Span(self.span))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """Clustering"""
+
+    engine: Annotated[Literal["mdsc", "uiclust"], "the clustering algorithm"] = "mdsc"
+    period: Annotated[
+        Period, "how often clusters age and drift is judged: a number of points, or a span such as 7d"
+    ] = Period(points=250)
+    horizon: Annotated[int, "periods that an unused cluster lives"] = 4
+    clusters: Annotated[int | None, "uiclust: the number of clusters (default: chosen from the data)"] = None
+    sensitivity: Annotated[float, "above 1 alerts on smaller drifts, below 1 only on larger ones"] = 1.0
+    outlier_threshold: Annotated[
+        float | None, "uiclust: the share of outliers that counts as drift (the paper uses 0.18)"
+    ] = None
+    share_threshold: Annotated[
+        float | None, "uiclust: the relative change of a cluster's share that counts as drift (0.6)"
+    ] = None
+    scale: Annotated[Mapping[str, float], "NAME=SIZE: fix a feature's typical spread, in its own units"] = (
+        field(default_factory=dict)
+    )
+    weight: Annotated[Mapping[str, float], "NAME=FACTOR: make a feature count more, or less"] = field(
+        default_factory=dict
+    )
+    timezone: Annotated[str, "the zone of times that state none, and of hours in descriptions"] = "UTC"
+
+    def __post_init__(self) -> None:
+        _within("horizon", self.horizon, 1, 1000)
+        _within("clusters", self.clusters, 1, MAX_CLUSTERS)
+        _within("sensitivity", self.sensitivity, 0.1, 10)
+        _within("outlier-threshold", self.outlier_threshold, 0.001, 1)
+        _within("share-threshold", self.share_threshold, 0.001, 100)
+        for name, size in self.scale.items():
+            _within(f"scale of {name!r}", size, 1e-100, 1e100)
+        for name, factor in self.weight.items():
+            _within(f"weight of {name!r}", factor, 0.001, 1000)
+        for name in ("clusters", "outlier_threshold", "share_threshold"):
+            if self.engine != "uiclust" and getattr(self, name) is not None:
+                raise DriftnestError(
+                    f"{name.replace('_', '-')} is set, but only the uiclust engine uses it. "
+                    "Remove it, or set engine to uiclust."
+                )
+        self.zone()
+
+    def zone(self) -> ZoneInfo:
+        try:
+            return ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise DriftnestError(
+                f"There is no time zone called {self.timezone!r}. Give an IANA name such as Europe/London."
+            ) from None
+
+
+def _within(name: str, value: float | None, low: float, high: float) -> None:
+    if value is not None and (math.isnan(value) or not low <= value <= high):
+        raise DriftnestError(f"{name} is {value}, which is out of range. Set it from {low:g} to {high:g}.")
