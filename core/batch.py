@@ -61,9 +61,6 @@ class Batch:
         first = self.rows.code_starts[point]
         return self.names[first : first + self.rows.starts[point + 1] - self.rows.starts[point]]
 
-    def values_of(self, point: int) -> F64:
-        return self.rows.values[self.rows.starts[point] : self.rows.starts[point + 1]]
-
 
 class Labels(NamedTuple):
     clusters: I64  # -1 unless the status is MEMBER
@@ -75,7 +72,7 @@ class Labels(NamedTuple):
     @classmethod
     def room_for(cls, count: int) -> Self:
         kinds = (np.int64, np.uint8, np.float32, np.int64, np.uint8)
-        return cls(*(np.zeros(count, kind) for kind in kinds))
+        return cls._make(np.zeros(count, kind) for kind in kinds)
 
 
 @functools.lru_cache(maxsize=4 * MAX_FEATURES)

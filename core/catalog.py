@@ -34,6 +34,8 @@ class Catalog:
     def __init__(self, roster: Roster, scaler: Scaler, names: list[str]) -> None:
         self._roster, self._scaler, self._names = roster, scaler, names
         self._ids = roster.ids
+        # Digits beyond a hundred-thousandth of a feature's scale are noise.
+        self._tens = 10 ** np.clip(np.ceil(np.log10(scaler.gain)) + 5, 0, 300)
 
     def clusters(self) -> list[Cluster]:
         """Every live or remembered cluster, by id."""
@@ -75,5 +77,5 @@ class Catalog:
         )
 
     def _by_name(self, values: F64) -> dict[str, float | None]:
-        pairs = zip(self._names, values.tolist(), strict=True)
+        pairs = zip(self._names, (np.rint(values * self._tens) / self._tens).tolist(), strict=True)
         return {name: value if value == value else None for name, value in pairs}

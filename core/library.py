@@ -131,7 +131,8 @@ class StreamClusterer:
         clusterer, model = cls(), load_model(data)
         if model.settings.engine != cls.engine:
             raise DriftnestError(
-                f"This snapshot holds a {model.settings.engine} model, not {cls.engine}. Load it with that class."
+                f"This snapshot holds a {model.settings.engine} model, not {cls.engine}. "
+                "Load it with that class."
             )
         clusterer._model = model
         return clusterer

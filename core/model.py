@@ -14,6 +14,7 @@ from driftnest.core.drift import explain
 from driftnest.core.errors import DriftnestError
 from driftnest.core.events import CatalogUpdate, DriftEvent, FeatureChange, Moment, News
 from driftnest.core.frame import DONE, FRAMES, MUST_WIDEN, Frame, feed
+from driftnest.core.roster import LIVE
 from driftnest.core.settings import ModelSettings
 
 # How much of its past a model keeps: rows of history, values in them, and diary entries. A brief
@@ -91,6 +92,13 @@ class Model:
             news += Catalog(roster, scaler, self.names).take_news(at)
         frame.grow()
         return self.note(news)
+
+    def retire(self, at: Moment) -> list[News]:
+        """End every live cluster, because the model is being dropped."""
+        roster = self.frame.engine.roster
+        for slot in np.flatnonzero(roster.states == LIVE).tolist():
+            roster.retire(slot)
+        return self.take_news(at)
 
     def note(self, news: list[News]) -> list[News]:
         for item in news:

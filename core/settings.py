@@ -57,7 +57,25 @@ class Period:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings:
+class Zoned:
+    """Fields"""
+
+    timezone: Annotated[str, "the zone of times that state none, and of hours in descriptions"] = "UTC"
+
+    def __post_init__(self) -> None:
+        self.zone()
+
+    def zone(self) -> ZoneInfo:
+        try:
+            return ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise DriftnestError(
+                f"There is no time zone called {self.timezone!r}. Give an IANA name such as Europe/London."
+            ) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(Zoned):
     """Clustering"""
 
     engine: Annotated[Literal["mdsc", "uiclust"], "the clustering algorithm"] = "mdsc"
@@ -79,9 +97,9 @@ class ModelSettings:
     weight: Annotated[Mapping[str, float], "NAME=FACTOR: make a feature count more, or less"] = field(
         default_factory=dict
     )
-    timezone: Annotated[str, "the zone of times that state none, and of hours in descriptions"] = "UTC"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _within("horizon", self.horizon, 1, 1000)
         _within("clusters", self.clusters, 1, MAX_CLUSTERS)
         _within("sensitivity", self.sensitivity, 0.1, 10)
@@ -97,15 +115,6 @@ class ModelSettings:
                     f"{name.replace('_', '-')} is set, but only the uiclust engine uses it. "
                     "Remove it, or set engine to uiclust."
                 )
-        self.zone()
-
-    def zone(self) -> ZoneInfo:
-        try:
-            return ZoneInfo(self.timezone)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            raise DriftnestError(
-                f"There is no time zone called {self.timezone!r}. Give an IANA name such as Europe/London."
-            ) from None
 
 
 def _within(name: str, value: float | None, low: float, high: float) -> None:

@@ -127,7 +127,8 @@ def settings_as_facts(settings: ModelSettings) -> dict[str, Any]:
 
 
 def settings_from_facts(facts: dict[str, Any]) -> ModelSettings:
-    return ModelSettings(**facts | {"period": Period.parse(facts["period"])})
+    parsed: dict[str, Any] = facts | {"period": Period.parse(facts["period"])}
+    return ModelSettings(**parsed)
 
 
 @functools.lru_cache(maxsize=256)

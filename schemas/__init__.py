@@ -1,0 +1,1 @@
+"""The wire: points, assignments, events and dead letters, and their codecs."""

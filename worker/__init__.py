@@ -1,0 +1,1 @@
+"""Everything with I/O: the pipeline, Faust, state, files, the web and the commands."""

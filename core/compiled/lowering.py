@@ -6,6 +6,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.core.dispatcher import Dispatcher
+from numba.core.types.misc import VarArg, unliteral
 from numba.core.typing import templates
 from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
 from numba.np.arrayobj import populate_array
@@ -20,7 +21,9 @@ class StateType(types.Type):
     def __init__(self, cls: Any, parts: dict[str, Any]) -> None:
         super().__init__(f"{cls.__module__}.{cls.__qualname__}")
         self.cls = cls
-        self.fields = {name: _SCALARS[type(value)] for name, value in cls.header.scalars.items()}
+        self.fields: dict[str, Any] = {
+            name: _SCALARS[type(value)] for name, value in cls.header.scalars.items()
+        }
         for name, spec in cls.header.arrays.items():
             self.fields[name] = types.Array(numba.from_dtype(spec.dtype), len(spec.axes), "C")
         self.fields |= {name: part._numba_type_ for name, part in parts.items()}
@@ -56,15 +59,16 @@ def _bound(typing_context: Any, state: StateType, method: Dispatcher) -> Any:
         key = method
 
         def generic(self, args: Any, kwargs: Any) -> Any:
-            plain = [types.unliteral(arg) for arg in args]
-            return types.Dispatcher(method).get_call_type(typing_context, (state, *plain), kwargs).as_method()
+            plain = [unliteral(arg) for arg in args]
+            call: Any = types.Dispatcher(method).get_call_type(typing_context, (state, *plain), kwargs)
+            return call.as_method()
 
         def get_impl_key(self, _signature: Any) -> Any:
             return method
 
     if method not in _LOWERED:
         _LOWERED.add(method)
-        lower_builtin(method, StateType, types.VarArg(types.Any))(_call_method(method))
+        lower_builtin(method, StateType, VarArg(types.Any))(_call_method(method))
         numba.core.registry.cpu_target.target_context.refresh()
     return types.BoundFunction(Call, state)
 

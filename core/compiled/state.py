@@ -98,7 +98,8 @@ class State:
     def grow(self) -> None:
         """Give the outermost state the room its kernels reserved, and let them go on."""
         self._words[ATTENTION_WORD] = 0
-        sizes, wanted = self.layout.sizes, {}
+        sizes = self.layout.sizes
+        wanted: dict[str, int] = {}
         for axis, word in self.layout.wanted_words:
             while wanted.get(axis, sizes[axis]) < self._words[word]:
                 wanted[axis] = max(1, 2 * wanted.get(axis, sizes[axis]))

@@ -1,0 +1,178 @@
+"""Assignments, written straight from arrays into JSON Lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+import numpy as np
+import orjson
+
+from driftnest.core.batch import FIRST_REFUSAL, NO_TIME, STATUS_NAMES, Labels
+from driftnest.core.compiled import I64, U8, kernel
+
+
+class Assignment(TypedDict):
+    """The label that one point got when it arrived."""
+
+    model: Annotated[str, "topic/partition, or topic/partition/key."]
+    generation: Annotated[int, "Rises when the model is started afresh."]
+    offset: int
+    id: str | float | None
+    time: Annotated[str | None, "ISO 8601, UTC."]
+    cluster: Annotated[int | None, "null unless the status is member."]
+    status: Literal["member", "outlier", "warming_up", "no_data"]
+    outlier_score: Annotated[float | None, "From 0 to 1, with 0.5 at a cluster's edge."]
+    missing: NotRequired[Annotated[int, "How many of the model's features the point lacks."]]
+    late: NotRequired[Annotated[bool, "The point was labelled, but not learned or judged."]]
+
+
+@dataclass(frozen=True)
+class Lines:
+    """JSON Lines in one buffer. Line i is data[bounds[i] : bounds[i + 1]], with its newline."""
+
+    data: U8
+    bounds: I64
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def split(self) -> list[bytes]:
+        return self.data.tobytes().split(b"\n")[:-1]
+
+
+def opening(model: str, generation: int) -> bytes:
+    """How each of a model's assignments begins."""
+    return orjson.dumps({"model": model, "generation": generation})[:-1] + b',"offset":'
+
+
+def encode_assignments(
+    openings: Sequence[bytes], which: I64, offsets: I64, ids: Sequence[Any] | None, times: I64, labels: Labels
+) -> Lines:
+    """One line for each point that was not refused. Point i begins with `openings[which[i]]`."""
+    id_array = np.frombuffer(b"" if ids is None else orjson.dumps(ids), np.uint8)
+    lengths = np.fromiter(map(len, openings), np.int64, len(openings))
+    ends = np.cumsum(lengths)
+    data = np.empty(int(lengths[which].sum()) + len(id_array) + _MOST_BYTES * len(offsets), np.uint8)
+    bounds = np.zeros(len(offsets) + 1, np.int64)
+    heads = np.frombuffer(b"".join(openings), np.uint8)
+    count = _write(
+        data, bounds, heads, (ends - lengths)[which], ends[which], offsets, id_array, times, labels
+    )
+    return Lines(data[: bounds[count]], bounds[: count + 1])
+
+
+def _text(text: str) -> U8:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+_MOST_BYTES = 200  # of a line, beyond its opening and id
+_ID, _TIME, _CLUSTER, _NULL = map(_text, (',"id":', ',"time":', ',"cluster":', "null"))
+_MISSING, _LATE, _END = map(_text, (',"missing":', ',"late":true', "}\n"))
+_STATUSES = [f',"status":"{name}","outlier_score":' for name in STATUS_NAMES]
+_STATUS_TEXT, _STATUS_BOUNDS = _text("".join(_STATUSES)), np.cumsum([0, *map(len, _STATUSES)])
+_QUOTE, _BACKSLASH, _COMMA, _ZERO, _DOT, _DASH, _COLON, _T, _Z = b'"\\,0.-:TZ'
+_DAY = 86_400_000_000
+
+
+@kernel
+def _write(
+    data: U8,
+    bounds: I64,
+    heads: U8,
+    head_starts: I64,
+    head_ends: I64,
+    offsets: I64,
+    ids: U8,
+    times: I64,
+    labels: Labels,
+) -> int:
+    clusters, statuses, scores, missing, late = labels
+    at = count = id_end = 0
+    for point in range(len(offsets)):
+        id_start = id_end + 1
+        id_end = _element_end(ids, id_start)
+        status = statuses[point]
+        if status >= FIRST_REFUSAL:
+            continue
+        at = _copy(data, at, heads, head_starts[point], head_ends[point])
+        at = _put(data, _number(data, at, offsets[point]), _ID)
+        at = _copy(data, at, ids, id_start, id_end) if len(ids) else _put(data, at, _NULL)
+        at = _put(data, at, _TIME)
+        at = _put(data, at, _NULL) if times[point] == NO_TIME else _time(data, at, times[point])
+        at = _put(data, at, _CLUSTER)
+        at = _put(data, at, _NULL) if clusters[point] < 0 else _number(data, at, clusters[point])
+        at = _copy(data, at, _STATUS_TEXT, _STATUS_BOUNDS[status], _STATUS_BOUNDS[status + 1])
+        if np.isnan(scores[point]):
+            at = _put(data, at, _NULL)
+        else:
+            thousandths = int(min(max(scores[point], 0.0), 1.0) * 1000 + 0.5)
+            data[at] = _ZERO + thousandths // 1000
+            at = _digits(data, at + 1, _DOT, thousandths % 1000, 3)
+        if missing[point] > 0:
+            at = _number(data, _put(data, at, _MISSING), missing[point])
+        if late[point]:
+            at = _put(data, at, _LATE)
+        count += 1
+        bounds[count] = at = _put(data, at, _END)
+    return count
+
+
+@kernel
+def _element_end(array: U8, at: int) -> int:
+    """Where the element that starts at `at` ends, in a compact JSON array of text and numbers."""
+    quoted = False
+    while at < len(array) - 1 and (quoted or array[at] != _COMMA):
+        quoted ^= array[at] == _QUOTE
+        at += 2 if array[at] == _BACKSLASH else 1
+    return at
+
+
+@kernel
+def _copy(data: U8, at: int, source: U8, start: int, end: int) -> int:
+    for index in range(end - start):
+        data[np.uint64(at + index)] = source[np.uint64(start + index)]
+    return at + end - start
+
+
+@kernel
+def _put(data: U8, at: int, text: U8) -> int:
+    return _copy(data, at, text, 0, len(text))
+
+
+@kernel
+def _number(data: U8, at: int, value: int) -> int:
+    width, rest = 1, value
+    while rest >= 10:
+        width, rest = width + 1, rest // 10
+    return _digits(data, at - 1, data[at - 1], value, width)
+
+
+@kernel
+def _digits(data: U8, at: int, lead: int, value: int, width: int) -> int:
+    """One byte, then `value` padded with zeros."""
+    data[at] = lead
+    rest, ten = np.uint64(value), np.uint64(10)
+    for place in range(width):
+        data[np.uint64(at + width - place)] = np.uint64(_ZERO) + rest % ten
+        rest //= ten
+    return at + width + 1
+
+
+@kernel
+def _time(data: U8, at: int, time: int) -> int:
+    # Days count from 1 March of year 0, so that each year ends with its leap day.
+    era, day = divmod(time // _DAY + 719_468, 146_097)
+    year = (day - day // 1460 + day // 36_524 - day // 146_096) // 365
+    day -= 365 * year + year // 4 - year // 100
+    month = (5 * day + 2) // 153
+    seconds, microseconds = divmod(time % _DAY, 1_000_000)
+    at = _digits(data, at, _QUOTE, 400 * era + year + (month >= 10), 4)
+    at = _digits(data, at, _DASH, (month + 2) % 12 + 1, 2)
+    at = _digits(data, at, _DASH, day - (153 * month + 2) // 5 + 1, 2)
+    at = _digits(data, at, _T, seconds // 3600, 2)
+    at = _digits(data, at, _COLON, seconds // 60 % 60, 2)
+    at = _digits(data, at, _COLON, seconds % 60, 2)
+    if microseconds:
+        at = _digits(data, at, _DOT, microseconds, 6)
+    data[at], data[at + 1] = _Z, _QUOTE
+    return at + 2

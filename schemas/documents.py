@@ -1,0 +1,55 @@
+"""Record values as Python objects. JSON is here; other formats plug in as a `Parser`."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.records import MAX_RECORD_BYTES, Records
+
+Parser = Callable[[Records], list[Any]]
+"""Gives each record's document, or a Rejection in its place."""
+
+# Python's own json module writes a missing float as a bare NaN, which JSON does not allow.
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
+
+
+def parse_json(records: Records) -> list[Any]:
+    values: Any = records.values
+    try:
+        if max(map(len, values), default=0) <= MAX_RECORD_BYTES:
+            return list(map(orjson.loads, values))
+    except (TypeError, orjson.JSONDecodeError):
+        pass
+    return list(map(parse_one, values))
+
+
+def refusal_of(value: bytes | None) -> Rejection | None:
+    """Why a value cannot be a point in any format."""
+    if value is None:
+        return Rejection(
+            "tombstone", "The record has no value (a tombstone). Send only points to this topic."
+        )
+    if len(value) > MAX_RECORD_BYTES:
+        message = (
+            f"The record has {len(value)} bytes, over the limit of {MAX_RECORD_BYTES}. Send less in each."
+        )
+        return Rejection("too_large", message)
+    return None
+
+
+def parse_one(value: bytes | None) -> Any:
+    if value is None or len(value) > MAX_RECORD_BYTES:
+        return refusal_of(value)
+    try:
+        if b"NaN" in value:
+            value = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", value)
+        return orjson.loads(value)
+    except orjson.JSONDecodeError as error:
+        if value.startswith(b"\0"):
+            remedy = "It starts like a Schema Registry record: set schema-registry if it is one."
+        else:
+            remedy = "Send one whole JSON object in UTF-8, with finite numbers."
+        return Rejection("undecodable", f"The record is not JSON ({error.msg}, at {error.pos}). {remedy}")

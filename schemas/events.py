@@ -1,0 +1,150 @@
+"""Cluster events, drift events and catalog entries on the wire."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+import orjson
+
+from driftnest.core import events
+from driftnest.core.events import ClusterEventType, ClusterState, DriftEventType
+from driftnest.schemas.times import format_time
+
+Stream = Literal["assignments", "clusters", "drift", "catalog", "dead-letters"]
+ByFeature = dict[str, float | None]
+
+
+class Origin(TypedDict):
+    model: Annotated[str, "topic/partition, or topic/partition/key."]
+    generation: Annotated[int, "Rises when the model is started afresh."]
+    offset: Annotated[int, "Of the point that raised this."]
+    time: Annotated[str | None, "Of that point: ISO 8601, UTC."]
+
+
+class Event(Origin):
+    event_id: Annotated[str, "Unique, and the same after any recovery."]
+    summary: Annotated[str, "One sentence for a person on call."]
+
+
+class Profile(TypedDict):
+    cluster: Annotated[int, "Never given to another cluster in this model's generation."]
+    centre: Annotated[ByFeature, "In your units; null for a feature the cluster has not seen."]
+    spread: Annotated[ByFeature, "Standard deviations, in your units."]
+    size: Annotated[int, "Points in a period."]
+    description: Annotated[str, "What sets the cluster apart from the others."]
+
+
+class ClusterEvent(Event, Profile):
+    """A step in the life of a cluster."""
+
+    type: ClusterEventType
+    related: Annotated[list[int], "The ids it absorbed, or split from."]
+
+
+class CatalogEntry(Origin, Profile):
+    """What a cluster id means, as of an offset. Its key is model/generation/cluster."""
+
+    state: ClusterState
+    merged_into: int | None
+
+
+class FeatureChange(TypedDict):
+    name: str
+    before: float | None
+    after: float | None
+
+
+class ClusterChange(TypedDict):
+    cluster: int
+    change: Literal["gained", "lost", "moved"]
+    share_before: float
+    share_after: float
+
+
+class DriftEvent(Event):
+    """A step in an episode of drift, or in a gap in the data."""
+
+    type: DriftEventType
+    episode: Annotated[str, "Shared by a suspicion and its verdict, or by a gap and its end."]
+    since_offset: int
+    since_time: str | None
+    causes: list[str]
+    clusters: list[ClusterChange]
+    features: Annotated[list[FeatureChange], "The most changed first, in your units."]
+    feature: NotRequired[Annotated[str | None, "Data events: the feature, or null for the whole key."]]
+    reverts: NotRequired[Annotated[str, "The earlier sustained episode that this one undoes."]]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """An event or catalog entry, ready for a topic or a file."""
+
+    stream: Stream
+    key: bytes | None
+    body: Any  # a ClusterEvent, DriftEvent or CatalogEntry
+
+    @property
+    def value(self) -> bytes:
+        return orjson.dumps(self.body, option=orjson.OPT_SERIALIZE_NUMPY)
+
+    def headers(self, app: str) -> list[tuple[str, bytes]]:
+        """CloudEvents' binary mode, for events."""
+        headers = {"content-type": "application/json"}
+        if self.stream != "catalog":
+            headers |= {
+                "ce_specversion": "1.0",
+                "ce_id": self.body["event_id"],
+                "ce_source": f"/driftnest/{app}",
+                "ce_type": self.body["type"],
+                # CloudEvents allows no control characters in an attribute.
+                "ce_subject": "".join(
+                    each if each.isprintable() else "\ufffd" for each in self.body["model"]
+                ),
+                "ce_time": self.body["time"],
+            }
+        return [(name, value.encode()) for name, value in headers.items() if value is not None]
+
+
+def encode_news(news: events.News, model: str, generation: int, key: bytes | None, rank: int) -> Message:
+    """`rank` tells apart the events that one point raised."""
+    origin = Origin(model=model, generation=generation, offset=news.at.offset, time=format_time(news.at.time))
+    if isinstance(news, events.CatalogUpdate):
+        cluster = news.cluster
+        entry = CatalogEntry(
+            **origin, **profile(cluster), state=cluster.state, merged_into=cluster.merged_into
+        )
+        return Message("catalog", f"{model}/{generation}/{cluster.id}".encode(), entry)
+    common = Event(event_id=_digest(model, generation, news.at.offset, rank), **origin, summary=news.summary)
+    if isinstance(news, events.ClusterEvent):
+        event = ClusterEvent(type=news.type, **common, **profile(news.cluster), related=list(news.related))
+        return Message("clusters", key, event)
+    family = news.type.partition(".")[0]
+    drift = DriftEvent(
+        type=news.type,
+        **common,
+        episode=_digest(model, generation, family, news.feature, news.episode),
+        since_offset=news.since.offset,
+        since_time=format_time(news.since.time),
+        causes=list(news.causes),
+        clusters=[ClusterChange(**change._asdict()) for change in news.clusters],
+        features=[FeatureChange(**change._asdict()) for change in news.features],
+    )
+    if family == "data":
+        drift["feature"] = news.feature
+    if news.reverts is not None:
+        drift["reverts"] = _digest(model, generation, family, None, news.reverts)
+    return Message("drift", key, drift)
+
+
+def profile(cluster: events.Cluster) -> Profile:
+    return Profile(
+        cluster=cluster.id,
+        centre=cluster.centre,
+        spread=cluster.spread,
+        size=cluster.size,
+        description=cluster.description,
+    )
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.blake2b(orjson.dumps(parts, option=orjson.OPT_SERIALIZE_NUMPY), digest_size=12).hexdigest()

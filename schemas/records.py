@@ -1,0 +1,38 @@
+"""A partition's input: as bytes, and as decoded points."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from driftnest.core.batch import Batch
+from driftnest.core.compiled import I64
+from driftnest.schemas.dead_letters import DeadLetter
+
+MAX_RECORD_BYTES = 4 * 2**20
+MAX_NAME_LENGTH = 256
+MAX_ID_LENGTH = 1024
+MAX_KEY_BYTES = 1024  # of a key that names a model
+
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+@dataclass(frozen=True)
+class Records:
+    """Consecutive records of one partition."""
+
+    offsets: I64
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers | None] | None = None
+
+
+@dataclass(frozen=True)
+class Points:
+    """The well-formed records of a batch, column by column, and the dead letters of the rest."""
+
+    batch: Batch
+    original: Callable[[int], bytes | None]  # a point's bytes, in case a model refuses it
+    ids: Sequence[Any] | None = None  # text, numbers or None
+    keys: Sequence[bytes | None] | None = None  # the records' keys, which outputs keep
+    model_keys: Sequence[bytes | None] | None = None  # if a field holds the key; else `keys` serve
+    rejected: list[DeadLetter] = field(default_factory=list)

@@ -1,0 +1,5 @@
+import sys
+
+from driftnest.worker.cli import main
+
+sys.exit(main())

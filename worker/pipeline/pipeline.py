@@ -1,0 +1,165 @@
+"""Decode, label, judge, encode. A pure function of a partition's input, wherever batches end."""
+
+import itertools
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from driftnest.core.batch import FIRST_REFUSAL, Labels
+from driftnest.core.compiled import I64
+from driftnest.core.model import Model
+from driftnest.core.presence import FREE, Presence
+from driftnest.core.snapshot import ALGORITHM_VERSION, pack, unpacking
+from driftnest.schemas.assignments import Lines, encode_assignments
+from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.schemas.documents import Parser, parse_json
+from driftnest.schemas.events import Message, encode_news
+from driftnest.schemas.points import PointDecoder
+from driftnest.schemas.records import Points, Records
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.pipeline.advice import Advice
+from driftnest.worker.pipeline.fleet import Fleet, Loader, Member
+from driftnest.worker.pipeline.routing import Routing
+
+
+@dataclass(frozen=True)
+class Outputs:
+    assignments: Lines
+    keys: Sequence[bytes | None] | None  # of each assignment; None if no record had one
+    messages: list[Message]  # events and catalog entries, in order
+    dead_letters: list[DeadLetter]
+    labels: Labels  # for counting; a point that a model refused has a status past STATUS_NAMES
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """With the models of earlier snapshots that are not named here, one consistent cut."""
+
+    head: bytes
+    models: dict[bytes, bytes | None]  # changed since the last snapshot; None if dropped
+
+
+def _nothing_stored(key: bytes) -> bytes:
+    raise LookupError(key)
+
+
+class Pipeline:
+    def __init__(
+        self,
+        settings: PipelineSettings,
+        topic: str,
+        partition: int,
+        generation: int = 0,
+        parse: Parser = parse_json,
+        load: Loader = _nothing_stored,
+    ) -> None:
+        self.topic, self.partition = topic, partition
+        self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
+        self.settings, self._parse = settings, parse
+        self._fleet = Fleet(f"{topic}/{partition}", settings.per_key, settings.for_model(), generation, load)
+        self._presence = Presence()
+        self._advice = Advice(f"{topic}[{partition}]")
+        self.configure(settings)
+
+    def configure(self, settings: PipelineSettings) -> None:
+        """Use these settings from the next record on, or refuse if the models cannot take them."""
+        settings.check_can_follow(self.settings)
+        self.settings, self._decoder = settings, PointDecoder(settings, self._parse)
+        self._fleet.configure(settings.for_model())
+        presence = self._presence
+        presence.period_points, presence.period_span = settings.period.points, settings.period.span
+        presence.retention = settings.key_retention or 0
+
+    def process(self, records: Records) -> Outputs:
+        return self.label(self._decoder.decode(records))
+
+    def label(self, points: Points) -> Outputs:
+        batch, rows = points.batch, points.batch.rows
+        model_keys = points.model_keys or points.keys
+        routing = Routing(self._fleet, batch, needs_time=self.settings.period.span > 0)
+        if self.settings.per_key:
+            routing.by_key(model_keys or [None] * len(batch), self._presence)
+        else:
+            _number_sources(model_keys, rows.sources)
+            routing.to_one_model()
+        labels, keys = routing.labels, points.keys
+        lines = encode_assignments(
+            routing.openings, routing.opening_of, rows.offsets, points.ids, rows.times, labels
+        )
+        dead_letters = points.rejected + [
+            DeadLetter(
+                int(rows.offsets[at]),
+                keys[at] if keys else None,
+                points.original(at),
+                why.reason,
+                why.message,
+            )
+            for at, why in routing.refusals.items()
+        ]
+        dead_letters.sort(key=lambda letter: letter.offset)
+        messages = [
+            encode_news(news, member.name, member.generation, self._key_of(member, points, point), rank)
+            for point, raised in itertools.groupby(routing.news, key=lambda item: item[0])
+            for rank, (_, member, news) in enumerate(raised)
+        ]
+        self._advice.consider(self.settings, model_keys, labels, dead_letters)
+        if keys and routing.refusals:
+            keys = list(itertools.compress(keys, (labels.statuses < FIRST_REFUSAL).tolist()))
+        return Outputs(lines, keys, messages, dead_letters, labels)
+
+    def _key_of(self, member: Member, points: Points, point: int) -> bytes | None:
+        """An event keeps its point's key, unless it is about another key's model."""
+        model_keys = points.model_keys or points.keys
+        if self.settings.per_key and model_keys and model_keys[point] != member.key:
+            return member.key
+        return points.keys[point] if points.keys else None
+
+    def members(self) -> list[Member]:
+        return list(self._fleet.members.values())
+
+    def model(self, key: bytes) -> Model:
+        """A model to read, between batches."""
+        return self._fleet.peek(self._fleet.numbers[key])
+
+    def reset_model(self, key: bytes) -> None:
+        """Forget one model. Its key's next point starts the next generation."""
+        number = self._fleet.numbers[key]
+        self._fleet.drop(number)
+        self._presence.states[number] = FREE
+
+    def newest_generation(self) -> int:
+        return self._fleet.newest_generation()
+
+    def snapshot(self) -> Snapshot:
+        facts = {
+            "algorithm": ALGORITHM_VERSION,
+            "topic": self.topic,
+            "partition": self.partition,
+            "settings": self.settings.as_facts(),
+            "fleet": self._fleet.as_facts(),
+        }
+        return Snapshot(pack(facts, self._presence), self._fleet.take_changes())
+
+    def release(self, snapshots: int) -> None:
+        """Free the memory of models unchanged for this many snapshots. `load` must have their bytes."""
+        self._fleet.release(snapshots)
+
+    @classmethod
+    def restore(cls, head: bytes, load: Loader, parse: Parser = parse_json) -> Self:
+        """The pipeline as it was, with the settings it had. Models are loaded when points need them."""
+        with unpacking(head) as (facts, presence):
+            settings = PipelineSettings.from_facts(facts["settings"])
+            pipeline = cls(settings, facts["topic"], facts["partition"], parse=parse, load=load)
+            pipeline.algorithm_version = facts["algorithm"]
+            pipeline._fleet.take_facts(facts["fleet"])
+            pipeline._presence = presence.restore(Presence)
+            return pipeline
+
+
+def _number_sources(keys: Sequence[bytes | None] | None, sources: I64) -> None:
+    if keys and any(keys):
+        present = [key or b"" for key in keys] if None in keys else keys
+        sources[:] = np.fromiter(map(zlib.crc32, present), np.int64, len(keys))  # type: ignore[arg-type]
