@@ -1,0 +1,3 @@
+import importlib.util
+
+pytest_plugins = ["tests.kafka_fixtures"] if importlib.util.find_spec("tests.kafka_fixtures") else []
