@@ -90,11 +90,11 @@ class Presence(State):
         for key in range(len(self.states)):
             state, silence, step = self.states[key], self.elapsed - self.seen_at[key], self.steps[key]
             period = self.period_span + self.period_points * step
+            patience = max(period / 2, LEAST_STEPS * step, LEAST_LATENESS)
             if state != FREE and 0 < self.retention < silence:
                 self.states[key], changed = ABANDONED, True
-            elif state == REPORTING and silence > max(period / 2, LEAST_STEPS * step, LEAST_LATENESS):
-                if self.points[key] >= LEAST_POINTS:
-                    self.states[key], changed = FELL_SILENT, True
+            elif state == REPORTING and self.points[key] >= LEAST_POINTS and silence > patience:
+                self.states[key], changed = FELL_SILENT, True
         return changed
 
     def report(self, key: int, name: str, at: Moment) -> DriftEvent:

@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
 
 import orjson
 
@@ -126,8 +126,8 @@ def encode_news(news: events.News, model: str, generation: int, key: bytes | Non
         since_offset=news.since.offset,
         since_time=format_time(news.since.time),
         causes=list(news.causes),
-        clusters=[ClusterChange(**change._asdict()) for change in news.clusters],
-        features=[FeatureChange(**change._asdict()) for change in news.features],
+        clusters=[cast(ClusterChange, change._asdict()) for change in news.clusters],
+        features=[cast(FeatureChange, change._asdict()) for change in news.features],
     )
     if family == "data":
         drift["feature"] = news.feature

@@ -21,6 +21,13 @@ class FieldSettings(Zoned):
     key: Annotated[str | None, "the field that holds the key (default: the record's key)"] = None
     missing: Annotated[tuple[str, ...], "another spelling of 'no value', such as -200"] = ()
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.features and set(self.features) <= set(self.exclude):
+            raise DriftnestError(
+                "Every one of the features is also excluded. Leave at least one to cluster on."
+            )
+
 
 @dataclass(frozen=True, kw_only=True)
 class PipelineSettings(ModelSettings, FieldSettings):

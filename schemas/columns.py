@@ -1,0 +1,53 @@
+"""Reading one field from every document of a batch.
+
+A record that fails a step is noted once in `Problems`, and goes on as an empty point until all the
+bad ones are taken out together.
+"""
+
+import itertools
+import reprlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from driftnest.schemas.dead_letters import Rejection
+
+Problems = dict[int, Rejection]
+NUMBERS = {float, int, type(None)}
+_ABSENT: Any = object()
+
+
+def each(read: Callable[[Any], Any], items: Sequence[Any], problems: Problems, instead: Any) -> list[Any]:
+    """`read` of each item, or `instead` where it is rejected."""
+    results = []
+    for at, item in enumerate(items):
+        try:
+            results.append(read(item))
+        except Rejection as rejection:
+            problems.setdefault(at, rejection.with_traceback(None))
+            results.append(instead)
+    return results
+
+
+def column(documents: list[Any], name: str, otherwise: Sequence[Any] | None = None) -> list[Any]:
+    read: Any = follow if "." in name else dict.get
+    return list(map(read, documents, itertools.repeat(name), otherwise or itertools.repeat(None)))
+
+
+def follow(document: Any, path: str, default: Any = None) -> Any:
+    """The value at a dotted path. At each level, the longest literal name wins."""
+    if type(document) is list and path.partition(".")[0].isdecimal():
+        document = {str(index): value for index, value in enumerate(document)}
+    if type(document) is not dict:
+        return default
+    if path in document:
+        return document[path]
+    head = path
+    while head := head.rpartition(".")[0]:
+        if (found := follow(document.get(head), path[len(head) + 1 :], _ABSENT)) is not _ABSENT:
+            return found
+    return default
+
+
+def shown(value: Any) -> str:
+    """A user's value, short and inert enough for an error message."""
+    return "absent" if value is None else reprlib.repr(value)[:200]

@@ -1,0 +1,155 @@
+"""Reads the names and values of features from a batch of documents."""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftnest.core.batch import MAX_FEATURES, positional_names
+from driftnest.core.compiled import F64, I64, U8
+from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
+from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.records import MAX_NAME_LENGTH
+from driftnest.schemas.settings import FieldSettings
+
+Names = tuple[str, ...]
+
+
+class Features(NamedTuple):
+    values: F64  # every record's values, end to end
+    lengths: I64
+    names: Names  # the distinct lists of names, end to end
+    name_starts: I64
+    positional: U8
+
+
+class FeatureReader:
+    def __init__(self, settings: FieldSettings) -> None:
+        self._named, self._excluded = settings.features, frozenset(settings.exclude)
+        self._wanted = tuple(name for name in dict.fromkeys(self._named) if name not in self._excluded)
+        self._wanted_set = frozenset(self._wanted)
+        self._missing_words = {"NaN", *settings.missing}
+        self._missing_numbers = missing_numbers(settings.missing)
+
+    def read(self, documents: list[Any], problems: Problems) -> Features:
+        positional = np.zeros(len(documents), np.uint8)
+        if self._named:
+            rows = each(self._wanted_values, documents, problems, [None] * len(self._wanted))
+            layouts = [self._wanted] * len(documents)
+        else:
+            layouts, rows = self._found(column(documents, "features"), positional, problems)
+        names, name_starts, lengths = _name_table(layouts, problems)
+        values = self._numbers(list(chain.from_iterable(rows)), layouts, lengths, problems)
+        return Features(values, lengths, names, name_starts, positional)
+
+    def _found(self, holders: list[Any], positional: U8, problems: Problems) -> tuple[list[Names], Any]:
+        """The names and values inside each record's `features`."""
+        kinds = set(map(type, holders))
+        if kinds == {list} and not self._excluded:
+            lengths = set(map(len, holders))
+            if len(lengths) == 1 and 0 < min(lengths) <= MAX_FEATURES:
+                positional[:] = True
+                return [positional_names(min(lengths))] * len(holders), holders
+        if kinds != {dict} or self._excluded:
+            positional[:] = [type(holder) is list for holder in holders]
+            holders = each(self._by_name, holders, problems, {})
+        return list(map(tuple, holders)), map(dict.values, holders)
+
+    def _by_name(self, holder: Any) -> dict[str, Any]:
+        if type(holder) is list and holder:
+            _check_count(len(holder))
+            holder = dict(zip(positional_names(len(holder)), holder, strict=True))
+        if type(holder) is not dict:
+            raise Rejection(
+                "wrong_shape",
+                f"features is {shown(holder)}, not an object or array of numbers. "
+                "Send that field, or name the fields to use in the features setting.",
+            )
+        if self._excluded.isdisjoint(holder):
+            return holder
+        return {name: value for name, value in holder.items() if name not in self._excluded}
+
+    def _wanted_values(self, document: dict[str, Any]) -> list[Any]:
+        """Named fields are looked for in the record itself, then among its `features`."""
+        holder = document.get("features")
+        if type(holder) is list and not self._wanted[0].startswith("features."):
+            if len(holder) != len(self._named):
+                raise Rejection(
+                    "wrong_length",
+                    f"The point has {len(holder)} values, but the features setting names {len(self._named)}. "
+                    "Send one for each, with null for a missing value.",
+                )
+            holder = dict(zip(self._named, holder, strict=True))
+        fields = holder | document if type(holder) is dict else document
+        if fields.keys() >= self._wanted_set:
+            return [fields[name] for name in self._wanted]
+        return [follow(fields, name) for name in self._wanted]
+
+    def _numbers(self, flat: list[Any], layouts: list[Names], lengths: I64, problems: Problems) -> F64:
+        numbers = flat if set(map(type, flat)) <= NUMBERS else list(map(self._number, flat))
+        values = np.array(numbers, np.float64)
+        entries = np.flatnonzero(np.isinf(values))
+        if len(entries):
+            ends = np.cumsum(lengths)
+            records, firsts = np.unique(np.searchsorted(ends, entries, "right"), return_index=True)
+            for record, entry in zip(records.tolist(), entries[firsts].tolist(), strict=True):
+                message = (
+                    f"Feature {shown(layouts[record][entry - ends[record]])} is {shown(flat[entry])}, "
+                    "not a finite number. Send a number or null, or use the exclude or missing setting."
+                )
+                problems.setdefault(record, Rejection("bad_value", message))
+        if self._missing_numbers:
+            values[np.isin(values, self._missing_numbers)] = np.nan
+        return values
+
+    def _number(self, value: Any) -> Any:
+        """Infinity stands for whatever is neither a number nor missing."""
+        if type(value) in NUMBERS:
+            return value
+        return None if type(value) is str and value in self._missing_words else math.inf
+
+
+def missing_numbers(spellings: Sequence[str]) -> list[float]:
+    """Those spellings of "no value" that are numbers."""
+    numbers = []
+    for spelling in spellings:
+        with contextlib.suppress(ValueError):
+            numbers.append(float(spelling))
+    return numbers
+
+
+def _name_table(layouts: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
+    """The distinct lists of names end to end, then where each record's begins, and its length."""
+    count = len(layouts)
+    if count and layouts.count(layouts[0]) == count:
+        with contextlib.suppress(Rejection):
+            return _checked(layouts[0]), np.zeros(count, np.int64), np.full(count, len(layouts[0]))
+    starts: dict[Names, int] = {}
+    names: list[str] = []
+
+    def start_of(layout: Names) -> int:
+        if (start := starts.get(layout)) is None:
+            names.extend(_checked(layout))
+            start = starts[layout] = len(names) - len(layout)
+        return start
+
+    found = np.array(each(start_of, layouts, problems, 0), np.int64)
+    return tuple(names), found, np.fromiter(map(len, layouts), np.int64, count)
+
+
+def _checked(names: Names) -> Names:
+    _check_count(len(names))
+    if max(map(len, names), default=0) > MAX_NAME_LENGTH:
+        raise Rejection("wrong_shape", f"A feature's name is over {MAX_NAME_LENGTH} characters. Shorten it.")
+    return names
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_FEATURES:
+        message = (
+            f"The point has {count} features, over the limit of {MAX_FEATURES}. Reduce them before sending."
+        )
+        raise Rejection("too_many_features", message)
