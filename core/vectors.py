@@ -1,0 +1,70 @@
+"""The distance between two points, which is where both engines spend their time.
+
+Without fastmath, LLVM may not reorder a sum, so it adds one feature at a time. Here the order is
+spelled out as eight running sums: as fast as fastmath, with the same result on every processor.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+_LANES = 8
+_WORD, _LANE = ir.IntType(64), ir.IntType(32)
+_BLOCK = ir.VectorType(ir.FloatType(), _LANES)
+_ROW = types.Array(types.float32, 1, "C")
+
+
+def _lanes(kind: Any, values: Any) -> Any:
+    return ir.Constant(ir.VectorType(kind, _LANES), [kind(value) for value in values])
+
+
+def _load(builder: Any, row: Any, start: Any, wanted: Any = None) -> Any:
+    """The block at `start`. Lanes that are not wanted are zero, and their memory is not touched."""
+    address = builder.bitcast(builder.gep(row.data, [start]), _BLOCK.as_pointer())
+    if wanted is None:
+        return builder.load(address, align=4)
+    kind = ir.FunctionType(_BLOCK, [address.type, _LANE, wanted.type, _BLOCK])
+    load = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v8f32.p0")
+    return builder.call(load, [address, _LANE(4), wanted, _BLOCK(None)])
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    one = builder.insert_element(_lanes(_LANE, [0] * _LANES), builder.trunc(count, _LANE), _LANE(0))
+    counts = builder.shuffle_vector(one, one, _lanes(_LANE, [0] * _LANES))
+    return builder.icmp_signed("<", _lanes(_LANE, range(_LANES)), counts)
+
+
+def _sum_of_lanes(builder: Any, block: Any) -> Any:
+    for half in (4, 2, 1):
+        swapped = _lanes(_LANE, [lane ^ half for lane in range(_LANES)])
+        block = builder.fadd(block, builder.shuffle_vector(block, block, swapped))
+    return builder.extract_element(block, _LANE(0))
+
+
+@intrinsic
+def _squared_distance(_context: Any, _a: Any, _b: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        a, b = (context.make_array(_ROW)(context, builder, arg) for arg in args)
+        sums = cgutils.alloca_once_value(builder, _BLOCK(None))
+
+        def add(start: Any, wanted: Any = None) -> None:
+            gaps = builder.fsub(_load(builder, a, start, wanted), _load(builder, b, start, wanted))
+            squares = builder.fmul(gaps, gaps)
+            known = builder.select(builder.fcmp_ordered(">", squares, _BLOCK(None)), squares, _BLOCK(None))
+            builder.store(builder.fadd(builder.load(sums), known), sums)
+
+        rest = builder.and_(a.nitems, _WORD(_LANES - 1))
+        whole = builder.sub(a.nitems, rest)
+        with cgutils.for_range_slice(builder, _WORD(0), whole, _WORD(_LANES)) as (start, _):
+            add(start)
+        with builder.if_then(cgutils.is_not_null(builder, rest)):
+            add(whole, _first_lanes(builder, rest))
+        return builder.fpext(_sum_of_lanes(builder, builder.load(sums)), ir.DoubleType())
+
+    return types.float64(_ROW, _ROW), lower
+
+
+squared_distance: Any = _squared_distance
+"""`squared_distance(a, b)`, in a kernel: over the features that both float32 rows have."""
