@@ -11,7 +11,7 @@ PROBES = 8
 LEAP_FORWARD, LEAP_BACK = 3, 32
 LEAP_STEPS = 4
 
-KEY, NEWEST, PREVIOUS, BEFORE_LEAP, TRUST, TOUCHED = range(6)
+KEY, NEWEST, PREVIOUS, BEFORE_LEAP, AFTER_LEAP, TRUST, TOUCHED = range(7)
 
 
 @kernel
@@ -42,7 +42,7 @@ class Clock(State):
     seen: int = 0
     buckets: int = 2
     known: int = 0
-    sources: I64 = array("source", 6)
+    sources: I64 = array("source", 7)
     steps: F64 = array("source")
 
     @kernel
@@ -61,10 +61,10 @@ class Clock(State):
         entry[TOUCHED] = self.seen
         allowed = max(self.period_span + self.period_points * self.steps[index], LEAST_LATENESS)
         if entry[NEWEST] != NO_TIME and entry[NEWEST] - time > allowed:
-            # The newest time was wrong if the stream resumes where it was before a leap, or if more
-            # points in a row are behind it than were ever on time.
-            before = entry[BEFORE_LEAP]
-            resumed = before != NO_TIME and 0 <= time - before < entry[NEWEST] - time
+            # The newest time was wrong if the stream resumes in a stretch that it lately leapt over,
+            # or if more points have been behind it than on time.
+            before, after = entry[BEFORE_LEAP], entry[AFTER_LEAP]
+            resumed = before != NO_TIME and before <= time < after and entry[NEWEST] - after < after - before
             if not resumed and entry[TRUST] > 0:
                 entry[TRUST] -= 1
                 return True
@@ -78,7 +78,7 @@ class Clock(State):
         elif confirmed >= entry[NEWEST]:
             step = confirmed - entry[NEWEST]
             if step > allowed and (self.steps[index] > 0 or self.period_span > 0):
-                entry[BEFORE_LEAP] = entry[NEWEST]
+                entry[BEFORE_LEAP], entry[AFTER_LEAP] = entry[NEWEST], confirmed
             if step > 0:
                 self.steps[index] = typical_step(self.steps[index], float(step))
             entry[NEWEST] = confirmed

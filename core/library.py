@@ -79,7 +79,7 @@ class StreamClusterer:
 
     def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Labels:
         """Clusters, statuses, outlier scores, counts of missing values and lateness, as arrays."""
-        values, model = np.asarray(X, np.float64), self._model
+        values, model = _floats(X, copy=None), self._model
         if values.ndim != 2 or not 0 < values.shape[1] <= MAX_FEATURES:
             raise DriftnestError(
                 f"X has shape {values.shape}. Give one row for each point, of 1 to {MAX_FEATURES} features."
@@ -153,8 +153,12 @@ class StreamClusterer:
     def _one(self, x: Any, time: datetime | None, learning: bool) -> Assignment:
         positional = not hasattr(x, "keys")
         names = positional_names(len(x)) if positional else tuple(x.keys())
-        values = np.array(
-            x if positional else [*x.values()] if type(x) is dict else [x[n] for n in names], float
+        if not names and positional:
+            raise DriftnestError(
+                "The point has no values. Give one for each feature, with None for a missing one."
+            )
+        values = _floats(
+            x if positional else [*x.values()] if type(x) is dict else [x[name] for name in names]
         )
         model = self._model
         if time is None and learning and model.settings.period.span:
@@ -236,6 +240,15 @@ class UIClust(StreamClusterer):
     """Keeps k round clusters, and replaces them only after a sustained drift."""
 
     engine = "uiclust"
+
+
+def _floats(values: Any, copy: bool | None = True) -> F64:
+    try:
+        return np.array(values, np.float64, order="C", copy=copy)
+    except (TypeError, ValueError) as error:
+        raise DriftnestError(
+            f"A value is not a number ({error}). Give numbers, with None for no value."
+        ) from None
 
 
 def _needs_times() -> DriftnestError:

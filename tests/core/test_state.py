@@ -1,0 +1,52 @@
+import numpy as np
+
+from driftnest.core.compiled import F64, I64, State, array, copy_state, kernel, needs_python, reserve
+from driftnest.core.snapshot import pack, unpacking
+
+
+class Tally(State):
+    AXES = {"bin": 2}
+
+    count: int = 0
+    sums: F64 = array("bin", "feature", fill=-1)
+
+    @kernel
+    def add(self, row):
+        for feature in range(len(row)):
+            self.sums[self.count, feature] = row[feature]
+        self.count += 1
+        reserve(self, "bin", self.count + 1)
+
+
+class Pair(State):
+    now: Tally
+    saved: Tally
+
+    @kernel
+    def save_then_add(self, row):
+        copy_state(self.saved, self.now)
+        self.now.add(row)
+        return needs_python(self)
+
+
+class LaterTally(Tally):
+    rate: float = 0.5
+    extra: I64 = array("bin", fill=7)
+
+
+def test_kernels_and_python_share_fields_and_growth_keeps_them():
+    pair = Pair(feature=1)
+    assert [pair.save_then_add(np.array([value])) for value in (3.0, 4.0)] == [False, True]
+    pair.grow()
+    pair.resize(feature=2)
+    assert pair.now.sums.tolist() == [[3, -1], [4, -1], [-1, -1], [-1, -1]]
+    assert (pair.now.count, pair.saved.count, pair.saved.sums[1, 0]) == (2, 1, -1)
+
+
+def test_a_later_version_with_more_fields_opens_an_earlier_state():
+    tally = Tally(feature=2)
+    tally.add(np.array([1.0, 2.0]))
+    with unpacking(pack({"note": "kept"}, tally)) as (facts, stored):
+        later = stored.restore(LaterTally)
+    assert (facts, later.count, later.rate) == ({"note": "kept"}, 1, 0.5)
+    assert (later.sums[0].tolist(), later.extra.tolist()) == ([1, 2], [7, 7])

@@ -1,0 +1,97 @@
+import logging
+
+import numpy as np
+import pytest
+
+from driftnest.core.settings import Span
+from driftnest.worker.pipeline import routing
+from tests.pipeline.driving import drive, labels, pipeline, points
+
+
+def stations(hours, silent=range(0)):
+    """Three hourly stations, of which c skips the `silent` hours."""
+    feeds = {key: points(hours, seed) for seed, key in enumerate([b"a", b"b", b"c"])}
+    rows = [
+        (key, feed[row])
+        for row in range(hours)
+        for key, feed in feeds.items()
+        if key != b"c" or row not in silent
+    ]
+    return [document for _, document in rows], [key for key, _ in rows]
+
+
+def data_events(seen):
+    return [(each["type"], each["model"]) for each in seen["drift"] if each["type"].startswith("data.")]
+
+
+@pytest.mark.parametrize("engine", ["mdsc", "uiclust"])
+def test_each_key_gets_the_labels_it_would_get_alone(engine):
+    feeds = {b"k%d" % seed: points(500, seed) for seed in range(12)}
+    for document in feeds[b"k3"]:
+        document["features"] = {"other": document["features"]["c"], "a": document["features"]["a"]}
+    keys = [key for key in feeds for _ in range(500)]
+    np.random.default_rng(0).shuffle(keys)
+    readers = {key: iter(feed) for key, feed in feeds.items()}
+    seen = drive(
+        pipeline(engine=engine, model_per="key"), [next(readers[key]) for key in keys], keys, size=777
+    )
+    for key, feed in feeds.items():
+        own = [each for each in seen["assignments"] if each["model"] == f"points/0/{key.decode()}"]
+        assert labels(own) == labels(drive(pipeline(engine=engine), feed)["assignments"])
+    assert seen["keys"] == keys
+
+
+def test_a_key_field_means_a_model_per_key_and_outputs_keep_the_records_key():
+    documents = [{"site": site, "features": [1]} for site in ("<Leeds>", 7, None, 1.5)]
+    seen = drive(pipeline(key="site"), documents, keys=[b"r0", b"r1", b"r2", b"r3"])
+    assert [each["model"] for each in seen["assignments"]] == ["points/0/<Leeds>", "points/0/7"]
+    assert seen["keys"] == [b"r0", b"r1"]
+    assert [each.reason for each in seen["dead-letters"]] == ["bad_key", "bad_key"]
+
+
+def test_keys_past_the_limit_are_refused_and_known_ones_go_on(monkeypatch):
+    monkeypatch.setattr(routing, "MAX_KEYS", 2)
+    seen = drive(pipeline(model_per="key"), points(5), keys=[b"a", b"b", b"c", b"a", b"k" * 2000])
+    assert [(each.offset, each.reason) for each in seen["dead-letters"]] == [
+        (2, "too_many_keys"),
+        (4, "bad_key"),
+    ]
+
+
+def test_a_key_that_falls_silent_raises_one_gap_and_its_end():
+    documents, keys = stations(700, silent=range(300, 500))
+    seen = drive(pipeline(model_per="key"), documents, keys)
+    assert data_events(seen) == [("data.gap", "points/0/c"), ("data.restored", "points/0/c")]
+    gap, restored = (each for each in seen["drift"] if each["type"].startswith("data."))
+    assert gap["episode"] == restored["episode"]
+    assert gap["since_time"] == points(300)[-1]["time"]
+    assert drive(pipeline(model_per="key"), documents, keys, size=7) == seen
+
+
+def test_a_few_missed_hours_or_a_silence_of_all_keys_is_no_gap():
+    documents, keys = stations(700, silent=range(300, 310))
+    assert data_events(drive(pipeline(model_per="key"), documents, keys)) == []
+    documents, keys = stations(700)
+    assert data_events(drive(pipeline(model_per="key"), documents[:600] + documents[1500:], keys)) == []
+
+
+def test_an_abandoned_key_is_dropped_and_comes_back_in_a_new_generation():
+    documents, keys = stations(900, silent=range(300, 800))
+    settings = {"model_per": "key", "key_retention": Span.parse("10d")}
+    seen = drive(pipeline(**settings), documents, keys)
+    generations = [each["generation"] for each in seen["assignments"] if each["model"] == "points/0/c"]
+    assert generations == [0] * 300 + [1] * 100
+    states = {
+        each["cluster"]: each["state"]
+        for each in seen["catalog"]
+        if each["model"] == "points/0/c" and not each["generation"]
+    }
+    assert states and "live" not in states.values()
+    assert drive(pipeline(**settings), documents, keys, size=7) == seen
+
+
+def test_the_log_mentions_model_per_key_once(caplog):
+    with caplog.at_level(logging.WARNING):
+        drive(pipeline(), *stations(700), size=50)
+        drive(pipeline(), points(2000), [b"%d" % row for row in range(2000)], size=50)
+    assert caplog.text.count("model-per key") == 1
