@@ -1,13 +1,27 @@
-"""Brings features of any units to a common scale, in one pass."""
+"""Brings features of any units to a common scale, in one pass.
+
+Each feature keeps a small sample of its recent values. Its scale is their standard deviation once
+the extremes are pulled in. The scale is revised freely while the feature is young, and after that
+only when it has been far off for several samples in a row, so a shift or a blip leaves it alone.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, I64, State, array, kernel
+from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel
 from driftnest.core.settings import ModelSettings
 
-SAMPLE = 32
+WARM_UP = 32  # points collected before any is scaled
+SAMPLE = 64
+FEWEST = 6  # values that give a feature its first scale
+YOUTH = 256  # sampled values; until then every value is sampled
+STRIDE = 7  # later, one point in this many: a prime, so as not to lock on to a daily cycle
+YOUNG_SLACK = 1.3
+GROWTH = 2.0
+SHRINKAGE = 16.0
+PATIENCE = 3  # samples in a row that must agree before a scale grows; eight times that to shrink
+ADRIFT = 200.0  # scales from the origin at which it is moved, to keep float32 precise
 FARTHEST = 1e4
 
 
@@ -16,18 +30,28 @@ class Scaler(State):
 
     ready: bool = False  # False while the first points are only collected
     collected: int = 0
+    any_young: bool = True
+    reconfigured: bool = False
     sample: F64 = array(SAMPLE, "feature", fill=np.nan)
-    seen: I64 = array("feature")
-    origin: F64 = array("feature")
-    gain: F64 = array("feature", fill=np.nan)
+    sampled: I64 = array("feature")
+    centre: F64 = array("feature", fill=np.nan)
+    spread: F64 = array("feature")  # 0 while the feature has been constant
+    step: F64 = array("feature", fill=1)  # the smallest change seen, in the user's units, up to 1
+    streak: I32 = array("feature")  # samples in a row that were far wider (+) or narrower (-)
     fixed: F64 = array("feature", fill=np.nan)
     weight: F64 = array("feature", fill=1)
+    origin: F64 = array("feature")
+    gain: F64 = array("feature", fill=np.nan)
+    grain: F32 = array("feature")  # `step`, scaled
     factor: F32 = array("feature", fill=1)
     shift: F32 = array("feature")
 
     def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
-        self.fixed[:] = [settings.scale.get(name, np.nan) for name in names]
-        self.weight[:] = [settings.weight.get(name, 1) for name in names]
+        fixed = [settings.scale.get(name, np.nan) for name in names]
+        weight = [settings.weight.get(name, 1) for name in names]
+        if not np.array_equal([fixed, weight], [self.fixed, self.weight], equal_nan=True):
+            self.fixed[:], self.weight[:], self.reconfigured = fixed, weight, True
+        self.any_young = bool((self.sampled < YOUTH).any())
 
     @kernel
     def observe(self, values: F64) -> bool:
@@ -36,28 +60,93 @@ class Scaler(State):
         When `ready` turns True, the first `collected` rows of `sample` are the warm-up points, this
         one included, for the engine to learn.
         """
-        for feature in range(len(values)):
-            self.sample[self.collected % SAMPLE, feature] = values[feature]
-            if np.isnan(self.gain[feature]) and not np.isnan(values[feature]):
-                self.seen[feature] += 1
-                if self.seen[feature] == SAMPLE:
-                    self.fit(feature)
         self.collected += 1
-        self.ready |= self.collected == SAMPLE
-        return False
+        if not self.ready:
+            self.warm_up(values)
+            return False
+        revised = self.reconfigured
+        if self.any_young or self.collected % STRIDE == 0:
+            revised |= self.take_sample(values)
+        return revised and self.adopt_revisions()
 
     @kernel
-    def fit(self, feature: int) -> None:
-        count = total = squares = 0.0
-        for value in self.sample[:, feature]:
-            if not np.isnan(value):
-                count, total = count + 1, total + value
-        for value in self.sample[:, feature]:
-            if not np.isnan(value):
-                squares += (value - total / count) ** 2
-        spread = np.sqrt(squares / count) if np.isnan(self.fixed[feature]) else self.fixed[feature]
-        self.origin[feature] = total / count
-        self.gain[feature] = self.weight[feature] / (spread if spread > 0 else 1.0)
+    def warm_up(self, values: F64) -> None:
+        for feature in range(len(values)):
+            self.sample[self.collected - 1, feature] = values[feature]
+        if self.collected == WARM_UP:
+            for feature in range(len(values)):
+                self.sampled[feature] = WARM_UP
+                self.revise(feature)
+            self.adopt_revisions()
+            self.ready = True
+
+    @kernel
+    def take_sample(self, values: F64) -> bool:
+        """True if some feature's sample filled, and called for a revision."""
+        sample, sampled, due = self.sample, self.sampled, self.collected % STRIDE == 0
+        revised = any_young = False
+        for feature in range(len(values)):
+            young = sampled[feature] < YOUTH
+            any_young |= young
+            if (young or due) and not np.isnan(values[feature]):
+                sample[sampled[feature] % SAMPLE, feature] = values[feature]
+                sampled[feature] += 1
+                if sampled[feature] % (WARM_UP if young else SAMPLE) == 0 or np.isnan(self.centre[feature]):
+                    revised |= self.revise(feature)
+        self.any_young = any_young
+        return revised
+
+    @kernel
+    def revise(self, feature: int) -> bool:
+        centre, spread, step = summarise(self.sample[:, feature])
+        if np.isnan(centre):
+            return False
+        revised = step < self.step[feature] / 2 and self.step[feature] > 1e-3 * self.spread[feature]
+        if revised:
+            self.step[feature] = step
+        if spread > 0:  # Two values a step apart, such as 0 and 1, count as close.
+            spread = max(spread, 2 * min(step, self.step[feature]))
+            if self.is_outgrown(feature, spread):
+                self.spread[feature], self.streak[feature], revised = spread, 0, True
+        if not abs(centre - self.centre[feature]) <= ADRIFT * self.scale_of(feature):
+            self.centre[feature], revised = centre, True
+        return revised
+
+    @kernel
+    def is_outgrown(self, feature: int, spread: float) -> bool:
+        ratio, streak = spread / self.spread[feature], self.streak[feature]
+        if ratio > GROWTH:
+            streak = max(streak, 0) + 1
+        else:
+            streak = min(streak, 0) - 1 if ratio < 1 / SHRINKAGE else 0
+        self.streak[feature] = streak
+        if self.sampled[feature] <= YOUTH:
+            return ratio > YOUNG_SLACK or streak <= -PATIENCE
+        return self.spread[feature] == 0 or streak >= PATIENCE or streak <= -8 * PATIENCE
+
+    @kernel
+    def scale_of(self, feature: int) -> float:
+        if not np.isnan(self.fixed[feature]):
+            return float(self.fixed[feature])
+        return float(self.spread[feature]) if self.spread[feature] > 0 else 2.0
+
+    @kernel
+    def adopt_revisions(self) -> bool:
+        """Bring `origin`, `gain` and `grain` up to date. True if any of them changed."""
+        changed = self.reconfigured = False
+        for feature in range(len(self.gain)):
+            origin, gain = self.centre[feature], self.weight[feature] / self.scale_of(feature)
+            self.factor[feature], self.shift[feature] = 1, 0
+            if np.isnan(origin):
+                continue
+            if not np.isnan(self.gain[feature]):
+                self.factor[feature] = min(gain / self.gain[feature], 1e12)
+                self.shift[feature] = min(max((self.origin[feature] - origin) * gain, -1e12), 1e12)
+            grain = np.float32(min(self.step[feature] * gain, FARTHEST))
+            changed |= gain != self.gain[feature] or origin != self.origin[feature]
+            changed |= grain != self.grain[feature]
+            self.origin[feature], self.gain[feature], self.grain[feature] = origin, gain, grain
+        return changed
 
     @kernel
     def transform(self, values: F64, row: F32) -> int:
@@ -75,3 +164,37 @@ class Scaler(State):
 
     def lengths_to_user(self, scaled: F32 | F64) -> F64:
         return scaled / self.gain
+
+
+@kernel
+def summarise(values: F64) -> tuple[float, float, float]:
+    """The mean and standard deviation with the extremes pulled in, and the smallest change.
+
+    The mean is NaN if there are too few values.
+    """
+    low, high = inner_extreme(values, -1.0), inner_extreme(values, 1.0)
+    count = total = squares = 0.0
+    step, previous = np.inf, np.nan
+    for value in values:
+        if not np.isnan(value):
+            share = (min(max(value, low), high) / 2 - low / 2) / max(high / 2 - low / 2, 1e-300)
+            count, total, squares = count + 1, total + share, squares + share * share
+            if 0 < abs(value - previous) < step:
+                step = abs(value - previous)
+            previous = value
+    if count < FEWEST:
+        return np.nan, 0.0, step
+    mean = total / count
+    deviation = np.sqrt(max(squares / count - mean * mean, 0.0))
+    return low * (1 - mean) + high * mean, deviation * high - deviation * low, step
+
+
+@kernel
+def inner_extreme(values: F64, sign: float) -> float:
+    """The third highest value, or with a sign of -1 the third lowest."""
+    first = second = third = -np.inf
+    for value in values:
+        signed = sign * value
+        if signed > third:
+            first, second, third = max(first, signed), max(second, min(first, signed)), min(second, signed)
+    return sign * third
