@@ -7,6 +7,8 @@ from driftnest.core.events import ClusterEvent, Event
 
 # When the diary is full, the oldest half of the first kind that fills a quarter of it goes.
 _DISPENSABLE = ("cluster.moved", "cluster.", "data.", "")
+_OPENERS = ("drift.suspected", "data.gap")
+_CLOSERS = ("drift.temporary", "drift.sustained", "data.restored")
 
 
 class Entry(NamedTuple):
@@ -20,26 +22,53 @@ class Entry(NamedTuple):
     episode: int | None = None  # drift and data events
     since_offset: int | None = None
     since_time: int | None = None
-    feature: str | None = None
+    feature: str | None = None  # the one that stopped, resumed or changed most
+
+    @property
+    def subject(self) -> tuple[str, str | None]:
+        """What a drift or data event is about. A subject has one open episode at most."""
+        return ("data", self.feature) if self.type.startswith("data.") else ("drift", None)
 
 
 class Diary:
+    """The entry that opened an episode stays until the episode ends, and takes none of the capacity."""
+
     def __init__(self, capacity: int, entries: Iterable[Entry] = (), dropped: int = 0) -> None:
-        self.capacity, self.entries, self.dropped = capacity, list(entries), dropped
+        self.capacity, self.dropped = capacity, dropped
+        self.entries: list[Entry] = []
+        self.open: dict[tuple[str, str | None], Entry] = {}
+        for entry in entries:
+            self._append(entry)
 
     def add(self, event: Event) -> None:
         common = (event.type, *event.at, event.summary)
         if isinstance(event, ClusterEvent):
             related = event.related[0] if event.related else None
-            self.entries.append(Entry(*common, event.cluster.id, related, event.cluster.description))
+            self._append(Entry(*common, event.cluster.id, related, event.cluster.description))
         else:
-            self.entries.append(Entry(*common, None, None, None, event.episode, *event.since, event.feature))
-        if len(self.entries) > self.capacity:
+            feature = event.feature
+            if event.type.startswith("drift.") and event.features:
+                feature = event.features[0].name
+            self._append(Entry(*common, None, None, None, event.episode, *event.since, feature))
+        if len(self.entries) - len(self.open) > self.capacity:
             self._thin()
 
+    def _append(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        if entry.type in _OPENERS:
+            self.open[entry.subject] = entry
+        elif entry.type in _CLOSERS:
+            self.open.pop(entry.subject, None)
+
     def _thin(self) -> None:
+        """An episode's opener goes before its end does, so the entries left never read as open."""
+        ended = [
+            (index, entry)
+            for index, entry in enumerate(self.entries)
+            if self.open.get(entry.subject) is not entry
+        ]
         for prefix in _DISPENSABLE:
-            matching = [index for index, entry in enumerate(self.entries) if entry.type.startswith(prefix)]
+            matching = [index for index, entry in ended if entry.type.startswith(prefix)]
             if 4 * len(matching) >= self.capacity:
                 break
         doomed = set(matching[: len(matching) // 2])
