@@ -1,0 +1,1 @@
+"""The story of a model as a page: written to a file by `run` and `demo`, served live by the worker."""

@@ -1,0 +1,151 @@
+"""The read-only API. Any worker answers for the whole group, by asking the member that holds a partition."""
+
+import asyncio
+import dataclasses
+import heapq
+import re
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+import aiohttp
+import orjson
+from aiohttp import hdrs, web
+from yarl import URL
+
+from driftnest.core.model import Model
+from driftnest.worker.pipeline import Pipeline
+from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.report.standing import Standing
+from driftnest.worker.web.access import Refusal, json_response
+from driftnest.worker.web.holdings import READ_SECONDS, Holdings
+from driftnest.worker.web.host import Host, NotHeld, Place
+from driftnest.worker.web.state import state_of
+
+# A request with this header is answered from what the worker holds, so none goes round in a loop.
+FORWARDED = "Driftnest-Forwarded"
+USUAL_LIMIT, MOST_MODELS = 100, 1000
+LISTING_SECONDS = 2.0
+
+_NAME = r"{name:[\s\S]+}"
+_PLACE = re.compile(r"([^/]+)/([0-9]{1,9})(?:/|\Z)")
+_UNREAD = dict.fromkeys(field.name for field in dataclasses.fields(Standing))
+_SOON = {"Retry-After": "2"}
+
+
+class Api:
+    def __init__(self, host: Host, holdings: Holdings, url: str) -> None:
+        self._host, self._holdings, self._url = host, holdings, url
+
+    def add_to(self, app: web.Application) -> None:
+        app.cleanup_ctx.append(self._keep_session)
+        app.router.add_get("/api/models", self._list)
+        app.router.add_get(f"/api/models/{_NAME}", self._state)
+
+    async def _keep_session(self, _: web.Application) -> AsyncIterator[None]:
+        timeout = aiohttp.ClientTimeout(total=READ_SECONDS + 1, connect=2)
+        async with aiohttp.ClientSession(timeout=timeout) as self._session:
+            yield
+
+    async def _list(self, request: web.Request) -> web.Response:
+        """Models in order of name. Partitions whose worker did not answer are named, not hidden."""
+        limit, owners = _limit(request), self._host.owners()
+        peers = set() if FORWARDED in request.headers else set(owners.values()) - {self._url}
+        parts = await asyncio.gather(
+            self._own_models(request, limit), *(self._peer_models(request, peer) for peer in peers)
+        )
+        by_name = {model["name"]: model for part in parts if part for model in part["models"]}
+        answered = {place for part in parts if part for place in part["partitions"]}
+        return json_response(
+            {
+                "models": [by_name[name] for name in sorted(by_name)[:limit]],
+                "total": sum(part["total"] for part in parts if part),
+                "partitions": sorted(answered),
+                "unavailable": sorted(set(map(_text_of, owners)) - answered),
+            }
+        )
+
+    async def _own_models(self, request: web.Request, limit: int) -> dict[str, Any]:
+        wanted, after = request.query.get("contains", "").casefold(), request.query.get("after", "")
+        tallies = await self._holdings.tallies(LISTING_SECONDS)
+        matching = {
+            name: standing
+            for tally in tallies.values()
+            for name, standing in tally.standings.items()
+            if wanted in name.casefold()
+        }
+        first = heapq.nsmallest(limit, (name for name in matching if name > after))
+        models = [
+            {"name": name, **(dataclasses.asdict(standing) if (standing := matching[name]) else _UNREAD)}
+            for name in first
+        ]
+        return {"models": models, "total": len(matching), "partitions": list(map(_text_of, tallies))}
+
+    async def _peer_models(self, request: web.Request, peer: str) -> dict[str, Any] | None:
+        try:
+            return await self._ask(request, peer)
+        except Refusal:
+            return None
+
+    async def _state(self, request: web.Request) -> web.Response:
+        return await self._about_model(request, state_of)
+
+    async def _about_model(self, request: web.Request, view: Callable[[Member, Model], Any]) -> web.Response:
+        name = request.match_info["name"]
+        unknown = Refusal(404, f"There is no model called {name!r}. /api/models lists them.")
+        if not (match := _PLACE.match(name)):
+            raise unknown
+        place = (match[1], int(match[2]))
+
+        def read(pipeline: Pipeline) -> Any:
+            member = next((each for each in pipeline.members() if each.name == name), None)
+            return member and view(member, pipeline.model(member.key))
+
+        try:
+            found = await self._holdings.read(place, read)
+        except TimeoutError:
+            raise Refusal(503, f"{_text_of(place)} is too busy to answer. Try again.", _SOON) from None
+        except NotHeld:
+            found = await self._ask_owner(request, place)
+        if found is None:
+            raise unknown
+        return json_response(found)
+
+    async def _ask_owner(self, request: web.Request, place: Place) -> Any:
+        """None if the group reads no such partition."""
+        owners = self._host.owners()
+        if owners and place not in owners and self._host.waiting_for() is None:
+            return None
+        if owners.get(place, self._url) == self._url or FORWARDED in request.headers:
+            raise Refusal(
+                503,
+                f"{_text_of(place)} is being handed over or recovered. Try again. "
+                "If this lasts, check that each worker's advertise setting is its own address.",
+                _SOON,
+            )
+        return await self._ask(request, owners[place])
+
+    async def _ask(self, request: web.Request, peer: str) -> Any:
+        """A group member's answer to the same request, made with the caller's own credentials."""
+        headers = {FORWARDED: "1", hdrs.AUTHORIZATION: request.headers.get(hdrs.AUTHORIZATION, "")}
+        url = URL(peer + request.rel_url.raw_path_qs, encoded=True)
+        try:
+            async with self._session.get(url, headers=headers, allow_redirects=False) as response:
+                body = await response.json(loads=orjson.loads)
+        except (aiohttp.ClientError, TimeoutError, ValueError):
+            raise Refusal(
+                502, f"The worker at {peer} does not answer. Check its bind and advertise settings.", _SOON
+            ) from None
+        if response.status != 200:
+            raise Refusal(response.status, body["error"], _SOON if response.status == 503 else None)
+        return body
+
+
+def _text_of(place: Place) -> str:
+    return f"{place[0]}/{place[1]}"
+
+
+def _limit(request: web.Request) -> int:
+    text = request.query.get("limit", str(USUAL_LIMIT))
+    if not (re.fullmatch("[0-9]{1,4}", text) and 1 <= int(text) <= MOST_MODELS):
+        raise Refusal(400, f"limit must be from 1 to {MOST_MODELS}. For more, give the last name as `after`.")
+    return int(text)

@@ -1,0 +1,30 @@
+"""What the web server needs from the worker that it runs in."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Protocol, TypeVar
+
+from driftnest.worker.pipeline import Pipeline
+
+T = TypeVar("T")
+Place = tuple[str, int]  # an input topic and partition
+
+
+class NotHeld(Exception):
+    """This worker does not hold the partition, or is still recovering it."""
+
+
+class Host(Protocol):
+    """The server calls these from a thread of its own, so none may block."""
+
+    def fault(self) -> str | None:
+        """Why the process should be restarted, such as a dead or stuck agent. None while it is well."""
+
+    def waiting_for(self) -> str | None:
+        """Why the worker is not ready. None once it has joined its group and recovered."""
+
+    def owners(self) -> Mapping[Place, str]:
+        """The URL of the group member that holds each input partition, this worker's included."""
+
+    def read(self, place: Place, reader: Callable[[Pipeline], T]) -> Future[T]:
+        """Call `reader` between two batches. The future fails with NotHeld, or with what `reader` raises."""

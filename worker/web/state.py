@@ -1,0 +1,48 @@
+"""A model's clusters and drift state, as the API gives them."""
+
+from typing import Any
+
+from driftnest.core.batch import NO_TIME
+from driftnest.core.diary import Entry
+from driftnest.core.model import Model
+from driftnest.schemas.events import profile
+from driftnest.schemas.times import format_time
+from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.report.standing import Standing
+
+
+def state_of(member: Member, model: Model) -> dict[str, Any]:
+    diary, clock = model.diary, model.frame.clock
+    drifts = [entry for entry in diary.entries if entry.type.startswith("drift.")]
+    sustained = [entry for entry in drifts if entry.type == "drift.sustained"]
+    return {
+        "model": member.name,
+        "generation": member.generation,
+        "offset": model.frame.next_offset - 1,
+        "time": None if clock.last_time == NO_TIME else format_time(clock.last_time),
+        "engine": model.settings.engine,
+        "period": str(model.settings.period),
+        "features": model.names,
+        "clusters": [
+            {**profile(cluster), "state": cluster.state, "merged_into": cluster.merged_into}
+            for cluster in model.catalog().clusters()
+        ],
+        "drift": {
+            "state": Standing.of(model).drift,
+            "latest": _event(drifts[-1]) if drifts else None,
+            "latest_sustained": _event(sustained[-1]) if sustained else None,
+        },
+        "gaps": [_event(entry) for entry in diary.open.values() if entry.type == "data.gap"],
+    }
+
+
+def _event(entry: Entry) -> dict[str, Any]:
+    return {
+        "type": entry.type,
+        "summary": entry.summary,
+        "feature": entry.feature,
+        "offset": entry.offset,
+        "time": format_time(entry.time),
+        "since_offset": entry.since_offset,
+        "since_time": format_time(entry.since_time),
+    }
