@@ -17,6 +17,8 @@ from driftnest.worker.kafka.tokens import TokenSource
 from driftnest.worker.settings.kafka import KafkaSettings
 
 log = logging.getLogger("driftnest.librdkafka")
+# Every broker says this for a moment after it starts.
+log.addFilter(lambda record: "Coordinator load in progress" not in record.getMessage())
 
 Properties = Mapping[str, Any]
 
