@@ -5,7 +5,8 @@ function of those calls: no clock and no unseeded randomness. Scaling, lateness,
 drift verdicts and snapshots belong to the model around it.
 """
 
-from driftnest.core.compiled import F32, State
+from driftnest.core.compiled import F32, State, array, kernel
+from driftnest.core.ledger import Ledger
 from driftnest.core.roster import Roster
 from driftnest.core.settings import ModelSettings
 
@@ -20,6 +21,7 @@ class Engine(State):
     period: float = 250.0  # points in a period; a running mean if the period is a span
     horizon: float = 4.0
     score: float = 0.0  # the last point's outlier score: 0.5 at a cluster's edge, below 1
+    grain: F32 = array("feature")  # each feature's smallest step, kept current by the frame
     roster: Roster
 
     def configure(self, settings: ModelSettings) -> None:
@@ -40,6 +42,10 @@ class Engine(State):
     def rescale(self, factor: F32, shift: F32) -> None:
         """From now on, what was at x is at x * factor + shift. The roster is already told."""
         raise NotImplementedError
+
+    @kernel
+    def study(self, ledger: Ledger, verdict: int) -> None:
+        """Learn from the period's sums, just before `close_period`. An engine may have no use for them."""
 
     def close_period(self, verdict: int) -> None:
         """End a period, and leave each live cluster's centre, spread and size in the roster."""

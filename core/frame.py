@@ -151,13 +151,20 @@ class Frame(State):
     def learn_warm_up(self) -> None:
         """Show the engine the points that the scaler held back. They keep their `warming_up` label."""
         scaler, row = self.scaler, self.row
+        self.pass_on_grain()
         for point in range(scaler.collected):
             unusable = scaler.transform(scaler.sample[point], row)
             if unusable < len(row):
                 self.engine.learn(row, unusable == 0)
 
     @kernel
+    def pass_on_grain(self) -> None:
+        for feature in range(len(self.row)):
+            self.engine.grain[feature] = self.scaler.grain[feature]
+
+    @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
+        self.pass_on_grain()
         self.engine.roster.rescale(factor, shift)
         self.engine.rescale(factor, shift)
         self.ledger.rescale(factor, shift)
@@ -172,6 +179,7 @@ class Frame(State):
         if ledger.points > 0:  # A period with no values ages nothing.
             verdict = self.judge.close_period(ledger, engine.roster, clock)
             self.history.close_period(ledger, engine.roster, clock)
+            engine.study(ledger, verdict)
             engine.close_period(verdict)
             engine.roster.review()
             ledger.clear()
