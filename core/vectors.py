@@ -1,9 +1,10 @@
-"""The distance between two points, which is where both engines spend their time.
+"""Distances and projections, which are where both engines spend their time.
 
 Without fastmath, LLVM may not reorder a sum, so it adds one feature at a time. Here the order is
 spelled out as eight running sums: as fast as fastmath, with the same result on every processor.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -43,28 +44,49 @@ def _sum_of_lanes(builder: Any, block: Any) -> Any:
     return builder.extract_element(block, _LANE(0))
 
 
+def _sum_of_terms(context: Any, builder: Any, args: Any, term: Callable[..., Any]) -> Any:
+    """Add up `term` of the rows in `args`, feature by feature, leaving out NaNs."""
+    rows = [context.make_array(_ROW)(context, builder, arg) for arg in args]
+    sums = cgutils.alloca_once_value(builder, _BLOCK(None))
+
+    def add(start: Any, wanted: Any = None) -> None:
+        terms = term(*(_load(builder, row, start, wanted) for row in rows))
+        known = builder.select(builder.fcmp_ordered("ord", terms, terms), terms, _BLOCK(None))
+        builder.store(builder.fadd(builder.load(sums), known), sums)
+
+    rest = builder.and_(rows[0].nitems, _WORD(_LANES - 1))
+    whole = builder.sub(rows[0].nitems, rest)
+    with cgutils.for_range_slice(builder, _WORD(0), whole, _WORD(_LANES)) as (start, _):
+        add(start)
+    with builder.if_then(cgutils.is_not_null(builder, rest)):
+        add(whole, _first_lanes(builder, rest))
+    return builder.fpext(_sum_of_lanes(builder, builder.load(sums)), ir.DoubleType())
+
+
 @intrinsic
 def _squared_distance(_context: Any, _a: Any, _b: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        a, b = (context.make_array(_ROW)(context, builder, arg) for arg in args)
-        sums = cgutils.alloca_once_value(builder, _BLOCK(None))
+        def term(a: Any, b: Any) -> Any:
+            gaps = builder.fsub(a, b)
+            return builder.fmul(gaps, gaps)
 
-        def add(start: Any, wanted: Any = None) -> None:
-            gaps = builder.fsub(_load(builder, a, start, wanted), _load(builder, b, start, wanted))
-            squares = builder.fmul(gaps, gaps)
-            known = builder.select(builder.fcmp_ordered(">", squares, _BLOCK(None)), squares, _BLOCK(None))
-            builder.store(builder.fadd(builder.load(sums), known), sums)
-
-        rest = builder.and_(a.nitems, _WORD(_LANES - 1))
-        whole = builder.sub(a.nitems, rest)
-        with cgutils.for_range_slice(builder, _WORD(0), whole, _WORD(_LANES)) as (start, _):
-            add(start)
-        with builder.if_then(cgutils.is_not_null(builder, rest)):
-            add(whole, _first_lanes(builder, rest))
-        return builder.fpext(_sum_of_lanes(builder, builder.load(sums)), ir.DoubleType())
+        return _sum_of_terms(context, builder, args, term)
 
     return types.float64(_ROW, _ROW), lower
 
 
+@intrinsic
+def _weighted_product(_context: Any, _a: Any, _b: Any, _origin: Any, _weights: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        def term(a: Any, b: Any, origin: Any, weights: Any) -> Any:
+            return builder.fmul(builder.fmul(weights, builder.fsub(a, origin)), builder.fsub(b, origin))
+
+        return _sum_of_terms(context, builder, args, term)
+
+    return types.float64(_ROW, _ROW, _ROW, _ROW), lower
+
+
 squared_distance: Any = _squared_distance
 """`squared_distance(a, b)`, in a kernel: over the features that both float32 rows have."""
+weighted_product: Any = _weighted_product
+"""`weighted_product(a, b, origin, weights)`: the sum of weights * (a - origin) * (b - origin), likewise."""
