@@ -154,7 +154,6 @@ class RegistrySettings:
     schema_registry: Annotated[str | None, "its URL, to read Avro, Protobuf and JSON Schema records"] = None
     schema_registry_username: Annotated[str | None, "the user or API key"] = None
     schema_registry_password: Annotated[Secret | None, "that user's password"] = None
-    schema_registry_token: Annotated[Secret | None, "or a bearer token"] = None
     schema_registry_ca: Annotated[Path | None, "PEM file of the CAs to trust (default: the system's)"] = None
     schema_registry_cert: Annotated[Path | None, "PEM file of the client certificate, for mutual TLS"] = None
     schema_registry_key: Annotated[Path | None, "PEM file of its private key"] = None

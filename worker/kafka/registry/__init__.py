@@ -1,0 +1,24 @@
+"""Avro, Protobuf and JSON Schema records, read through Schema Registry."""
+
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.documents import Parser, parse_json
+from driftnest.worker.settings.kafka import RegistrySettings
+
+
+class RegistryUnavailable(DriftnestError):
+    """The registry is down, or refuses our login. No record is at fault: try the same batch again."""
+
+
+def parser_for(settings: RegistrySettings) -> Parser:
+    """With a registry, the parser waits on HTTP when it meets a new schema id."""
+    if settings.schema_registry is None:
+        return parse_json
+    try:
+        from driftnest.worker.kafka.registry.parser import RegistryParser
+
+        return RegistryParser(settings)
+    except ImportError as error:
+        raise DriftnestError(
+            f"schema-registry needs {error.name}, which is not installed. "
+            "Install driftnest with its registry extra: pip install '.[registry]'."
+        ) from None

@@ -1,0 +1,83 @@
+"""Sorts a batch by schema, and gives each part to the reader for that schema."""
+
+import functools
+import itertools
+from collections import defaultdict
+from typing import Any
+
+from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.documents import parse_json, parse_one
+from driftnest.schemas.records import MAX_RECORD_BYTES, Headers, Records
+from driftnest.worker.kafka.registry import RegistryUnavailable
+from driftnest.worker.kafka.registry.avro import avro_reader
+from driftnest.worker.kafka.registry.client import FRAME_BYTES, Registry, describe
+from driftnest.worker.kafka.registry.protobuf import protobuf_reader
+from driftnest.worker.kafka.registry.readers import Reader, undecodable
+from driftnest.worker.settings.kafka import RegistrySettings
+
+SCHEMA_HEADER = "__value_schema_id"
+KEPT_READERS = 1000
+_PLAIN = b""  # in place of a frame
+
+
+class RegistryParser:
+    """A record's frame is a magic byte and a schema's id or GUID. One with no frame is plain JSON."""
+
+    def __init__(self, settings: RegistrySettings) -> None:
+        self._registry = Registry(settings)
+        # A failure is not cached, so an id that is registered later works from then on.
+        self._reader = functools.lru_cache(KEPT_READERS)(self._new_reader)
+
+    def __call__(self, records: Records) -> list[Any]:
+        values, frames = _framed(records)
+        if not any(frames):
+            return parse_json(records)
+        if frames.count(frames[0]) == len(frames):
+            return self._read(frames[0], values)
+        places: dict[bytes, list[int]] = defaultdict(list)
+        for at, frame in enumerate(frames):
+            places[frame].append(at)
+        documents: list[Any] = [None] * len(frames)
+        for frame, group in places.items():
+            for at, document in zip(group, self._read(frame, [values[at] for at in group]), strict=True):
+                documents[at] = document
+        return documents
+
+    def _read(self, frame: bytes, values: list[Any]) -> list[Any]:
+        if frame == _PLAIN:
+            return list(map(parse_one, values))
+        try:
+            reader = self._reader(frame)
+        except Rejection as rejection:
+            return [Rejection(rejection.reason, rejection.message) for _ in values]
+        return reader(values)
+
+    def _new_reader(self, frame: bytes) -> Reader:
+        schema = self._registry.schema(frame)
+        try:
+            if schema.schema_type == "JSON":
+                return lambda values: [parse_one(value[len(frame) :]) for value in values]
+            make = protobuf_reader if schema.schema_type == "PROTOBUF" else avro_reader
+            return make(self._registry, schema, len(frame))
+        except (Rejection, RegistryUnavailable):
+            raise
+        except Exception as error:  # The schema libraries raise all kinds.
+            raise undecodable(f"Its {describe(frame)} cannot be used", error) from None
+
+
+def _framed(records: Records) -> tuple[list[Any], list[bytes]]:
+    """The values, each with its frame in front even if that came in a header, and the frames."""
+    values, length = list(records.values), FRAME_BYTES[0]
+    frames = [
+        value[:length] if value and value[0] == 0 and len(value) <= MAX_RECORD_BYTES else _PLAIN
+        for value in values
+    ]
+    for at, headers in itertools.compress(enumerate(records.headers or ()), records.headers or ()):
+        header, value = _schema_header(headers), values[at]
+        if header and value is not None and len(value) <= MAX_RECORD_BYTES:
+            values[at], frames[at] = header + value, header[: FRAME_BYTES.get(header[0], 1)]
+    return values, frames
+
+
+def _schema_header(headers: Headers | None) -> bytes | None:
+    return dict(headers or ()).get(SCHEMA_HEADER)
