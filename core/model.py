@@ -86,10 +86,11 @@ class Model:
     def take_news(self, at: Moment) -> list[News]:
         """Report what the last point raised, and give the frame the room it asked for."""
         frame = self.frame
-        roster, scaler = frame.engine.roster, frame.scaler
-        news: list[News] = [*explain(frame.judge, roster, scaler, self.names, at)]
-        if roster.notice_count:
-            news += Catalog(roster, scaler, self.names).take_news(at)
+        news: list[News] = [*explain(frame.judge, frame.engine.roster, frame.scaler, self.names, at)]
+        while not getattr(frame.engine, "catch_up", lambda: True)():
+            frame.grow()
+        if frame.engine.roster.notice_count:
+            news += self.catalog().take_news(at)
         frame.grow()
         return self.note(news)
 

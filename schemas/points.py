@@ -81,8 +81,8 @@ class PointDecoder:
         if not any(given) and given.count(None) == len(given):
             return np.full(len(given), NO_TIME)
         # Text in UTC is by far the commonest form, and has a quicker way to the same numbers.
-        with contextlib.suppress(TypeError, ValueError):
-            moments = list(map(datetime.fromisoformat, given))
+        with contextlib.suppress(TypeError, ValueError, AttributeError):
+            moments = given if type(given[0]) is datetime else list(map(datetime.fromisoformat, given))
             if set(map(operator.attrgetter("tzinfo"), moments)) == {UTC}:
                 seconds = np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
                 if np.abs(seconds).max() < 2**31:  # Past this, a float loses microseconds.
