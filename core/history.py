@@ -9,12 +9,14 @@ from driftnest.core.ledger import Ledger
 from driftnest.core.roster import Roster, rescale_rows
 
 BIN, CLUSTER, COUNT, FIRST_OFFSET, FIRST_TIME = range(5)
+LEAST_BINS = 4  # there is room for these, however many clusters there are
 
 
 class History(State):
     """One row for each cluster in each bin of `stride` periods. Outliers are cluster -1.
 
-    When rows run out, neighbouring bins join and the stride doubles.
+    When rows run out, neighbouring bins join and the stride doubles. A stream that keeps making new
+    clusters would never fit that way, so there the oldest bins go.
     """
 
     AXES = {"past": 8}
@@ -22,8 +24,13 @@ class History(State):
     most_rows: int = 2048
     stride: int = 1
     length: int = 0
+    forgotten: int = 0  # points in the bins that went
     rows: I64 = array("past", 5, fill=NO_TIME)
     means: F32 = array("past", "feature", fill=np.nan)  # scaled
+
+    def rows_wanted(self, slots: int) -> int:
+        """The length of "past" that closing a period needs, now that the roster has this many slots."""
+        return 1 << (self.length + slots - 1).bit_length()
 
     @kernel
     def close_period(self, ledger: Ledger, roster: Roster, clock: Clock) -> None:
@@ -36,9 +43,14 @@ class History(State):
                 for feature in range(len(means)):
                     means[feature] = ledger.sums[slot, feature] / (count - ledger.absent[slot, feature])
                 self.settle(self.length)
-        reserve(self, "past", min(self.length + len(ledger.counts), self.most_rows))
-        if self.length + min(len(ledger.counts), self.most_rows // 2) > self.most_rows:
-            self.coarsen()
+        slots = len(ledger.counts)
+        while self.length + slots > max(self.most_rows, LEAST_BINS * slots):
+            if self.length > 2 * self.count_clusters(roster.next_id):
+                self.repack(0, 2)
+            else:
+                self.forget_oldest()
+        if self.length + slots > len(self.rows):
+            reserve(self, "past", self.length + slots)
 
     @kernel
     def settle(self, source: int) -> None:
@@ -62,13 +74,27 @@ class History(State):
         self.length += 1
 
     @kernel
-    def coarsen(self) -> None:
-        length = self.length
-        # A stream that keeps making new clusters would never fit, so its oldest rows go.
-        first = length // 4 if self.rows[length - 1, BIN] - self.rows[0, BIN] < 16 else 0
-        factor = 1 if first else 2
+    def count_clusters(self, next_id: int) -> int:
+        seen, count = np.zeros(next_id + 1, np.uint8), 0
+        for row in range(self.length):
+            count += seen[self.rows[row, CLUSTER] + 1] == 0
+            seen[self.rows[row, CLUSTER] + 1] = 1
+        return count
+
+    @kernel
+    def forget_oldest(self) -> None:
+        """Drop whole bins, a quarter of the rows or just over."""
+        rows, first = self.rows, 0
+        while first < self.length and rows[first, BIN] <= rows[self.length // 4, BIN]:
+            self.forgotten += rows[first, COUNT]
+            first += 1
+        self.repack(first, 1)
+
+    @kernel
+    def repack(self, first: int, factor: int) -> None:
+        """Keep the rows from `first` on, in bins `factor` times as long."""
+        length, self.length = self.length, 0
         self.stride *= factor
-        self.length = 0
         for source in range(first, length):
             self.rows[source, BIN] //= factor
             self.settle(source)
