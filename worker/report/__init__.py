@@ -1,1 +1,5 @@
 """The story of a model as a page: written to a file by `run` and `demo`, served live by the worker."""
+
+from driftnest.worker.report.file import write_report
+
+__all__ = ["write_report"]

@@ -16,6 +16,7 @@ from driftnest.core.model import Model
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.pipeline.fleet import Member
 from driftnest.worker.report.standing import Standing
+from driftnest.worker.report.story import story_of
 from driftnest.worker.web.access import Refusal, json_response
 from driftnest.worker.web.holdings import READ_SECONDS, Holdings
 from driftnest.worker.web.host import Host, NotHeld, Place
@@ -40,6 +41,7 @@ class Api:
         app.cleanup_ctx.append(self._keep_session)
         app.router.add_get("/api/models", self._list)
         app.router.add_get(f"/api/models/{_NAME}", self._state)
+        app.router.add_get(f"/api/stories/{_NAME}", self._story)
 
     async def _keep_session(self, _: web.Application) -> AsyncIterator[None]:
         timeout = aiohttp.ClientTimeout(total=READ_SECONDS + 1, connect=2)
@@ -88,6 +90,9 @@ class Api:
 
     async def _state(self, request: web.Request) -> web.Response:
         return await self._about_model(request, state_of)
+
+    async def _story(self, request: web.Request) -> web.Response:
+        return await self._about_model(request, story_of)
 
     async def _about_model(self, request: web.Request, view: Callable[[Member, Model], Any]) -> web.Response:
         name = request.match_info["name"]

@@ -10,6 +10,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from driftnest.core.errors import DriftnestError
+from driftnest.worker.report.document import document
 from driftnest.worker.settings.web import WebSettings
 from driftnest.worker.web.access import guard
 from driftnest.worker.web.api import Api
@@ -49,6 +50,7 @@ class WebServer:
 
     async def _start(self, listener: socket.socket) -> None:
         app = web.Application(middlewares=[guard(self._settings)])
+        app.router.add_get("/", _live_view)
         app.router.add_get("/healthz", self._liveness)
         app.router.add_get("/readyz", self._readiness)
         app.router.add_get("/metrics", self._scrape)
@@ -67,6 +69,10 @@ class WebServer:
         await self._holdings.tallies(CENSUS_SECONDS)
         body = generate_latest(self._metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+
+async def _live_view(_: web.Request) -> web.Response:
+    return web.Response(body=document("Live view"), content_type="text/html", charset="utf-8")
 
 
 def _probe(problem: str | None) -> web.Response:

@@ -1,0 +1,63 @@
+"""A model's diary as the page shows it: events, and the episodes that they open and end."""
+
+from typing import Any
+
+from driftnest.core.diary import Diary, Entry
+from driftnest.worker.report.axis import MILLISECOND, Axis
+
+MOST_EVENTS = 600
+NAME_LETTERS, SENTENCE_LETTERS = 80, 500
+
+_OUTCOMES = {
+    "drift.sustained": "sustained",
+    "drift.temporary": "temporary",
+    "drift.suspected": "suspected",
+    "data.gap": "gap",
+    "data.restored": "gap",
+}
+
+
+def chronicle(diary: Diary, axis: Axis) -> dict[str, Any]:
+    entries = diary.entries[-MOST_EVENTS:]
+    still_open = set(diary.open.values())
+    return {
+        "events": [_event(entry, axis) for entry in entries],
+        "eventsLeftOut": diary.dropped + len(diary.entries) - len(entries),
+        "episodes": [
+            _episode(index, entry, axis, entry in still_open)
+            for index, entry in enumerate(entries)
+            if entry in still_open or entry.type in ("drift.sustained", "drift.temporary", "data.restored")
+        ],
+    }
+
+
+def clipped(text: str, letters: int = NAME_LETTERS) -> str:
+    """Users' text at a bounded length. Control characters go, as some would reorder the words round them."""
+    short = text if len(text) <= letters else f"{text[: letters - 1]}\N{HORIZONTAL ELLIPSIS}"
+    if short.isprintable():
+        return short
+    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in short)
+
+
+def _event(entry: Entry, axis: Axis) -> dict[str, Any]:
+    return {
+        "type": entry.type,
+        "at": axis.place(entry.offset, entry.time),
+        "offset": entry.offset,
+        "time": None if entry.time is None else entry.time // MILLISECOND,
+        "summary": clipped(entry.summary, SENTENCE_LETTERS),
+        "cluster": entry.cluster,
+        "related": entry.related,
+    }
+
+
+def _episode(index: int, entry: Entry, axis: Axis, is_open: bool) -> dict[str, Any]:
+    assert entry.since_offset is not None
+    return {
+        "kind": _OUTCOMES[entry.type],
+        "from": axis.place(entry.since_offset, entry.since_time),
+        "to": axis.edges[-1] if is_open else axis.place(entry.offset, entry.time),
+        "open": is_open,
+        "feature": entry.feature and clipped(entry.feature),
+        "event": index,
+    }

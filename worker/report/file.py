@@ -1,0 +1,60 @@
+"""Writes report.html: as many models as fit, the most eventful first."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+
+from driftnest.worker.pipeline import Pipeline
+from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.report.chronicle import SENTENCE_LETTERS, clipped
+from driftnest.worker.report.document import document, embeddable
+from driftnest.worker.report.standing import Standing
+from driftnest.worker.report.story import story_of
+
+# With the page's own 0.55 MB, these keep a report under 5 MB.
+STORY_BYTES, LISTING_BYTES = 4_000_000, 300_000
+MOST_STORIES, MOST_LISTED = 100, 2000
+
+
+class _Candidate(NamedTuple):
+    pipeline: Pipeline
+    member: Member
+    standing: Standing
+
+    def urgency(self) -> tuple[int, ...]:
+        return self.standing.sustained, self.standing.drift == "suspected", self.standing.gaps
+
+
+def write_report(pipelines: Iterable[Pipeline], path: Path, title: str) -> None:
+    """A page that needs no network, about every model of these pipelines. `title` names the input."""
+    candidates = [
+        _Candidate(pipeline, member, Standing.of(pipeline.model(member.key)))
+        for pipeline in pipelines
+        for member in pipeline.members()
+    ]
+    candidates.sort(key=_Candidate.urgency, reverse=True)
+    listing = (
+        {"name": each.member.name, **dataclasses.asdict(each.standing)} for each in candidates[:MOST_LISTED]
+    )
+    stories = (
+        story_of(member, pipeline.model(member.key)) for pipeline, member, _ in candidates[:MOST_STORIES]
+    )
+    contents = {
+        "total": len(candidates),
+        "changed": sum(each.standing.sustained > 0 for each in candidates),
+        "models": list(_as_many_as_fit(listing, LISTING_BYTES)),
+        "stories": list(_as_many_as_fit(stories, STORY_BYTES)),
+    }
+    path.write_bytes(document(clipped(title, SENTENCE_LETTERS), embeddable(contents)))
+
+
+def _as_many_as_fit(items: Iterable[object], room: int) -> Iterator[orjson.Fragment]:
+    for item in items:
+        data = embeddable(item)
+        room -= len(data) + 1
+        if room < 0:
+            return
+        yield orjson.Fragment(data)

@@ -1,0 +1,121 @@
+// One line for each cluster, from birth to end, with its merges, splits and returns.
+"use strict";
+
+const LIFE_MARKS = {
+  "cluster.created": { word: "appeared", symbol: "circle" },
+  "cluster.returned": { word: "returned", symbol: "triangle" },
+  "cluster.split": { word: "split off", symbol: "star" },
+  "cluster.merged": { word: "merged into another", symbol: "diamond" },
+  "cluster.expired": { word: "no longer seen", symbol: "square" },
+};
+const ROOMY_CLUSTERS = 14;
+
+function lifelinesSection(story, choices) {
+  const steps = lifeSteps(story);
+  const key = Object.entries(LIFE_MARKS)
+    .filter(([type]) => steps.some((step) => step.type === type))
+    .map(([, { word, symbol }]) => element("span", symbolIcon(symbol), word));
+  return section(
+    "lifelines",
+    "When each cluster lived",
+    "A line is thicker while its cluster holds more of the points. Arrows show merges and splits.",
+    element("p.key", key),
+    chart("Cluster lifelines", (width) => lifelines(story, steps, choices, width)),
+  );
+}
+
+function symbolIcon(symbol) {
+  const shape = { circle: d3.symbolCircle, triangle: d3.symbolTriangle, star: d3.symbolStar };
+  Object.assign(shape, { diamond: d3.symbolDiamond, square: d3.symbolSquare });
+  const svg = d3.create("svg").attr("viewBox", [-7, -7, 14, 14]);
+  svg.append("path").attr("d", d3.symbol(shape[symbol], 50)());
+  return svg.node();
+}
+
+/** Events on the line they belong to. A merge is told by the survivor, but ends the other's line. */
+function lifeSteps(story) {
+  const byId = d3.index(story.clusters, (cluster) => cluster.id);
+  return story.events
+    .filter((event) => event.type in LIFE_MARKS)
+    .map((event) => {
+      const merge = event.type === "cluster.merged";
+      const [own, other] = merge ? [event.related, event.cluster] : [event.cluster, event.related];
+      const ends = merge || event.type === "cluster.expired";
+      return { ...event, series: byId.get(own), other: byId.get(other), merge, ends };
+    })
+    .filter((step) => step.series);
+}
+
+/** The stretches in which a cluster was alive. Its points stand in for events that the diary dropped. */
+function lives(story, cluster, steps) {
+  const found = [];
+  let from = steps.length && !steps[0].ends ? null : (cluster.rows[0]?.from ?? null);
+  for (const step of steps) {
+    if (step.ends && from != null) found.push({ series: cluster, from, to: step.at });
+    from = step.ends ? null : (from ?? step.at);
+  }
+  const to = cluster.state === "live" ? story.edges.at(-1) : cluster.rows.at(-1)?.to;
+  return from == null ? found : [...found, { series: cluster, from, to }];
+}
+
+function lifelines(story, steps, choices, width) {
+  const { clusters } = story;
+  const rowHeight = clusters.length <= ROOMY_CLUSTERS ? 44 : 30;
+  const rowOf = new Map(clusters.map((cluster, index) => [cluster, index]));
+  const y = (each) => rowOf.get(each.series);
+  const rows = clusters.flatMap((cluster) => cluster.rows);
+  const largest = d3.max(rows, (row) => row.share);
+  const reach = (row) => ((rowHeight - 18) / rowHeight / 2) * (row.share / largest);
+  const stepsOf = d3.group(steps, (step) => step.series);
+  const colour = (each) => each.series.colour;
+  const opacity = (each) => emphasis(choices, each.series);
+  const links = steps.filter((step) => step.other && (step.merge || step.type === "cluster.split"));
+  return {
+    ...TIME_MARGINS,
+    height: clusters.length * rowHeight + 44,
+    marginTop: 8,
+    marginBottom: 36,
+    x: { ...timeScale(story, width), grid: true },
+    y: { domain: [clusters.length - 0.6, -0.6], axis: null },
+    opacity: { type: "identity" },
+    marks: [
+      driftLines(story),
+      Plot.ruleY(
+        clusters.flatMap((cluster) => lives(story, cluster, stepsOf.get(cluster) ?? [])),
+        { y, x1: "from", x2: "to", stroke: colour, strokeWidth: 1.5, opacity },
+      ),
+      Plot.rect(rows, {
+        x1: "from",
+        x2: "to",
+        y1: (row) => y(row) - reach(row),
+        y2: (row) => y(row) + reach(row),
+        fill: colour,
+        shapeRendering: "crispEdges",
+        opacity,
+      }),
+      Plot.arrow(links, {
+        x: "at",
+        y1: (step) => rowOf.get(step.merge ? step.series : step.other),
+        y2: (step) => rowOf.get(step.merge ? step.other : step.series),
+        stroke: colour,
+        strokeWidth: 1.25,
+        headLength: 7,
+        inset: 5,
+        bend: 8,
+        opacity,
+      }),
+      Plot.dot(steps, {
+        x: "at",
+        y,
+        symbol: (step) => LIFE_MARKS[step.type].symbol,
+        r: 4,
+        fill: "white",
+        stroke: INK,
+        strokeWidth: 1.25,
+        opacity,
+      }),
+      rowLabels(clusters, width, { y: (cluster) => rowOf.get(cluster), dy: 2 - rowHeight / 2, text: "label" }),
+      tooltip(steps, Plot.pointer, { x: "at", y, title: (step) => `${story.place(step.at)}\n${step.summary}` }),
+    ],
+  };
+}

@@ -1,0 +1,122 @@
+// Puts the page together, and keeps it current when a worker serves it.
+"use strict";
+
+const REFRESH_MILLISECONDS = 3000;
+
+const main = document.getElementById("story");
+const contents = JSON.parse(document.getElementById("contents").textContent);
+const source = contents ? fileSource(contents) : workerSource();
+const view = { sent: null, choices: {}, search: "", listing: "", width: 0, request: 0 };
+const showModels = modelList(document.getElementById("models"), source, (search) => {
+  view.search = search;
+  refresh();
+});
+
+function choose(choices) {
+  Object.assign(view.choices, choices);
+  draw();
+}
+
+/** Stays in sight, so that a colour can be looked up beside any chart. */
+function legend(story) {
+  const button = (series) =>
+    withProperties(element("button", badge(series)), {
+      id: `focus-${series.id}`,
+      title: `${series.label}. Click to pick it out.`,
+      ariaPressed: view.choices.focus === series.id,
+      onclick: () => choose({ focus: view.choices.focus === series.id ? null : series.id }),
+    });
+  return withProperties(element("div.scrolls", story.layers.map(button)), { id: "legend" });
+}
+
+function footnotes(story) {
+  const { clusters, features, clustersLeftOut, featuresLeftOut, eventsLeftOut, pointsForgotten } = story;
+  const leftOut = [
+    clustersLeftOut && `${counted(clustersLeftOut, "cluster")} smaller than the ${clusters.length} shown`,
+    featuresLeftOut && `${counted(featuresLeftOut, "feature")} that varied less than the ${features.length} shown`,
+    eventsLeftOut && counted(eventsLeftOut, "older event"),
+    pointsForgotten && `the first ${counted(pointsForgotten, "point")}`,
+  ].filter(Boolean);
+  return [
+    leftOut.length > 0 && element("p.note.left-out", `Left out to keep this page small: ${listed(leftOut)}.`),
+    element(
+      "p.note",
+      `Model ${story.name}, generation ${story.generation}, up to offset ${whole(story.offset)}. ` +
+        `Engine ${story.engine}, period ${story.period}. ${story.timed ? "Times are UTC. " : ""}` +
+        "Late points, empty points and the first few, which set the scale, are not counted.",
+    ),
+  ];
+}
+
+function sections(sent) {
+  if (!sent) return [element("h1", "No points yet"), element("p", "A model appears with its first valid point.")];
+  if (!sent.edges) {
+    const why = `${sent.name} has had too few points with values to find patterns in.`;
+    return [element("h1", "Still warming up"), element("p", why)];
+  }
+  const story = prepare(sent);
+  const parts = story.clusters.length
+    ? [sharesSection, lifelinesSection, profilesSection, meansSection, trailsSection, hoursSection, eventsSection]
+    : [sharesSection, meansSection, eventsSection];
+  const [leftOut, about] = footnotes(story);
+  const drawn = parts.map((part) => part(story, view.choices, choose));
+  return [headline(story), leftOut, legend(story), ...drawn, element("footer", about)].filter(Boolean);
+}
+
+/** Draws everything anew, and leaves the reader's focus and scrolling where they were. */
+function draw() {
+  const focused = document.activeElement.id;
+  const scrolled = [...main.querySelectorAll(".scrolls")].map((box) => [box.scrollLeft, box.scrollTop]);
+  const { scrollX, scrollY } = window;
+  main.replaceChildren(...sections(view.sent));
+  view.width = main.clientWidth;
+  drawCharts(main);
+  main.querySelectorAll(".scrolls").forEach((box, index) => box.scrollTo(...(scrolled[index] ?? [0, 0])));
+  window.scrollTo(scrollX, scrollY);
+  document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+async function load() {
+  const listing = await source.list(view.search);
+  const name = decodeURIComponent(location.hash.slice(1)) || view.sent?.name || listing.models[0]?.name;
+  return { listing, name, sent: name && (await source.story(name).catch((error) => error)) };
+}
+
+async function refresh() {
+  const request = ++view.request;
+  const status = document.getElementById("status");
+  try {
+    const { listing, name, sent } = await load();
+    if (request !== view.request) return;
+    const listingText = JSON.stringify([listing, name, view.search]);
+    if (listingText !== view.listing) showModels(listing, name);
+    view.listing = listingText;
+    if (sent instanceof Error) throw sent;
+    show(sent);
+    status.textContent = source.live ? `Live, as of ${new Date().toLocaleTimeString("en-GB")}` : "";
+    status.className = "";
+  } catch (error) {
+    status.textContent = `${error.message}${source.live ? " Trying again." : ""}`;
+    status.className = "failed";
+  }
+}
+
+/** A chart under the pointer, or an open menu, is not redrawn from under the reader. */
+function show(sent) {
+  const sameModel = view.width > 0 && sent?.name === view.sent?.name;
+  const mark = (story) => [story?.generation, story?.offset, story?.events?.length].join();
+  const inUse = main.querySelector("[aria-label=tip] text, select:focus:hover");
+  if (sameModel && (mark(sent) === mark(view.sent) || inUse)) return;
+  if (!sameModel) view.choices = {};
+  view.sent = sent;
+  draw();
+}
+
+async function follow() {
+  if (!document.hidden || !view.width) await refresh();
+  if (source.live) setTimeout(follow, REFRESH_MILLISECONDS);
+}
+
+addEventListener("hashchange", refresh);
+addEventListener("resize", () => view.width && main.clientWidth !== view.width && draw());
+follow();

@@ -1,0 +1,92 @@
+// The path of each cluster's centre, in two features that the reader chooses.
+"use strict";
+
+const LEAST_STEPS = 4;
+
+function trailsSection(story, choices, choose) {
+  const heading = "Where the clusters travelled";
+  if (story.features.length < 2) return section("trails", heading, "Trails need two features.");
+  const names = story.features.map((feature) => feature.name);
+  const axes = tellingPair(story).map((usual, axis) => {
+    const chosen = names.indexOf(choices[`axis${axis}`]);
+    return chosen < 0 ? usual : chosen;
+  });
+  const picker = (word, axis) => {
+    const options = names.map((name, index) => new Option(name, index, false, index === axes[axis]));
+    const select = withProperties(element("select", options), { id: `axis${axis}` });
+    select.onchange = () => choose({ [select.id]: names[select.value] });
+    return element("label", `${word} `, select);
+  };
+  return section(
+    "trails",
+    heading,
+    "Each trail runs from a cluster's first centre (a ring) to its latest (numbered). " +
+      "Faint dots are its means along the way.",
+    element("p.controls", ["Across", "Up"].map(picker)),
+    chart("Trails of the clusters' centres", (width) => trails(story, axes, choices, width)),
+  );
+}
+
+/** The feature in which the clusters' means differ most, and the one that adds most to it. */
+function tellingPair(story) {
+  const rows = story.clusters.flatMap((cluster) => cluster.rows);
+  const columns = story.features.map(({ scale }, index) =>
+    rows.map(({ means, count }) =>
+      means[index] == null ? 0 : (Math.sqrt(count) * (means[index] - story.everything.mean[index])) / scale,
+    ),
+  );
+  const product = (a, b) => d3.sum(a, (value, index) => value * b[index]);
+  const first = d3.maxIndex(columns, (column) => product(column, column));
+  const lead = columns[first];
+  const unexplained = (column) => product(column, column) - product(column, lead) ** 2 / (product(lead, lead) || 1);
+  return [first, d3.maxIndex(columns, (column, index) => (index === first ? -Infinity : unexplained(column)))];
+}
+
+/** Joins neighbouring stops while the path mostly doubles back on itself, which is noise and not travel. */
+function smoothed(stops, scales) {
+  const moves = d3.pairs(stops, (a, b) => [(b.x - a.x) / scales[0], (b.y - a.y) / scales[1]]);
+  const onward = d3.sum(d3.pairs(moves, (a, b) => a[0] * b[0] + a[1] * b[1]));
+  const travelled = d3.sum(moves, (move) => move[0] ** 2 + move[1] ** 2);
+  if (stops.length < 2 * LEAST_STEPS || onward > travelled / 5) return stops;
+  const joined = d3.range(0, stops.length, 2).map((start) => {
+    const pair = stops.slice(start, start + 2);
+    const count = d3.sum(pair, (stop) => stop.count);
+    const mean = (axis) => d3.sum(pair, (stop) => stop[axis] * stop.count) / count;
+    return { ...pair[0], to: pair.at(-1).to, count, x: mean("x"), y: mean("y") };
+  });
+  return smoothed(joined, scales);
+}
+
+function trails(story, axes, choices, width) {
+  const [across, up] = axes.map((index) => story.features[index]);
+  const stops = story.clusters
+    .map((cluster) => cluster.rows.map((row) => ({ ...row, x: row.means[axes[0]], y: row.means[axes[1]] })))
+    .map((rows) => rows.filter((row) => row.x != null && row.y != null && row.count >= LEAST_POINTS))
+    .filter((rows) => rows.length);
+  const paths = stops.map((rows) => smoothed(rows, [across.scale, up.scale]));
+  const [firsts, lasts] = [0, -1].map((end) => paths.map((path) => path.at(end)));
+  const at = { x: "x", y: "y" };
+  const colour = (stop) => stop.series.colour;
+  const opacity = (stop) => emphasis(choices, stop.series);
+  const title = (stop) =>
+    `${stop.series.label}\n${story.stretch(stop)}\n` +
+    `${across.name}: ${amount(stop.x, across)}\n${up.name}: ${amount(stop.y, up)}`;
+  return {
+    height: Math.min(420, width),
+    inset: 12,
+    marginTop: 28,
+    marginLeft: valueMargin(stops.flat().map((stop) => stop.y), up),
+    marginBottom: 40,
+    x: { label: across.name, grid: true, ticks: width / 100 },
+    y: { label: up.name, grid: true, ticks: 6 },
+    opacity: { type: "identity" },
+    marks: [
+      Plot.dot(stops.flat(), { ...at, r: 2, fill: colour, opacity: (stop) => opacity(stop) / 4 }),
+      Plot.line(paths.flat(), { ...at, z: (stop) => stop.series.id, stroke: colour, strokeWidth: 2, opacity }),
+      Plot.dot(firsts, { ...at, r: 4, fill: "white", stroke: colour, strokeWidth: 2, opacity }),
+      Plot.dot(lasts, { ...at, r: 9, fill: colour, stroke: "white", strokeWidth: 1, opacity }),
+      Plot.text(lasts, { ...at, text: (stop) => `${stop.series.id}`, fill: "white", fontWeight: "bold" }),
+      tooltip(stops.flat(), Plot.pointer, { ...at, title }),
+    ],
+  };
+}

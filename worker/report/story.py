@@ -1,0 +1,123 @@
+"""All that the page shows of one model, as plain values in the user's units, at a bounded size."""
+
+from typing import Any
+
+import numpy as np
+
+from driftnest.core.compiled import F32, F64, I64
+from driftnest.core.descriptions import describe
+from driftnest.core.model import Model
+from driftnest.core.roster import EXPIRED, LIVE, MERGED, NO_CLUSTER
+from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.report.axis import Axis
+from driftnest.worker.report.chronicle import SENTENCE_LETTERS, chronicle, clipped
+from driftnest.worker.report.past import Past, weighted_means
+
+MOST_CLUSTERS, MOST_FEATURES = 60, 24
+OUTLIERS = -1  # in place of a cluster's id
+
+_STATES = {LIVE: "live", EXPIRED: "expired", MERGED: "merged"}
+
+
+def story_of(member: Member, model: Model) -> dict[str, Any]:
+    """A model that has labelled nothing yet has no `edges`, and only the first few fields."""
+    frame, settings = model.frame, model.settings
+    past = Past.of(frame)
+    story = {
+        "name": member.name,
+        "generation": member.generation,
+        "engine": settings.engine,
+        "period": f"{settings.period.points:,} points" if settings.period.points else str(settings.period),
+        "timezone": settings.timezone,
+        "offset": frame.next_offset - 1,
+        "points": int(past.counts.sum()),
+    }
+    if not len(past.counts):
+        return story
+    axis = Axis(
+        np.append(past.first_offsets, frame.next_offset), np.append(past.first_times, frame.clock.last_time)
+    )
+    portraits = _Portraits(model, past)
+    return story | {
+        "timed": axis.timed,
+        "edges": axis.edges,
+        "pointsForgotten": frame.history.forgotten,
+        **portraits.features(),
+        **portraits.clusters(),
+        **chronicle(model.diary, axis),
+    }
+
+
+class _Portraits:
+    """The largest clusters, in the features that say most."""
+
+    def __init__(self, model: Model, past: Past) -> None:
+        self._model, self._past = model, past
+        self._roster, self._scaler = model.frame.engine.roster, model.frame.scaler
+        self._slots = {
+            int(self._roster.ids[slot]): slot for slot in np.flatnonzero(self._roster.states).tolist()
+        }
+        self._shown = self._telling_features()
+        self._scales = self._scaler.lengths_to_user(np.ones(len(model.names)))[self._shown]
+        # Digits beyond a thousandth of a feature's scale cannot be seen.
+        self._tens = 10 ** np.clip(3 - np.floor(np.log10(self._scales)), 0, 300)
+
+    def features(self) -> dict[str, Any]:
+        names = self._model.names
+        pairs = zip(self._shown.tolist(), self._scales.tolist(), strict=True)
+        return {
+            "features": [{"name": clipped(names[index]), "scale": scale} for index, scale in pairs],
+            "featuresLeftOut": len(names) - len(self._shown),
+        }
+
+    def clusters(self) -> dict[str, Any]:
+        past = self._past
+        live = [id_ for id_, slot in self._slots.items() if self._roster.states[slot] == LIVE]
+        totals = dict.fromkeys(live, 0) | past.totals()
+        totals.pop(OUTLIERS, None)
+        shown = sorted(sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS])
+        outliers = past.clusters == OUTLIERS
+        return {
+            "clusters": [self._cluster(id_) for id_ in shown],
+            "clustersLeftOut": len(totals) - len(shown),
+            "liveClusters": len(live),
+            "others": self._series(~outliers & ~np.isin(past.clusters, shown)),
+            "outliers": self._series(outliers) | {"hours": self._roster.hours[NO_CLUSTER].tolist()},
+            "everything": self._series(np.ones_like(outliers)),
+        }
+
+    def _telling_features(self) -> I64:
+        """Those named by a drift first, then those that vary most. They keep the model's order."""
+        named = {entry.feature for entry in self._model.diary.entries if entry.type.startswith("drift.")}
+        unnamed = np.array([name not in named for name in self._model.names])
+        return np.sort(np.lexsort((-self._past.variation(), unnamed))[:MOST_FEATURES])
+
+    def _cluster(self, id_: int) -> dict[str, Any]:
+        roster, slot = self._roster, self._slots.get(id_)
+        cluster = {"id": id_, **self._series(self._past.clusters == id_)}
+        if slot is None:
+            return cluster | self._forgotten(id_)
+        return cluster | {
+            "state": _STATES[roster.states[slot]],
+            "mergedInto": int(roster.merged_into[slot]) if roster.states[slot] == MERGED else None,
+            "description": clipped(describe(roster, slot, self._model.names), SENTENCE_LETTERS),
+            "spread": self._rounded(self._scaler.lengths_to_user(roster.spreads[slot])[self._shown]),
+            "hours": roster.hours[slot].tolist(),
+        }
+
+    def _forgotten(self, id_: int) -> dict[str, Any]:
+        """What the diary still knows of a cluster whose slot has gone to another."""
+        told = (entry.description for entry in reversed(self._model.diary.entries) if entry.cluster == id_)
+        return {"state": "expired", "description": clipped(next(told, None) or "", SENTENCE_LETTERS)}
+
+    def _series(self, chosen: Any) -> dict[str, Any]:
+        bins, counts, means = self._past.course(np.flatnonzero(chosen), self._shown)
+        mean = weighted_means(np.zeros_like(bins), counts, means)[0]
+        return {"bins": bins, "counts": counts, "means": self._in_units(means), "mean": self._in_units(mean)}
+
+    def _in_units(self, scaled: F64) -> list[Any]:
+        origins = self._scaler.to_user(np.zeros(len(self._model.names)))[self._shown]
+        return self._rounded(origins + scaled * self._scales)
+
+    def _rounded(self, values: F32 | F64) -> list[Any]:
+        return (np.rint(values * self._tens) / self._tens).tolist()
