@@ -50,3 +50,7 @@ class Engine(State):
     def close_period(self, verdict: int) -> None:
         """End a period, and leave each live cluster's centre, spread and size in the roster."""
         raise NotImplementedError
+
+    def catch_up(self) -> bool:
+        """Do the heavy work that the last point put off. False if the state must grow first. Plain Python."""
+        return True
