@@ -1,0 +1,28 @@
+"""Run the Faust worker: points in; assignments, cluster events and drift events out."""
+
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.settings.kafka import AppSettings, KafkaSettings, RegistrySettings
+from driftnest.worker.settings.web import LogSettings, WebSettings
+from driftnest.worker.settings.worker import WorkerSettings
+
+
+def main(
+    worker: WorkerSettings,
+    app: AppSettings,
+    kafka: KafkaSettings,
+    pipeline: PipelineSettings,
+    registry: RegistrySettings,
+    web: WebSettings,
+    logs: LogSettings,
+) -> int:
+    from driftnest.worker.logs import configure_logs
+    from driftnest.worker.runtime.exits import exit_on_signals
+
+    configure_logs(logs)
+    exit_on_signals()
+
+    from driftnest.worker.kafka.registry import parser_for
+    from driftnest.worker.runtime.job import Job
+    from driftnest.worker.runtime.process import run_worker
+
+    return run_worker(Job(app.app, kafka, worker, pipeline, parser_for(registry)), web)

@@ -1,0 +1,42 @@
+"""Ways out of the process that work whatever else is stuck."""
+
+import faulthandler
+import os
+import signal
+import sys
+import threading
+import time
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+
+
+def exit_on_signals() -> None:
+    """For the time before any partition is held. A container's first process has no default handlers."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))
+
+
+def exit_within(seconds: float, code: int) -> None:
+    timer = threading.Timer(seconds, os._exit, [code])
+    timer.daemon = True
+    timer.start()
+
+
+class Watchdog:
+    """Unless it is fed in time, it prints every thread's stack and exits with code 1.
+
+    It needs neither the event loop nor the interpreter's lock, so it also ends a kernel that never returns.
+    """
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._fed_at: float | None = None
+
+    def feed(self) -> None:
+        self._fed_at = time.monotonic()
+        faulthandler.dump_traceback_later(self._timeout, exit=True, file=sys.stderr)
+
+    def complaint(self) -> str | None:
+        """From half time on."""
+        hunger = time.monotonic() - (self._fed_at or time.monotonic())
+        return f"an agent has been stuck for {hunger:.0f} s" if hunger > self._timeout / 2 else None

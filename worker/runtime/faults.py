@@ -1,0 +1,39 @@
+"""Which failures are worth another try, and what to say of the rest."""
+
+from aiokafka import errors
+from confluent_kafka import KafkaException
+
+from driftnest.core.errors import DriftnestError, SnapshotError
+from driftnest.worker.state.table import DiskError
+
+KAFKA_FAILURES = (errors.KafkaError, KafkaException, TimeoutError, ConnectionError)
+DISK_FAILURES = (DiskError, SnapshotError)
+
+_GRANT = (
+    "This login needs to read the input topics, to read and write the topics {app}.*, "
+    "to read the group {app}, and to write with the transactional ids {app}.*."
+)
+# What either client calls a failure that waiting will not cure, and the remedy.
+_REMEDIES = {
+    "authorizationfailed": _GRANT,
+    "invalidsessiontimeout": "Set session-timeout within the broker's group.min and max.session.timeout.ms.",
+    "inconsistentgroupprotocol": "Some other kind of consumer is in the group {app}. Use another app name.",
+    "invalidtransactiontimeout": "Raise the broker's transaction.max.timeout.ms to 30000 or more.",
+    "notimplemented": "The worker needs Kafka 2.5 or later.",
+}
+
+
+def describe(failure: BaseException) -> str:
+    while isinstance(failure, errors.KafkaError) and failure.__cause__:
+        failure = failure.__cause__
+    if isinstance(failure, KafkaException):
+        return f"{failure.args[0].name()}: {failure.args[0].str()}"
+    name = type(failure).__name__
+    return str(failure) if name in str(failure) else f"{name}: {failure}".removesuffix(": ")
+
+
+def refuse_if_lasting(failure: BaseException, app: str) -> None:
+    text = describe(failure)
+    for name, remedy in _REMEDIES.items():
+        if name in text.lower().replace("_", ""):
+            raise DriftnestError(f"Kafka refused the worker ({text}). {remedy.format(app=app)}")

@@ -1,0 +1,170 @@
+"""What aiokafka is made to do: read and write records in bulk, and fence by group generation."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import aiokafka.client
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.consumer import fetcher
+from aiokafka.producer import sender
+from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.types import CompactArray, CompactString, Int16, Int32, Int64, Schema, TaggedFields
+
+_CODECS = ("none", "gzip", "snappy", "lz4", "zstd")  # in the order of Kafka's own numbers
+_UNLIMITED = 2**30
+
+
+def install() -> None:
+    """The worker's two clients are the only users of aiokafka in its process."""
+    fetcher.PartitionRecords = _WholeFetch
+    sender.TxnOffsetCommitRequest = _FencedCommitRequest
+    # Otherwise a topic that is deleted comes back at once, with the broker's defaults.
+    aiokafka.client.MetadataRequest = functools.partial(MetadataRequest, allow_auto_topic_creation=False)
+
+
+class Fetched(NamedTuple):
+    """Every committed record of a partition from offset `start` up to `end`. There may be none."""
+
+    start: int
+    end: int
+    records: list[Any]  # each has an offset, a key, a value and headers
+
+
+class _WholeFetch(fetcher.PartitionRecords):
+    """Yields one Fetched, where aiokafka would take several Python calls over each record."""
+
+    next_fetch_offset: int
+
+    def _unpack_records(self) -> Iterator[Fetched]:
+        start = end = self.next_fetch_offset
+        records: list[Any] = []
+        while self._records.has_next():
+            batch = self._records.next_batch()
+            if not batch.validate_crc():
+                raise aiokafka.errors.CorruptRecordException(f"{self._tp} fails its checksum after {end}")
+            found = list(batch)
+            if batch.producer_id is None:  # an old format, with no transactions and no stated end
+                end = found[-1].offset + 1
+            else:
+                end = batch.next_offset
+                found = self._committed(batch, found)
+            records += found
+        if records and records[0].offset < start:
+            records = [record for record in records if record.offset >= start]
+        self.next_fetch_offset = max(start, end)
+        yield Fetched(start, self.next_fetch_offset, records)
+
+    def _committed(self, batch: Any, records: list[Any]) -> list[Any]:
+        self._consume_aborted_up_to(batch.next_offset - 1)
+        if batch.is_control_batch:
+            if records and fetcher.ControlRecord.parse(records[0].key) == fetcher.ABORT_MARKER:
+                self._aborted_producers.discard(batch.producer_id)
+            return []
+        return [] if batch.is_transactional and batch.producer_id in self._aborted_producers else records
+
+
+def pace_fetches(consumer: AIOKafkaConsumer, least_bytes: int, most_seconds: float) -> None:
+    """From the next fetch on, the broker answers once it has this much, or after this long."""
+    consumer._fetcher._fetch_min_bytes = least_bytes
+    consumer._fetcher._fetch_max_wait_ms = round(most_seconds * 1000)
+
+
+class BulkBatch(BatchBuilder):
+    """A batch for `send_batch`, filled with no Python call for each record. Its user keeps it small."""
+
+    def __init__(self, compression: str) -> None:
+        super().__init__(_UNLIMITED, _CODECS.index(compression), is_transactional=True)
+
+    def extend(
+        self,
+        milliseconds: int,
+        keys: Iterable[bytes | None],
+        values: Sequence[bytes | None],
+        headers: list[Any],
+    ) -> None:
+        first, self._relative_offset = self.record_count(), self.record_count() + len(values)
+        times, all_headers = itertools.repeat(milliseconds), itertools.repeat(headers)
+        all(map(self._builder.append, range(first, self._relative_offset), times, keys, values, all_headers))
+
+
+class Membership(str):
+    """A group's name, with the generation and member id under which some partitions were assigned.
+
+    Given as the group of a transaction's offsets, it makes Kafka refuse them once the group has moved on.
+    """
+
+    generation: int
+    member_id: str
+
+    @classmethod
+    def of(cls, consumer: AIOKafkaConsumer) -> Self:
+        coordinator = consumer._coordinator
+        membership = cls(coordinator.group_id)
+        membership.generation, membership.member_id = coordinator.generation, coordinator.member_id
+        return membership
+
+
+def rejoin(consumer: AIOKafkaConsumer) -> None:
+    consumer._client.force_metadata_update()
+    consumer._coordinator.request_rejoin()
+
+
+def sender_task(producer: AIOKafkaProducer) -> Any:
+    """The task that `stop` would wait on for as long as the broker is away."""
+    return producer._sender.sender_task
+
+
+_TEXT, _TAGS = CompactString("utf-8"), ("tags", TaggedFields)
+
+
+class _FencedCommitAnswer(Response):
+    API_KEY, API_VERSION = 28, 3
+    _PARTITIONS = CompactArray(("partition", Int32), ("error_code", Int16), _TAGS)
+    SCHEMA = Schema(
+        ("throttle_time_ms", Int32),
+        ("topics", CompactArray(("topic", _TEXT), ("partitions", _PARTITIONS), _TAGS)),
+        _TAGS,
+    )
+
+    @property
+    def errors(self) -> list[tuple[str, list[tuple[int, int]]]]:
+        return [(topic, [each[:2] for each in partitions]) for topic, partitions, _ in self.topics]
+
+
+class _FencedCommit(RequestStruct):
+    """TxnOffsetCommit version 3 (KIP-447, Kafka 2.5). aiokafka has only version 0, which names no member."""
+
+    API_KEY, API_VERSION, FLEXIBLE_VERSION, RESPONSE_TYPE = 28, 3, True, _FencedCommitAnswer
+    _PARTITIONS = CompactArray(
+        ("partition", Int32), ("offset", Int64), ("leader_epoch", Int32), ("metadata", _TEXT), _TAGS
+    )
+    SCHEMA = Schema(
+        ("transactional_id", _TEXT),
+        ("group_id", _TEXT),
+        ("producer_id", Int64),
+        ("producer_epoch", Int16),
+        ("generation_id", Int32),
+        ("member_id", _TEXT),
+        ("group_instance_id", _TEXT),
+        ("topics", CompactArray(("topic", _TEXT), ("partitions", _PARTITIONS), _TAGS)),
+        _TAGS,
+    )
+
+
+class _FencedCommitRequest(Request[_FencedCommit]):
+    API_KEY = 28
+
+    def __init__(self, *, group_id: Membership, topics: list[Any], **producer: Any) -> None:
+        member = {"group_id": group_id, "generation_id": group_id.generation, "member_id": group_id.member_id}
+        offsets: list[Any] = [
+            (topic, [(partition, offset, -1, metadata, {}) for partition, offset, metadata in partitions], {})
+            for topic, partitions in topics
+        ]
+        self._fields = producer | member | {"group_instance_id": None, "topics": offsets, "tags": {}}
+
+    def build(self, request_struct_class: type[_FencedCommit]) -> _FencedCommit:
+        return request_struct_class(**self._fields)

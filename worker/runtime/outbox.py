@@ -1,0 +1,83 @@
+"""Records that wait for the next transaction, already packed in Kafka's batches."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from driftnest.schemas.dead_letters import KEPT_KEY_BYTES
+from driftnest.worker.kafka.topics import output_topics
+from driftnest.worker.pipeline import Outputs
+from driftnest.worker.runtime.hooks.client import BulkBatch
+from driftnest.worker.state.changelog import changelog_topic
+from driftnest.worker.state.checkpoint import Checkpoint, Place, checkpoint_key
+from driftnest.worker.state.snapshots import Entries
+
+BATCH_BYTES = 900_000  # under Kafka's default limit even if nothing compresses
+_RECORD_OVERHEAD = 24
+_TRUNCATED = [("driftnest.truncated", b"true")]
+
+
+class Outbox:
+    def __init__(self, app: str, compression: str) -> None:
+        self._app, self._compression = app, compression
+        self._topics, self._changelog = output_topics(app), changelog_topic(app)
+        self.batches: dict[Place, list[BulkBatch]] = defaultdict(list)
+        self.checkpoints: dict[Place, Checkpoint] = {}
+        self.size = 0
+
+    def add_outputs(self, place: Place, outputs: Outputs) -> None:
+        self._add_assignments(Place(self._topics["assignments"], place.partition), outputs)
+        for message in outputs.messages:
+            target = Place(self._topics[message.stream], place.partition)
+            self._add(target, message.key, message.value, message.headers(self._app))
+        for letter in outputs.dead_letters:
+            self._add(Place(self._topics["dead-letters"], place.partition), *letter.as_record(*place))
+
+    def add_state(self, place: Place, checkpoint: Checkpoint, entries: Entries) -> None:
+        self.checkpoints[place] = checkpoint
+        target = Place(self._changelog, place.partition)
+        for key, value in [*entries.items(), (checkpoint_key(place.topic), checkpoint.encode().encode())]:
+            self._add(target, key, value, [])
+
+    def _add_assignments(self, target: Place, outputs: Outputs) -> None:
+        values, keys = outputs.assignments.split(), outputs.keys
+        sizes = np.diff(outputs.assignments.bounds) + _RECORD_OVERHEAD
+        if keys and any(keys):
+            present: Sequence[Any] = [key or b"" for key in keys] if None in keys else keys
+            key_sizes = np.fromiter(map(len, present), np.int64, len(keys))
+            if key_sizes.max() > KEPT_KEY_BYTES:
+                for key, value in zip(keys, values, strict=True):
+                    self._add(target, key, value, [])
+                return
+            sizes += key_sizes
+        starts, first = np.concatenate([[0], np.cumsum(sizes)]), 0
+        while first < len(values):
+            batch = self._batch_for(target, sizes[first])
+            stop = int(np.searchsorted(starts, starts[first] + BATCH_BYTES - batch.size(), "right")) - 1
+            batch.extend(_now(), keys[first:stop] if keys else itertools.repeat(None), values[first:stop], [])
+            first = stop
+        self.size += int(starts[-1])
+
+    def _add(self, target: Place, key: bytes | None, value: bytes | None, headers: list[Any]) -> None:
+        if key and len(key) > KEPT_KEY_BYTES:
+            key, headers = key[:KEPT_KEY_BYTES], headers + _TRUNCATED
+        size = len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
+        size += sum(len(name) + len(text) + _RECORD_OVERHEAD for name, text in headers)
+        self._batch_for(target, size).extend(_now(), [key], [value], headers)
+        self.size += size
+
+    def _batch_for(self, target: Place, size: int) -> BulkBatch:
+        batches = self.batches[target]
+        if not batches or batches[-1].size() + size > BATCH_BYTES:
+            # Snapshots are compressed already.
+            batches.append(BulkBatch("none" if target.topic == self._changelog else self._compression))
+        return batches[-1]
+
+
+def _now() -> int:
+    """Retention goes by a record's timestamp, so an output never carries its input's."""
+    return time.time_ns() // 1_000_000

@@ -1,0 +1,152 @@
+"""The worker's process: it starts up, runs the Faust app, and ends on a signal or a failure."""
+
+import asyncio
+import gc
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from driftnest.core.errors import DriftnestError
+from driftnest.worker.kafka.check import check_connection
+from driftnest.worker.pipeline import Pipeline
+from driftnest.worker.runtime import hooks
+from driftnest.worker.runtime.app import Worker
+from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.runtime.exits import STOP_SIGNALS, Watchdog, exit_within
+from driftnest.worker.runtime.faults import KAFKA_FAILURES, describe, refuse_if_lasting
+from driftnest.worker.runtime.job import Job
+from driftnest.worker.runtime.topics import prepare_topics
+from driftnest.worker.settings.web import WebSettings
+from driftnest.worker.state.table import claimed
+from driftnest.worker.warmup import compile_kernels
+from driftnest.worker.web import Metrics, NotHeld, WebServer
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+COMMIT_SECONDS, LEAVE_SECONDS = 7, 2  # for the two steps of stopping
+TICK_SECONDS = 0.5
+
+
+def run_worker(job: Job, web: WebSettings) -> int:
+    process, metrics = Process(job), Metrics()
+    try:
+        with claimed(job.data_dir), WebServer(web, process, metrics) as server:
+            cluster = process.prepare()
+            return asyncio.run(process.serve(cluster, metrics, server.url))
+    except DriftnestError as error:
+        log.error("%s", error)
+        return 1
+
+
+class Process:
+    """Also the web server's `Host`, which is why it exists before the Faust app does."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._watchdog = job, Watchdog(job.worker.stuck_timeout)
+        self._worker: Worker | None = None
+        self._step: str | None = "connecting to Kafka"
+
+    def prepare(self) -> Cluster:
+        """All that is slow comes before joining the group, where it would keep partitions waiting."""
+        job = self._job
+        check_connection(job.kafka)
+        cluster = Cluster(job.kafka, job.app)
+        self._step = "preparing its topics"
+        try:
+            layout = prepare_topics(cluster, job.worker.topics, job.worker.topic_wait)
+        except KAFKA_FAILURES as failure:
+            refuse_if_lasting(failure, job.app)
+            raise DriftnestError(
+                f"Kafka did not answer about the app's topics ({describe(failure)}). Check the cluster."
+            ) from None
+        for topic in layout.compacted:
+            log.warning(
+                "%s is compacted, so it cannot be replayed, and every transaction carries a snapshot. "
+                "Records that are compacted away before they are read get no output.",
+                topic,
+            )
+        self._step = "compiling its engine"
+        compile_kernels(job.pipeline.engine)
+        return cluster
+
+    async def serve(self, cluster: Cluster, metrics: Metrics, url: str) -> int:
+        _quieten_libraries()
+        self._worker = worker = Worker(self._job, cluster, metrics, url)
+        self._step, stop = None, asyncio.Event()
+        for number in STOP_SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        _calm_the_collector()
+        tasks: list[asyncio.Future[Any]] = [
+            asyncio.create_task(each) for each in (stop.wait(), self._run(worker), self._tick(worker))
+        ]
+        await asyncio.wait([*tasks, worker.failure], return_when=asyncio.FIRST_COMPLETED)
+
+        self._step = "stopping"
+        exit_within(COMMIT_SECONDS + LEAVE_SECONDS, worker.failure.done())
+        await worker.finish(COMMIT_SECONDS)
+        code = _report(worker.failure.result()) if worker.failure.done() else 0
+        log.info("The worker has stopped.")
+        exit_within(LEAVE_SECONDS, code)
+        await worker.app.stop()
+        return code
+
+    async def _run(self, worker: Worker) -> None:
+        try:
+            await worker.app.start()
+            await worker.app.wait_until_stopped()
+            if self._step is None:
+                raise worker.app.crash_reason or RuntimeError("Faust stopped by itself")
+        except Exception as error:
+            worker.fail(error)
+
+    async def _tick(self, worker: Worker) -> None:
+        while True:
+            if not worker.desk.stalled:
+                self._watchdog.feed()
+            worker.report_lag()
+            await asyncio.sleep(TICK_SECONDS)
+
+    def fault(self) -> str | None:
+        if self._worker and self._worker.failure.done():
+            return "an agent has failed"
+        return self._watchdog.complaint()
+
+    def waiting_for(self) -> str | None:
+        return self._step or (self._worker.waiting_for() if self._worker else None)
+
+    def owners(self) -> Mapping[tuple[str, int], str]:
+        return self._worker.owners() if self._worker else {}
+
+    def read(self, place: tuple[str, int], reader: Callable[[Pipeline], T]) -> Future[T]:
+        if self._worker and self._step is None:
+            return self._worker.read(place, reader)
+        refusal: Future[T] = Future()
+        refusal.set_exception(NotHeld())
+        return refusal
+
+
+def _report(failure: BaseException) -> int:
+    if isinstance(failure, DriftnestError):
+        log.error("%s", failure)
+    else:
+        log.error(
+            "The worker has failed (%s). Nothing is lost: start it again.",
+            describe(failure),
+            exc_info=failure,
+        )
+    return 1
+
+
+def _quieten_libraries() -> None:
+    """They log each retry as an error. The worker says once what is wrong."""
+    if not log.isEnabledFor(logging.DEBUG):
+        for name in ("aiokafka", "faust", "mode", "asyncio", hooks.__name__):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
+def _calm_the_collector() -> None:
+    """A batch makes thousands of objects and no cycles. Collecting as usual would double its cost."""
+    gc.freeze()
+    gc.set_threshold(100_000)

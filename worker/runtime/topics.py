@@ -1,0 +1,149 @@
+"""Makes the app's own topics match its input, or says why they cannot."""
+
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import NewPartitions, NewTopic
+
+from driftnest.core.errors import DriftnestError
+from driftnest.worker.kafka.topics import output_topics
+from driftnest.worker.runtime.cluster import PATIENCE_SECONDS, Cluster, Topic
+from driftnest.worker.state.changelog import changelog_topic
+from driftnest.worker.state.checkpoint import Place
+
+log = logging.getLogger(__name__)
+
+# An event about 4,096 features can take 2 MB.
+_EVENTS = {"max.message.bytes": str(8 * 2**20)}
+_COMPACT = {"cleanup.policy": "compact"}
+# Compaction leaves the newest segment alone, and keeps each transaction's marker as long as a tombstone.
+_CHANGELOG = _COMPACT | {"segment.bytes": str(64 * 2**20), "delete.retention.ms": str(3_600_000)}
+_RACED = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
+_PASSING = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT)
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Layout:
+    inputs: dict[str, Topic]
+    own: dict[str, Topic]
+    compacted: frozenset[str]
+
+    @property
+    def places(self) -> list[Place]:
+        return [Place(name, each) for name, topic in self.inputs.items() for each in range(topic.partitions)]
+
+    def stands(self, cluster: Cluster) -> bool:
+        """Whether no topic has been deleted, created again or given more partitions."""
+        return cluster.topics(self.inputs | self.own) == self.inputs | self.own
+
+
+def own_topics(app: str) -> dict[str, dict[str, str]]:
+    """Each topic's name and the configuration that it is created with."""
+    configs = {"clusters": _EVENTS, "drift": _EVENTS, "catalog": _EVENTS | _COMPACT}
+    outputs = {name: configs.get(stream, {}) for stream, name in output_topics(app).items()}
+    return outputs | {changelog_topic(app): _CHANGELOG}
+
+
+def prepare_topics(cluster: Cluster, names: Sequence[str], wait: float) -> Layout:
+    wanted = own_topics(cluster.app)
+    for name in wanted.keys() & names:
+        raise DriftnestError(
+            f"{name} is one of this app's own topics, so it cannot be input. Use another app."
+        )
+    inputs = find_inputs(cluster, names, wait)
+    partitions = inputs[names[0]].partitions
+    existing = cluster.topics(wanted)
+    _create(cluster, {name: wanted[name] for name in wanted if name not in existing}, partitions)
+    _widen(
+        cluster,
+        {name: topic for name, topic in existing.items() if topic.partitions < partitions},
+        partitions,
+    )
+    own = _await_topics(cluster, list(wanted), partitions, PATIENCE_SECONDS)
+    if len(own) < len(wanted):
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the app's new topics have not appeared"))
+    policies = cluster.cleanup_policies([*names, cluster.changelog])
+    if policies.get(cluster.changelog, "compact") != "compact":
+        raise DriftnestError(
+            f"{cluster.changelog} has cleanup.policy={policies[cluster.changelog]}, so Kafka would delete "
+            "the stored models as they age. Set its cleanup.policy to compact."
+        )
+    return Layout(inputs, own, frozenset(name for name in names if "compact" in policies.get(name, "")))
+
+
+def find_inputs(cluster: Cluster, names: Sequence[str], wait: float = 0) -> dict[str, Topic]:
+    inputs = cluster.topics(names)
+    if len(inputs) < len(names) and wait:
+        log.warning("Waiting up to %g s for %s to be created.", wait, ", ".join(set(names) - inputs.keys()))
+        inputs = _await_topics(cluster, names, 1, wait)
+    for name in set(names) - inputs.keys():
+        raise DriftnestError(f"There is no topic called {name}. Check the topic setting, or create it.")
+    if len({topic.partitions for topic in inputs.values()}) > 1:
+        counts = ", ".join(f"{name} has {topic.partitions}" for name, topic in inputs.items())
+        raise DriftnestError(
+            f"The input topics differ in their number of partitions: {counts}. Outputs keep their input's "
+            "partition, so give the topics equal numbers, or run an app for each."
+        )
+    return inputs
+
+
+def _await_topics(cluster: Cluster, names: Sequence[str], partitions: int, wait: float) -> dict[str, Topic]:
+    deadline = time.monotonic() + wait
+    while True:
+        found = {
+            name: topic for name, topic in cluster.topics(names).items() if topic.partitions >= partitions
+        }
+        if len(found) == len(names) or time.monotonic() > deadline:
+            return found
+        time.sleep(_POLL_SECONDS)
+
+
+def _create(cluster: Cluster, configs: dict[str, dict[str, str]], partitions: int) -> None:
+    if not configs:
+        return
+    topics = [NewTopic(name, partitions, config=config) for name, config in configs.items()]
+    for name, future in cluster.admin.create_topics(topics, request_timeout=PATIENCE_SECONDS).items():
+        if refusal := _refusal(cluster, future):
+            needed = "; ".join(
+                " ".join([each, *(f"{key}={value}" for key, value in config.items())])
+                for each, config in configs.items()
+            )
+            raise DriftnestError(
+                f"The topic {name} does not exist, and cannot be created ({refusal}). "
+                f"Allow this login to create topics, or create these with {partitions} partitions: {needed}."
+            )
+    log.info("Created %s, with %d partitions each.", ", ".join(configs), partitions)
+
+
+def _widen(cluster: Cluster, narrow: dict[str, Topic], partitions: int) -> None:
+    if not narrow:
+        return
+    request = [NewPartitions(name, partitions) for name in narrow]
+    for name, future in cluster.admin.create_partitions(request, request_timeout=PATIENCE_SECONDS).items():
+        mismatch = (
+            f"{name} has {narrow[name].partitions} partitions, which does not match the input's {partitions}"
+        )
+        if refusal := _refusal(cluster, future):
+            raise DriftnestError(
+                f"{mismatch}, and none can be added ({refusal}). "
+                f"Raise {', '.join(narrow)} to {partitions} partitions, or allow this login to alter them."
+            )
+        log.warning("%s. The missing ones have been added.", mismatch)
+
+
+def _refusal(cluster: Cluster, future: Future[None]) -> str | None:
+    """Why Kafka will not make a change. It is no refusal that another worker made it first."""
+    try:
+        cluster.answer(future)
+    except KafkaException as failure:
+        error = failure.args[0]
+        if error.code() in _PASSING:
+            raise
+        if error.code() not in _RACED:
+            return error.str()
+    return None

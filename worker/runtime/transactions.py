@@ -1,0 +1,109 @@
+"""One transactional producer for all of a worker's partitions."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, OffsetAndMetadata, TopicPartition, errors
+from aiokafka.client import CoordinationType
+from aiokafka.protocol.transaction import InitProducerIdRequest
+
+from driftnest.core.errors import DriftnestError
+from driftnest.worker.runtime.hooks.client import BulkBatch, Membership, sender_task
+from driftnest.worker.runtime.outbox import Outbox
+from driftnest.worker.state.checkpoint import Place
+
+TIMEOUT_SECONDS = 30
+
+
+def transactional_id(app: str, place: Place) -> str:
+    return f"{app}.{place.topic}.{place.partition}"
+
+
+class Transactions:
+    """After any failure it is of no more use, and what it was committing may or may not stand."""
+
+    def __init__(self, producer: AIOKafkaProducer, membership: Membership) -> None:
+        self._producer, self._membership = producer, membership
+
+    async def commit(self, outbox: Outbox) -> dict[Place, int]:
+        """Gives, for each partition written to, an offset that all of its later records lie beyond.
+
+        The offsets go first: a worker that has lost its partitions is then refused before it writes
+        anything that readers would have to wait for.
+        """
+        offsets = {
+            TopicPartition(*place): OffsetAndMetadata(checkpoint.offset, checkpoint.encode())
+            for place, checkpoint in outbox.checkpoints.items()
+        }
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            await self._producer.begin_transaction()
+            await self._producer.send_offsets_to_transaction(offsets, self._membership)
+            ends = await asyncio.gather(*(self._send(*each) for each in outbox.batches.items()))
+            await self._producer.commit_transaction()
+        return dict(zip(outbox.batches, ends, strict=True))
+
+    async def _send(self, target: Place, batches: list[BulkBatch]) -> int:
+        end = 0
+        while batches:
+            batch = batches.pop(0)
+            try:
+                written = await (
+                    await self._producer.send_batch(batch, target.topic, partition=target.partition)
+                )
+            except (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError):
+                raise DriftnestError(
+                    f"{target.topic} refused a batch of {batch.size()} bytes as too large. Nothing is lost: "
+                    "raise the topic's max.message.bytes above that, and start the worker again."
+                ) from None
+            end = max(end, written.offset + batch.record_count())
+        return end
+
+
+@contextlib.asynccontextmanager
+async def fenced(
+    connection: dict[str, Any], membership: Membership, places: Sequence[Place]
+) -> AsyncIterator[Transactions]:
+    """Abort what earlier owners of these partitions left open, and open a producer.
+
+    A worker uses the transactional id of its first partition. So whichever ids were in use before a
+    rebalance, somebody ends each at once, and nobody waits for a transaction to time out.
+    """
+    own, *others = (transactional_id(membership, place) for place in sorted(places))
+    producer = AIOKafkaProducer(
+        **connection, transactional_id=own, transaction_timeout_ms=TIMEOUT_SECONDS * 1000, retry_backoff_ms=20
+    )
+    try:
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            await producer.start()
+            await asyncio.gather(*(_end_transaction(producer, each) for each in others))
+        yield Transactions(producer, membership)
+    finally:
+        await _abandon(producer)
+
+
+async def _end_transaction(producer: AIOKafkaProducer, name: str) -> None:
+    while True:
+        try:
+            node = await producer.client.coordinator_lookup(CoordinationType.TRANSACTION, name)
+            answer = await producer.client.send(node, InitProducerIdRequest(name, TIMEOUT_SECONDS * 1000))
+            if (error := errors.for_code(answer.error_code)) not in (
+                errors.NoError,
+                errors.ConcurrentTransactions,
+            ):
+                raise error(name)
+            return
+        except errors.KafkaError as error:
+            if not error.retriable:
+                raise
+            await asyncio.sleep(0.1)
+
+
+async def _abandon(producer: AIOKafkaProducer) -> None:
+    task = sender_task(producer)
+    while task and not task.done():
+        task.cancel()
+        await asyncio.sleep(0)
+    await producer.client.close()
+    await producer.stop()

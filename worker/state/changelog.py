@@ -1,0 +1,51 @@
+"""Reads the committed records of the state table's changelog."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from driftnest.worker.kafka import clients
+from driftnest.worker.settings.kafka import KafkaSettings
+from driftnest.worker.state.snapshots import Entries
+
+PATIENCE_SECONDS = 20
+_READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
+
+
+def changelog_topic(app: str) -> str:
+    return f"{app}.changelog"
+
+
+def read_changelog(
+    kafka: KafkaSettings, app: str, spans: Mapping[int, range]
+) -> Iterator[tuple[int, Entries, int]]:
+    """A partition, its next entries and the offset after them, until each partition's span is read.
+
+    Entries from beyond a span's end may be among them.
+    """
+    behind = {partition for partition, span in spans.items() if span}
+    if not behind:
+        return
+    with closing(clients.consumer(kafka, _READER | {"group.id": app})) as consumer:
+        consumer.assign([TopicPartition(changelog_topic(app), each, spans[each].start) for each in behind])
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while behind:
+            entries: dict[int, Entries] = defaultdict(dict)
+            positions: dict[int, int] = {}
+            for message in consumer.consume(200, 0.02):
+                partition, offset, error = message.partition() or 0, message.offset() or 0, message.error()
+                if error is None:
+                    entries[partition][message.key() or b""] = message.value()
+                elif error.code() != KafkaError._PARTITION_EOF:
+                    raise KafkaException(error)
+                positions[partition] = offset + (error is None)
+            for partition, position in positions.items():
+                yield partition, entries[partition], position
+                deadline = time.monotonic() + PATIENCE_SECONDS
+                if position >= spans[partition].stop:
+                    behind.discard(partition)
+            if time.monotonic() > deadline:
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the changelog stopped arriving"))

@@ -1,0 +1,92 @@
+"""How far a partition has got, and which snapshot leads there.
+
+Each transaction writes it twice: as the metadata of the group's offset, and to the changelog, where
+it outlasts the group.
+"""
+
+import hashlib
+import zlib
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import orjson
+
+from driftnest.core.compiled import I64
+from driftnest.core.errors import DriftnestError
+
+FORMAT = 1
+
+
+class Place(NamedTuple):
+    """An input partition."""
+
+    topic: str
+    partition: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}[{self.partition}]"
+
+
+class Blob(NamedTuple):
+    """Names one version of a stored value."""
+
+    pieces: int
+    checksum: int
+    floor: int  # Neither it nor anything it refers to lies before this offset of the changelog.
+
+
+class Digest(NamedTuple):
+    """Running checksums that tell whether a replay repeated what was committed."""
+
+    offsets: int = 0
+    clusters: int = 0
+
+    def after(self, offsets: I64, clusters: I64) -> "Digest":
+        return Digest(zlib.crc32(offsets.data, self.offsets), zlib.crc32(clusters.data, self.clusters))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    offset: int  # of the next record
+    generation: int  # that the partition began with
+    newest_generation: int  # that any of its models has had
+    input_id: str  # A topic that is created again has another id.
+    origin: int | None  # where the generation began; None once reading from there would not rebuild it
+    recipe: str = ""  # stands for the settings and algorithm in force
+    digest: Digest = Digest()  # noqa: RUF009
+    snapshot: Blob | None = None  # None until a record has been read
+    changelog_id: str = ""  # of the topic that holds the snapshot
+    forget: tuple[str, ...] = ()  # fingerprints of keys whose models `driftnest reset` has ended
+
+    @classmethod
+    def fresh(cls, offset: int, input_id: str, previous: "Checkpoint | None" = None) -> Self:
+        generation = previous.newest_generation + 1 if previous else 0
+        return cls(offset, generation, generation, input_id, origin=offset)
+
+    def encode(self) -> str:
+        return orjson.dumps({"driftnest": FORMAT, **vars(self)}, default=list).decode()
+
+    @classmethod
+    def decode(cls, text: str | bytes | None) -> Self | None:
+        """None for anything else, such as the empty metadata that Kafka's own tools leave."""
+        try:
+            facts = orjson.loads(text or "")
+            if (version := facts.pop("driftnest")) > FORMAT:
+                raise DriftnestError(
+                    f"The app's state has format {version}, and this driftnest reads up to {FORMAT}. "
+                    "A later release wrote it: upgrade, or use another app name."
+                )
+            facts["digest"], facts["forget"] = Digest(*facts["digest"]), tuple(facts["forget"])
+            facts["snapshot"] = facts["snapshot"] and Blob(*facts["snapshot"])
+            return cls(**facts)
+        except (ValueError, TypeError, LookupError, AttributeError):
+            return None
+
+
+def checkpoint_key(topic: str) -> bytes:
+    return f"{topic}/checkpoint".encode()
+
+
+def fingerprint(data: bytes) -> str:
+    """Short enough for an offset's metadata, which Kafka limits to 4 KB."""
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
