@@ -92,6 +92,8 @@ class Model:
         if frame.engine.roster.notice_count:
             news += self.catalog().take_news(at)
         frame.grow()
+        if (rows := frame.history.rows_wanted(len(frame.ledger.counts))) > frame.layout.sizes["past"]:
+            frame.resize(past=rows)
         return self.note(news)
 
     def retire(self, at: Moment) -> list[News]:

@@ -122,7 +122,7 @@ def encode_news(news: events.News, model: str, generation: int, key: bytes | Non
     drift = DriftEvent(
         type=news.type,
         **common,
-        episode=_digest(model, generation, family, news.feature, news.episode),
+        episode=episode_id(model, generation, family, news.feature, news.episode),
         since_offset=news.since.offset,
         since_time=format_time(news.since.time),
         causes=list(news.causes),
@@ -132,8 +132,13 @@ def encode_news(news: events.News, model: str, generation: int, key: bytes | Non
     if family == "data":
         drift["feature"] = news.feature
     if news.reverts is not None:
-        drift["reverts"] = _digest(model, generation, family, None, news.reverts)
+        drift["reverts"] = episode_id(model, generation, family, None, news.reverts)
     return Message("drift", key, drift)
+
+
+def episode_id(model: str, generation: int, family: str, feature: str | None, episode: int) -> str:
+    """`family` is "drift" or "data", and `episode` is the offset that opened it."""
+    return _digest(model, generation, family, feature, episode)
 
 
 def profile(cluster: events.Cluster) -> Profile:

@@ -14,6 +14,7 @@ from driftnest.schemas.assignments import opening
 
 PARTITION_MODEL = b""  # the key of the one model under `model-per partition`
 MAX_KEYS = 100_000
+FULL_PASTS = 32  # keys after these keep only a brief history for reports
 
 Loader = Callable[[bytes], bytes]
 """Gives the bytes that the latest snapshot holds for a key."""
@@ -48,7 +49,7 @@ class Fleet:
     def admit(self, key: bytes) -> int:
         number = self._free.pop() if self._free else len(self.members)
         member = self._enrol(number, key, self._comebacks.pop(key, self.generation))
-        member.model = Model(self._settings, brief=self._per_key)
+        member.model = Model(self._settings, brief=number >= FULL_PASTS)
         self._changed[number] = True
         self._dropped.discard(key)
         return number
