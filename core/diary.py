@@ -1,12 +1,13 @@
 """A bounded list of a model's events, for reports."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from driftnest.core.events import ClusterEvent, Event
 
 # When the diary is full, the oldest half of the first kind that fills a quarter of it goes.
-_DISPENSABLE = ("cluster.moved", "cluster.", "data.", "")
+_DISPENSABLE = ("cluster.moved", "cluster.", "data.", ("drift.suspected", "drift.temporary"), "")
 _OPENERS = ("drift.suspected", "data.gap")
 _CLOSERS = ("drift.temporary", "drift.sustained", "data.restored")
 
@@ -33,8 +34,11 @@ class Entry(NamedTuple):
 class Diary:
     """The entry that opened an episode stays until the episode ends, and takes none of the capacity."""
 
-    def __init__(self, capacity: int, entries: Iterable[Entry] = (), dropped: int = 0) -> None:
-        self.capacity, self.dropped = capacity, dropped
+    def __init__(
+        self, capacity: int, entries: Iterable[Entry] = (), dropped: Mapping[str, int] | None = None
+    ) -> None:
+        self.capacity = capacity
+        self.dropped = Counter(dropped or {})  # by type
         self.entries: list[Entry] = []
         self.open: dict[tuple[str, str | None], Entry] = {}
         for entry in entries:
@@ -52,6 +56,10 @@ class Diary:
             self._append(Entry(*common, None, None, None, event.episode, *event.since, feature))
         if len(self.entries) - len(self.open) > self.capacity:
             self._thin()
+
+    def count(self, event_type: str) -> int:
+        """How many events of this type there have been, dropped ones too."""
+        return self.dropped[event_type] + sum(entry.type == event_type for entry in self.entries)
 
     def _append(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -72,5 +80,5 @@ class Diary:
             if 4 * len(matching) >= self.capacity:
                 break
         doomed = set(matching[: len(matching) // 2])
+        self.dropped.update(self.entries[index].type for index in sorted(doomed))
         self.entries = [entry for index, entry in enumerate(self.entries) if index not in doomed]
-        self.dropped += len(doomed)

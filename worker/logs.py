@@ -51,12 +51,13 @@ class TextFormatter(logging.Formatter):
         super().__init__("%(asctime)s %(levelname)-7s %(message)s", "%H:%M:%S")
 
     def formatMessage(self, record: logging.LogRecord) -> str:
-        return _printable(super().formatMessage(record))
+        return printable(super().formatMessage(record))
 
     def format(self, record: logging.LogRecord) -> str:
         """A traceback's lines are indented under their message."""
-        return "\n    ".join(map(_printable, super().format(record).split("\n")))
+        return "\n    ".join(map(printable, super().format(record).split("\n")))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
+    """Text with its control characters written as escapes."""
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from driftnest.core.diary import Diary, Entry
+from driftnest.worker.logs import printable
 from driftnest.worker.report.axis import MILLISECOND, Axis
 
 MOST_EVENTS = 600
@@ -21,8 +22,9 @@ def chronicle(diary: Diary, axis: Axis) -> dict[str, Any]:
     entries = diary.entries[-MOST_EVENTS:]
     still_open = set(diary.open.values())
     return {
+        "sustained": diary.count("drift.sustained"),
         "events": [_event(entry, axis) for entry in entries],
-        "eventsLeftOut": diary.dropped + len(diary.entries) - len(entries),
+        "eventsLeftOut": diary.dropped.total() + len(diary.entries) - len(entries),
         "episodes": [
             _episode(index, entry, axis, entry in still_open)
             for index, entry in enumerate(entries)
@@ -32,11 +34,9 @@ def chronicle(diary: Diary, axis: Axis) -> dict[str, Any]:
 
 
 def clipped(text: str, letters: int = NAME_LETTERS) -> str:
-    """Users' text at a bounded length. Control characters go, as some would reorder the words round them."""
-    short = text if len(text) <= letters else f"{text[: letters - 1]}\N{HORIZONTAL ELLIPSIS}"
-    if short.isprintable():
-        return short
-    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in short)
+    """Users' text at a bounded length, with no control character to reorder the words round it."""
+    shown = printable(text[: letters + 1])
+    return shown if len(shown) <= letters else f"{shown[: letters - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
 def _event(entry: Entry, axis: Axis) -> dict[str, Any]:

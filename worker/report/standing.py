@@ -14,7 +14,7 @@ class Standing:
     clusters: int  # live ones
     drift: Literal["stable", "suspected"]
     gaps: int  # features that are not reporting; a silent key counts as one
-    sustained: int  # sustained drifts that the diary still holds
+    sustained: int  # sustained drifts so far
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -23,5 +23,5 @@ class Standing:
             clusters=int(np.count_nonzero(model.frame.engine.roster.states == LIVE)),
             drift="suspected" if suspected else "stable",
             gaps=len(model.diary.open) - suspected,
-            sustained=sum(entry.type == "drift.sustained" for entry in model.diary.entries),
+            sustained=model.diary.count("drift.sustained"),
         )

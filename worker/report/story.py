@@ -7,7 +7,7 @@ import numpy as np
 from driftnest.core.compiled import F32, F64, I64
 from driftnest.core.descriptions import describe
 from driftnest.core.model import Model
-from driftnest.core.roster import EXPIRED, LIVE, MERGED, NO_CLUSTER
+from driftnest.core.roster import EXPIRED, LIVE, MERGED
 from driftnest.worker.pipeline.fleet import Member
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.chronicle import SENTENCE_LETTERS, chronicle, clipped
@@ -81,8 +81,7 @@ class _Portraits:
             "clusters": [self._cluster(id_) for id_ in shown],
             "clustersLeftOut": len(totals) - len(shown),
             "liveClusters": len(live),
-            "others": self._series(~outliers & ~np.isin(past.clusters, shown)),
-            "outliers": self._series(outliers) | {"hours": self._roster.hours[NO_CLUSTER].tolist()},
+            "outliers": self._series(outliers),
             "everything": self._series(np.ones_like(outliers)),
         }
 

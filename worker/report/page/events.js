@@ -30,7 +30,7 @@ function eventsSection(story, choices, choose) {
 }
 
 function eventLine(story, event) {
-  const cluster = story.clusters.find((each) => each.id === event.cluster);
+  const cluster = story.bySize.find((each) => each.id === event.cluster);
   const kind = EPISODES[event.type.split(".")[1]];
   const when = event.time == null ? `offset ${whole(event.offset)}` : minute(event.time);
   return element(

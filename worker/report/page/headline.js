@@ -2,7 +2,8 @@
 "use strict";
 
 const TOLD_CLUSTERS = 4;
-const TOLD_DRIFTS = 4;
+const TOLD_DRIFTS = 3;
+const MAIN_SHARE = 0.05;
 
 function headline(story) {
   return withProperties(
@@ -17,21 +18,18 @@ function headline(story) {
 }
 
 function verdict(story) {
-  const found = story.clusters.length + story.clustersLeftOut;
-  if (!found) return "No pattern has formed yet";
-  const main = story.clusters.filter((cluster) => cluster.share >= 0.05).length;
-  const dominated = main < found && d3.sum(story.bySize.slice(0, main), (each) => each.share) >= 0.7;
-  const seen = dominated ? counted(main, "main pattern") : counted(found, "pattern");
-  const sustained = story.episodesOf("sustained");
-  const atLeast = story.eventsLeftOut && !story.driftsComplete ? "at least " : "";
-  if (!sustained.length) {
+  if (!story.found) return "No pattern has formed yet";
+  const main = story.bySize.filter((cluster) => cluster.share >= MAIN_SHARE);
+  const dominated = main.length < story.found && d3.sum(main, (each) => each.share) >= MAIN_COVERAGE;
+  const seen = dominated ? counted(main.length, "main pattern") : counted(story.found, "pattern");
+  if (!story.sustained) {
     return `${seen}, and ${story.episodesOf("suspected").length ? "a change may be under way" : "no lasting change"}`;
   }
-  const latest = sustained.at(-1);
-  const when = `${story.timed ? "from" : "at"} ${story.place(latest.from)}`;
-  const what = latest.feature ? `in ${latest.feature}, ${when}` : when;
-  if (sustained.length === 1 && !atLeast) return `${seen}, and one lasting change: ${what}`;
-  return `${seen}, and ${atLeast}${counted(sustained.length, "lasting change")}: the latest ${what}`;
+  const changes = `${seen} and ${counted(story.sustained, "lasting change")}`;
+  const latest = story.episodesOf("sustained").at(-1);
+  if (!latest) return changes;
+  const what = latest.feature ? `in ${latest.feature} ` : "";
+  return `${changes}, ${story.sustained > 1 ? "the latest " : ""}${what}from ${story.place(latest.from)}`;
 }
 
 function scope(story) {
@@ -42,7 +40,7 @@ function scope(story) {
 
 function patterns(story) {
   const told = story.bySize.slice(0, TOLD_CLUSTERS);
-  const rest = story.clusters.length + story.clustersLeftOut - told.length;
+  const rest = story.found - told.length;
   const restShare = 1 - story.outliers.share - d3.sum(told, (cluster) => cluster.share);
   const line = (cluster) =>
     element("li", element("b.figure", percent(cluster.share)), element("span", badge(cluster), fate(cluster)));
@@ -69,14 +67,14 @@ function changes(story) {
     ...sustained.slice(-TOLD_DRIFTS).map((each) => line(element("b.number", `${each.number}`), each)),
     ...story.episodesOf("suspected").map((each) => line(element("b.number.suspected", "?"), each)),
   ];
-  const earlier = sustained.length - TOLD_DRIFTS;
+  const earlier = story.sustained - Math.min(sustained.length, TOLD_DRIFTS);
   const temporary = story.episodesOf("temporary").length;
   return [
     element("h3", "What changed"),
-    lines.length ? element("ul.told", lines) : element("p", "No sustained drift was found."),
+    element("ul.told", lines, !story.sustained && element("li", "No sustained drift was found.")),
     element(
       "p.note",
-      earlier > 0 && `${counted(earlier, "earlier change is", "earlier changes are")} under Events. `,
+      earlier > 0 && `${counted(earlier, "lasting change")} came before. `,
       temporary > 0 && `${counted(temporary, "temporary drift")} came and went. `,
       gapsInWords(story.episodesOf("gap")),
     ),

@@ -5,7 +5,7 @@ const MOST_CLOCKS = 12;
 
 function hoursSection(story, choices) {
   const heading = "When in the day";
-  const timed = story.bySize.filter((cluster) => d3.sum(cluster.hours ?? []) > 0);
+  const timed = story.bySize.filter((each) => story.clusters.includes(each) && d3.sum(each.hours ?? []) > 0);
   const hoursSeen = d3.range(24).filter((hour) => timed.some((cluster) => cluster.hours[hour] > 0));
   if (hoursSeen.length < 2) {
     const why = hoursSeen.length ? "all fall in the same hour of the day" : "have no times";

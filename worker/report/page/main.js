@@ -6,7 +6,7 @@ const REFRESH_MILLISECONDS = 3000;
 const main = document.getElementById("story");
 const contents = JSON.parse(document.getElementById("contents").textContent);
 const source = contents ? fileSource(contents) : workerSource();
-const view = { sent: null, choices: {}, search: "", listing: "", width: 0, request: 0 };
+const view = { sent: null, choices: null, search: "", listing: "", width: 0, request: 0 };
 const showModels = modelList(document.getElementById("models"), source, (search) => {
   view.search = search;
   refresh();
@@ -26,13 +26,19 @@ function legend(story) {
       ariaPressed: view.choices.focus === series.id,
       onclick: () => choose({ focus: view.choices.focus === series.id ? null : series.id }),
     });
-  return withProperties(element("div.scrolls", story.layers.map(button)), { id: "legend" });
+  const { everyCluster } = view.choices;
+  const more = withProperties(element("button.more", `${everyCluster ? "Fold" : "Show"} the small ones`), {
+    id: "every-cluster",
+    onclick: () => choose({ everyCluster: !everyCluster, focus: null }),
+  });
+  const buttons = [story.layers.map(button), story.minor > 0 && more];
+  return withProperties(element("div.scrolls", buttons), { id: "legend" });
 }
 
 function footnotes(story) {
-  const { clusters, features, clustersLeftOut, featuresLeftOut, eventsLeftOut, pointsForgotten } = story;
+  const { bySize, features, clustersLeftOut, featuresLeftOut, eventsLeftOut, pointsForgotten } = story;
   const leftOut = [
-    clustersLeftOut && `${counted(clustersLeftOut, "cluster")} smaller than the ${clusters.length} shown`,
+    clustersLeftOut && `${counted(clustersLeftOut, "cluster")} smaller than the ${bySize.length} shown`,
     featuresLeftOut && `${counted(featuresLeftOut, "feature")} that varied less than the ${features.length} shown`,
     eventsLeftOut && counted(eventsLeftOut, "older event"),
     pointsForgotten && `the first ${counted(pointsForgotten, "point")}`,
@@ -54,7 +60,7 @@ function sections(sent) {
     const why = `${sent.name} has had too few points with values to find patterns in.`;
     return [element("h1", "Still warming up"), element("p", why)];
   }
-  const story = prepare(sent);
+  const story = prepare(sent, view.choices);
   const parts = story.clusters.length
     ? [sharesSection, lifelinesSection, profilesSection, meansSection, trailsSection, hoursSection, eventsSection]
     : [sharesSection, meansSection, eventsSection];
@@ -107,7 +113,7 @@ function show(sent) {
   const mark = (story) => [story?.generation, story?.offset, story?.events?.length].join();
   const inUse = main.querySelector("[aria-label=tip] text, select:focus:hover");
   if (sameModel && (mark(sent) === mark(view.sent) || inUse)) return;
-  if (!sameModel) view.choices = {};
+  if (!sameModel) view.choices = { colours: new Map() };
   view.sent = sent;
   draw();
 }

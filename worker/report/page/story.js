@@ -14,54 +14,93 @@ const EPISODES = {
   gap: { label: "Data gap", meaning: "values stopped coming", colour: "#6b7280" },
 };
 
-const colourAt = (rank) => PALETTE[rank] ?? d3.hcl(rank * GOLDEN_ANGLE, 48, [48, 62, 74][rank % 3]).formatHex();
+const LEAST_SHARE = 0.01;
+const MAIN_COVERAGE = 0.7;
 
-function prepare(sent) {
+/** A cluster keeps its colour for as long as the page shows its model. */
+function colourOf(cluster, colours) {
+  const rank = colours.size;
+  const next = PALETTE[rank] ?? d3.hcl(rank * GOLDEN_ANGLE, 48, [48, 62, 74][rank % 3]).formatHex();
+  return colours.get(cluster.id) ?? colours.set(cluster.id, next).get(cluster.id);
+}
+
+/** The few clusters that hold most of the points, or all of them if there are no such few. */
+function mainClusters(bySize) {
+  if (bySize.length <= PALETTE.length) return bySize;
+  const main = bySize.slice(0, PALETTE.length).filter((cluster) => cluster.share >= LEAST_SHARE);
+  const held = (clusters) => d3.sum(clusters, (cluster) => cluster.share);
+  return held(main) >= MAIN_COVERAGE * held(bySize) ? main : bySize;
+}
+
+function toSeries(sent, part, identity) {
   const { edges, everything, points } = sent;
-  const series = (part, identity) => {
-    const whole = { ...part, ...identity, share: d3.sum(part.counts) / points };
-    whole.label = whole.description ? `${whole.name} (${whole.description})` : whole.name;
-    whole.rows = part.bins.map((bin, index) => ({
-      series: whole,
-      bin,
-      from: edges[bin],
-      to: edges[bin + 1],
-      at: (edges[bin] + edges[bin + 1]) / 2,
-      count: part.counts[index],
-      share: part.counts[index] / everything.counts[bin],
-      means: part.means[index],
-    }));
-    return whole;
-  };
-  const clusters = sent.clusters.map((cluster, rank) =>
-    series(cluster, { name: `Cluster ${cluster.id}`, colour: colourAt(rank) }),
-  );
-  const othersName = counted(sent.clustersLeftOut, "smaller cluster");
-  const others = series(sent.others, { id: "others", name: othersName, colour: "#9aa3b0" });
-  const outliers = series(sent.outliers, {
+  const series = { ...part, ...identity, share: d3.sum(part.counts) / points };
+  series.label = series.description ? `${series.name} (${series.description})` : series.name;
+  series.rows = part.bins.map((bin, index) => ({
+    series,
+    bin,
+    from: edges[bin],
+    to: edges[bin + 1],
+    at: (edges[bin] + edges[bin + 1]) / 2,
+    count: part.counts[index],
+    share: part.counts[index] / everything.counts[bin],
+    means: part.means?.[index],
+  }));
+  return series;
+}
+
+/** The points of each bin that are in none of `drawn`. */
+function remainder(everything, drawn) {
+  const left = [...everything.counts];
+  for (const row of drawn.flatMap((series) => series.rows)) left[row.bin] -= row.count;
+  const bins = everything.bins.filter((bin) => left[bin] > 0);
+  return { bins, counts: bins.map((bin) => left[bin]) };
+}
+
+function toEpisodes({ episodes, events, sustained }) {
+  let number = sustained - episodes.filter((episode) => episode.kind === "sustained").length;
+  return episodes.map((episode) => ({
+    ...episode,
+    ...EPISODES[episode.kind],
+    summary: events[episode.event].summary,
+    number: episode.kind === "sustained" ? ++number : null,
+  }));
+}
+
+function prepare(sent, choices) {
+  const known = sent.clusters.map((cluster) => toSeries(sent, cluster, { name: `Cluster ${cluster.id}` }));
+  const bySize = d3.sort(known, (cluster) => -cluster.share);
+  const main = mainClusters(bySize);
+  for (const cluster of [...known.filter((each) => main.includes(each)), ...known]) {
+    cluster.colour = colourOf(cluster, choices.colours);
+  }
+  const clusters = known.filter((cluster) => choices.everyCluster || main.includes(cluster));
+  const found = known.length + sent.clustersLeftOut;
+  const outliers = toSeries(sent, sent.outliers, {
     id: "outliers",
     name: "No cluster",
     description: "outliers and warm-up",
-    colour: "#d5d9e0",
+    colour: "#dde0e6",
   });
-  let number = 0;
-  const episodes = sent.episodes.map((episode) => ({
-    ...episode,
-    ...EPISODES[episode.kind],
-    summary: sent.events[episode.event].summary,
-    number: episode.kind === "sustained" ? ++number : null,
-  }));
+  const others = toSeries(sent, remainder(sent.everything, [...clusters, outliers]), {
+    id: "others",
+    name: counted(found - clusters.length, "smaller cluster"),
+    colour: "#9aa3b0",
+  });
+  const episodes = toEpisodes(sent);
   const place = placeFormat(sent);
   return {
     ...sent,
+    found,
+    bySize,
     clusters,
+    minor: known.length - main.length,
+    layers: [...clusters, ...[others, outliers].filter((each) => each.rows.length)],
     outliers,
+    everything: toSeries(sent, sent.everything, { id: "everything", name: "All points", colour: INK }),
     episodes,
+    episodesOf: (kind) => episodes.filter((episode) => episode.kind === kind),
     place,
     stretch: ({ from, to }) => `${place(from)} to ${place(to)}`,
-    episodesOf: (kind) => episodes.filter((episode) => episode.kind === kind),
-    bySize: d3.sort(clusters, (cluster) => -cluster.share),
-    layers: [...clusters, ...[others, outliers].filter((each) => each.rows.length)],
-    everything: series(everything, { id: "everything", name: "All points", colour: INK }),
   };
 }
