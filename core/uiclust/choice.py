@@ -1,0 +1,146 @@
+"""Chooses the number of clusters: groups stay apart where a gap or a valley lies between them.
+
+A cloud with neither is one cluster, unless it is skewed. Then its dense end and its tail are regimes.
+What the main model already tells apart needs less evidence, so that a marginal case does not flap.
+"""
+
+import numpy as np
+
+from driftnest.core.compiled import F32, I32, kernel
+from driftnest.core.uiclust.contrast import contrast
+from driftnest.core.uiclust.kmeans import Groups, bisect, drop_crumbs, existing, join, members
+from driftnest.core.uiclust.reach import NOBODY
+from driftnest.core.uiclust.sample import scramble
+from driftnest.core.vectors import squared_distance
+
+SMALLEST_CLUSTER = 4
+_NEIGHBOURS = 3
+# Evidence to part two groups, and to keep two known clusters apart.
+_GAP, _KNOWN_GAP = 2.8, 0.0
+_VALLEY, _KNOWN_VALLEY = 3.0, 0.5
+_SKEW, _KNOWN_SKEW = 0.7, 0.3
+_DOMINANT_SHARE = 0.75
+_SMALLEST_REGIME = 0.04
+_FINE_STEP, _COARSEST_STEP = 0.05, 1.0
+
+
+@kernel
+def smooth(rows: F32) -> F32:
+    """A copy without the gaps that rounding and 0/1 columns leave, which are not gaps between clusters."""
+    steps, ranges = _steps_and_ranges(rows)
+    measured = False
+    for step in steps:
+        measured |= step < _FINE_STEP
+    smoothed = np.zeros(rows.shape, np.float32)
+    keep, blur = np.zeros(len(steps), np.float32), np.zeros(len(steps), np.float32)
+    for feature in range(len(steps)):
+        step = steps[feature]
+        keep[feature] = not (measured and step == ranges[feature])
+        blur[feature] = step if step < _COARSEST_STEP and ranges[feature] > 3.5 * step else 0
+    noise = np.zeros(len(rows) + len(steps), np.float32)
+    for index in range(len(noise)):
+        noise[index] = scramble(index) - 0.5
+    for row in range(len(rows)):
+        for feature in range(len(steps)):
+            smoothed[row, feature] = rows[row, feature] * keep[feature] + blur[feature] * noise[row + feature]
+    return smoothed
+
+
+@kernel
+def _steps_and_ranges(rows: F32) -> tuple[F32, F32]:
+    """Each feature's smallest and largest change from one row to the next."""
+    steps, ranges = np.zeros(rows.shape[1], np.float32), np.zeros(rows.shape[1], np.float32)
+    steps[:] = np.inf
+    for row in range(1, len(rows)):
+        for feature in range(len(steps)):
+            step = abs(rows[row, feature] - rows[row - 1, feature])
+            steps[feature] = step if np.float32(1e-4) < step < steps[feature] else steps[feature]
+            ranges[feature] = step if step > ranges[feature] else ranges[feature]
+    return steps, ranges
+
+
+@kernel
+def choose(groups: Groups, known: I32, complete: bool) -> None:
+    """Turn pieces into clusters. `known` is each row's cluster in the main model, or NOBODY."""
+    drop_crumbs(groups, 2, 1)
+    _join_alike(groups, known, complete)
+    drop_crumbs(groups, SMALLEST_CLUSTER, 1)
+    for group in range(len(groups.sizes)):
+        while groups.sizes[group] >= 8 * SMALLEST_CLUSTER and _split(groups, group, complete):
+            pass
+
+
+@kernel
+def _join_alike(groups: Groups, known: I32, complete: bool) -> None:
+    """Smallest first, each group joins the nearest neighbour that it cannot be told from."""
+    sizes, centres, candidates = groups.sizes, groups.centres, existing(groups.sizes)
+    origins, finished = np.zeros(len(sizes), np.int32), np.zeros(len(sizes), np.int32)
+    for group in candidates:
+        origins[group] = majority(groups.labels, group, known)
+    while True:
+        group = NOBODY
+        for other in candidates:
+            if sizes[other] > 0 and not finished[other] and (group == NOBODY or sizes[other] < sizes[group]):
+                group = other
+        if group == NOBODY:
+            return
+        finished[group], beyond = 1, -1.0
+        for _neighbour in range(_NEIGHBOURS):
+            partner, nearest = NOBODY, np.inf
+            for other in candidates:
+                if sizes[other] > 0 and other != group:
+                    distance = squared_distance(centres[group], centres[other])
+                    if beyond < distance < nearest:
+                        partner, nearest = other, distance
+            if partner == NOBODY:
+                break
+            beyond = nearest
+            were_apart = origins[group] != origins[partner] and min(origins[group], origins[partner]) >= 0
+            if not _stay_apart(groups, group, partner, were_apart, complete):
+                join(groups, group, partner)
+                origins[partner], finished[partner] = majority(groups.labels, partner, known), 0
+                break
+
+
+@kernel
+def _stay_apart(groups: Groups, a: int, b: int, were_apart: bool, complete: bool) -> bool:
+    gap, valley, skew = contrast(groups, a, b, complete)
+    if were_apart and min(groups.sizes[a], groups.sizes[b]) >= 2 * SMALLEST_CLUSTER:
+        regimes = min(groups.sizes[a], groups.sizes[b]) > _SMALLEST_REGIME * len(groups.rows)
+        return gap > _KNOWN_GAP or valley > _KNOWN_VALLEY or (regimes and skew > _KNOWN_SKEW)
+    return gap > _GAP or valley > _VALLEY
+
+
+@kernel
+def majority(labels: I32, group: int, values: I32) -> int:
+    """The value that most of a group's rows have (Boyer and Moore's vote)."""
+    leader, lead = NOBODY, 0
+    for row in range(len(labels)):
+        if labels[row] == group:
+            leader = values[row] if lead == 0 else leader
+            lead += 1 if values[row] == leader else -1
+    return leader
+
+
+@kernel
+def _split(groups: Groups, group: int, complete: bool) -> bool:
+    """Try two-means on a group. Its halves stay if there is a valley, or if they are regimes."""
+    labels, sizes, total = groups.labels, groups.sizes, len(groups.rows)
+    vacant, size = NOBODY, sizes[group]
+    for other in range(len(sizes)):
+        vacant = other if sizes[other] == 0 and vacant < group else vacant  # A later one gets its turn.
+    halves = bisect(members(groups, group))
+    smaller = min(halves.sizes[0], halves.sizes[1])
+    if vacant == NOBODY or smaller < SMALLEST_CLUSTER:
+        return False
+    gap, valley, skew = contrast(halves, 0, 1, complete)
+    regimes = size > _DOMINANT_SHARE * total and smaller > _SMALLEST_REGIME * total
+    if gap <= _GAP and valley <= _VALLEY and not (regimes and skew > max(_SKEW, 4 * np.sqrt(6 / size))):
+        return False
+    member = 0
+    for row in range(total):
+        if labels[row] == group:
+            labels[row] = vacant if halves.labels[member] else group
+            member += 1
+    sizes[group], sizes[vacant] = halves.sizes[0], halves.sizes[1]
+    return True

@@ -1,0 +1,70 @@
+"""How two groups differ, seen along the line between their centres."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from driftnest.core.compiled import F32, kernel
+from driftnest.core.uiclust.kmeans import Groups
+from driftnest.core.vectors import squared_distance
+
+_EVEN_SEPARATION = 1.73  # of two halves of a uniform spread; those of a normal one have 1.33
+_WINDOW = 1 / 3
+
+
+class Contrast(NamedTuple):
+    """`gap` and `valley` are in standard errors beyond what cutting one even cloud would give."""
+
+    gap: float  # the distance between the groups, against their spreads
+    valley: float  # how much emptier the midpoint is than either centre
+    skew: float  # of both together
+
+
+@kernel
+def contrast(groups: Groups, a: int, b: int, complete: bool) -> Contrast:
+    rows, labels, sizes, centres = groups.rows, groups.labels, groups.sizes, groups.centres
+    length = squared_distance(centres[a], centres[b])
+    sums = np.zeros((2, 6))  # for each side: weight, three moments, rows at its centre, rows midway
+    for row in range(len(rows)):
+        if labels[row] != a and labels[row] != b:
+            continue
+        side, own, other = (0, a, b) if labels[row] == a else (1, b, a)
+        seen = length if complete else _length_in(rows[row], centres[a], centres[b])
+        if seen < 1e-12:
+            continue
+        # Each row is left out of its own centre. Otherwise any two groups look apart in many features.
+        near = squared_distance(rows[row], centres[own]) * (sizes[own] / max(sizes[own] - 1, 1)) ** 2
+        place = (squared_distance(rows[row], centres[other]) - near) / seen * (2 * side - 1)
+        weight = (seen / length) ** 2
+        sums[side, 0] += weight
+        sums[side, 1] += weight * place
+        sums[side, 2] += weight * place * place
+        sums[side, 3] += weight * place * place * place
+        sums[side, 4] += abs(abs(place) - 1) < _WINDOW
+        sums[side, 5] += abs(place) < _WINDOW
+    if min(sums[0, 0], sums[1, 0]) == 0:
+        return Contrast(-np.inf, 0.0, 0.0)
+    gap = width = 0.0
+    for side in range(2):
+        mean, count = sums[side, 1] / sums[side, 0], sizes[b if side else a]
+        gap += mean * (2 * side - 1)
+        width += np.sqrt(max(sums[side, 2] / sums[side, 0] - mean * mean, 1e-12) * count / max(count - 1, 1))
+    peak, middle = min(sums[0, 4], sums[1, 4]), sums[0, 5] + sums[1, 5]
+    total = sums[0, 0] + sums[1, 0]
+    mean, square = (sums[0, 1] + sums[1, 1]) / total, (sums[0, 2] + sums[1, 2]) / total
+    third = (sums[0, 3] + sums[1, 3]) / total - 3 * mean * square + 2 * mean**3
+    return Contrast(
+        (gap / width - _EVEN_SEPARATION) * np.sqrt(min(sizes[a], sizes[b])),
+        (peak - middle) / np.sqrt(peak + middle + 1),
+        abs(third) / max(square - mean * mean, 1e-12) ** 1.5,
+    )
+
+
+@kernel
+def _length_in(row: F32, a: F32, b: F32) -> float:
+    """The squared distance between two centres, in the features that the row has."""
+    total = np.float32(0)
+    for feature in range(len(row)):
+        square = (a[feature] - b[feature]) ** 2 + np.float32(0) * row[feature]
+        total += square if square > 0 else np.float32(0)
+    return float(total)

@@ -1,0 +1,45 @@
+"""Trains a model on sampled rows: the first main model, and every parallel one."""
+
+import numpy as np
+
+from driftnest.core.compiled import F32, I32, kernel
+from driftnest.core.uiclust.choice import SMALLEST_CLUSTER, choose, smooth
+from driftnest.core.uiclust.kmeans import Groups, drop_crumbs, join_down_to, no_groups, settle, shatter
+
+_ROWS_IN_A_PIECE = 5
+_PIECES_IN_A_SEARCH = 100
+
+
+@kernel
+def train(rows: F32, wanted: int, known: I32, known_count: int) -> Groups:
+    """`wanted` clusters, or as many as the rows show if it is 0.
+
+    `known` is each row's cluster in the main model, which has `known_count`.
+    """
+    complete = is_complete(rows)
+    if wanted > 0:
+        pieces = max(min(3 * wanted + 16, len(rows) // _ROWS_IN_A_PIECE), wanted + wanted // 4 + 2)
+    else:
+        pieces = min(max(_PIECES_IN_A_SEARCH, 3 * known_count), len(rows) // _ROWS_IN_A_PIECE + 1)
+    groups = no_groups(rows if wanted > 0 else smooth(rows), pieces + 1)
+    shatter(groups, pieces + 1, complete)
+    if wanted > 0:
+        drop_crumbs(groups, min(SMALLEST_CLUSTER, len(rows) // (4 * wanted) + 1), wanted)
+        join_down_to(groups, wanted)
+    else:
+        choose(groups, known, complete)
+    _, labels, sizes, centres, spreads, roundness, limits = groups
+    model = Groups(rows, labels, sizes, centres, spreads, roundness, limits)
+    settle(model, complete)
+    if wanted == 0:
+        drop_crumbs(model, SMALLEST_CLUSTER, 1)
+    return model
+
+
+@kernel
+def is_complete(rows: F32) -> bool:
+    gaps = 0
+    for row in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            gaps += np.isnan(rows[row, feature])
+    return gaps == 0
