@@ -178,8 +178,10 @@ def check_url(name: str, url: str | None, login_settings: str) -> None:
 
 
 def is_web_address(url: str) -> bool:
+    if not re.fullmatch(r"https?://[!-~]+", url.strip()):
+        return False
     try:
         parts = urlsplit(url.strip())
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        return bool((parts.hostname or "").encode("idna")) and parts.port != 0
     except ValueError:
         return False

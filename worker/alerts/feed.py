@@ -1,0 +1,163 @@
+"""Events from an app's topics, read as a member of a consumer group."""
+
+import heapq
+import logging
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any, NamedTuple
+
+import orjson
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from driftnest.core.batch import NO_TIME
+from driftnest.core.errors import DriftnestError
+from driftnest.core.settings import SECOND
+from driftnest.schemas.times import parse_time
+from driftnest.worker.kafka import clients
+from driftnest.worker.kafka.topics import topic_of
+from driftnest.worker.settings.kafka import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS, TIMEOUT_SECONDS = 0.25, 30
+_PROPERTIES = {
+    "enable.partition.eof": True,
+    "session.timeout.ms": 6000,  # so that a restart after a kill soon takes over
+    "heartbeat.interval.ms": 1500,
+    "topic.metadata.refresh.interval.ms": 3000,
+}
+_FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
+_TEXT_FIELDS = ("type", "event_id", "model", "summary")
+
+
+class Partition(NamedTuple):
+    topic: str
+    number: int
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """An event, and where it was read. Times are in seconds since 1970."""
+
+    event: dict[str, Any]
+    partition: Partition
+    offset: int
+    written: float
+    happened: float  # the event's own time, or `written` if it has none or a later one
+
+
+class Feed:
+    """With no `group` it reads alone, and keeps no place.
+
+    `on_assign` gets the partitions that this member takes on, each with the note last committed for it.
+    """
+
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        app: str,
+        types: Collection[str],
+        group: str | None,
+        skip_history: bool,
+        on_assign: Callable[[dict[Partition, str | None]], None] = lambda notes: None,
+    ) -> None:
+        streams = {"clusters" if name.startswith("cluster.") else "drift" for name in types}
+        self._topics = sorted(topic_of(app, stream) for stream in streams)  # type: ignore[arg-type]
+        self._group, self._resumes = group or f"{app}.watch-{uuid.uuid4().hex}", group is not None
+        self._skip_history, self._on_assign = skip_history, on_assign
+        self._behind: set[Partition] | None = None
+        self._runs: dict[Partition, list[Sighting]] = {}
+        self.missing_topic: DriftnestError | None = None
+        self._consumer = clients.consumer(kafka, {**_PROPERTIES, "group.id": self._group})
+        self._consumer.subscribe(self._topics, on_assign=self._assigned, on_revoke=self._revoked)
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    @property
+    def caught_up(self) -> bool:
+        return self._behind == set() and not self.missing_topic
+
+    def at_end(self, partition: Partition) -> bool:
+        return self._behind is not None and partition not in self._behind
+
+    def poll(self) -> list[Sighting]:
+        """Each partition's events stay in their order, and partitions are merged by time."""
+        runs = self._runs = defaultdict(list)
+        deadline = time.monotonic() + POLL_SECONDS
+        while (left := deadline - time.monotonic()) > 0 and (
+            message := self._consumer.poll(left)
+        ) is not None:
+            partition = Partition(message.topic() or "", message.partition() or 0)
+            if error := message.error():
+                self._note(error, partition)
+            elif sighting := _sighting(message, partition):
+                runs[partition].append(sighting)
+        return list(heapq.merge(*runs.values(), key=lambda sighting: sighting.happened))
+
+    def commit(self, partition: Partition, offset: int, note: str = "") -> None:
+        """If this fails, as it does in a rebalance, some events are only seen twice."""
+        if not self._resumes:
+            return
+        try:
+            self._consumer.commit(offsets=[TopicPartition(*partition, offset, note)], asynchronous=False)
+        except KafkaException as error:
+            log.warning("The place in %s[%s] was not saved (%s).", *partition, error.args[0].str())
+
+    def _assigned(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+        try:
+            places = consumer.committed(partitions, TIMEOUT_SECONDS) if partitions else []
+            for place in places:
+                if place.offset < 0 and self._skip_history:
+                    # Saved at once, or a restart would also skip what came in between.
+                    place.offset = consumer.get_watermark_offsets(place, TIMEOUT_SECONDS)[1]
+                    self.commit(Partition(place.topic, place.partition), place.offset)
+        except KafkaException as error:
+            raise DriftnestError(
+                f"The place of group {self._group} cannot be read ({error.args[0].str()}). Try again."
+            ) from None
+        consumer.assign(places)
+        notes = {Partition(place.topic, place.partition): place.metadata for place in places}
+        self._behind = set(notes)
+        if {place.topic for place in places} == set(self._topics):
+            self.missing_topic = None
+        self._on_assign(notes)
+
+    def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
+        self._runs.clear()  # Their next owner reads them from the saved place.
+        self._behind = None
+        self._on_assign({})
+
+    def _note(self, error: KafkaError, partition: Partition) -> None:
+        if error.code() == KafkaError._PARTITION_EOF:
+            self._behind = self._behind and self._behind - {partition}
+        elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+            self.missing_topic = DriftnestError(
+                f"There is no topic {partition.topic} yet. Check app, and that its worker has started."
+            )
+        elif error.code() in _FORBIDDEN or error.fatal():
+            raise DriftnestError(
+                f"Kafka will not give the events ({error.str()}). "
+                f"This login needs Read on {' and '.join(self._topics)}, and on the group {self._group}."
+            )
+        else:
+            log.warning("Kafka reports: %s", error.str())
+
+
+def _sighting(message: Any, partition: Partition) -> Sighting | None:
+    written = message.timestamp()[1] / 1000
+    try:
+        event = orjson.loads(message.value())
+        stamp = parse_time(event.get("time"), UTC)
+        named = [event.get(name, "") for name in ("episode", "reverts")]
+        if all(type(text) is str for text in [*named, *map(event.get, _TEXT_FIELDS)]):
+            happened = written if stamp == NO_TIME else min(written, stamp / SECOND)
+            return Sighting(event, partition, message.offset(), written, happened)
+    except (ValueError, OverflowError, AttributeError):
+        pass
+    log.warning("%s[%s]@%s is not a driftnest event, and is skipped.", *partition, message.offset())
+    return None
