@@ -95,7 +95,7 @@ class Cluster:
 
     def progress(self, places: Collection[Place]) -> dict[Place, Progress]:
         """Where the group's offset carries no checkpoint, the changelog's last one stands in."""
-        progress = self._committed(places)
+        progress = self.committed(places)
         bare = [place for place in places if progress[place].checkpoint is None]
         for partition, entries, _ in read_changelog(self.kafka, self.app, self.changelog_spans(bare)):
             for place in bare:
@@ -116,23 +116,18 @@ class Cluster:
             if each.error:
                 raise KafkaException(each.error)
 
-    def _committed(self, places: Collection[Place]) -> dict[Place, Progress]:
-        """Waits for any transaction that is about to move one of the offsets."""
+    def committed(self, places: Collection[Place], stable: bool = True) -> dict[Place, Progress]:
+        """If `stable`, it waits for any transaction that is about to move one of the offsets."""
         request = [ConsumerGroupTopicPartitions(self.app, [TopicPartition(*place) for place in places])]
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             asked = self.admin.list_consumer_group_offsets(
-                request, require_stable=True, request_timeout=PATIENCE_SECONDS
+                request, require_stable=stable, request_timeout=PATIENCE_SECONDS
             )
             offsets = self.answer(asked[self.app]).topic_partitions
             error = next((each.error for each in offsets if each.error), None)
             if error is None:
-                return {
-                    Place(each.topic, each.partition): Progress(
-                        each.offset if each.offset >= 0 else None, Checkpoint.decode(each.metadata)
-                    )
-                    for each in offsets
-                }
+                return {Place(each.topic, each.partition): _progress_of(each) for each in offsets}
             if error.code() != KafkaError.UNSTABLE_OFFSET_COMMIT or time.monotonic() > deadline:
                 raise KafkaException(error)
             time.sleep(_RETRY_SECONDS)
@@ -148,3 +143,11 @@ class Cluster:
         return {
             Place(each.topic, each.partition): self.answer(future).offset for each, future in asked.items()
         }
+
+
+def _progress_of(committed: TopicPartition) -> Progress:
+    offset = committed.offset if committed.offset >= 0 else None
+    try:
+        return Progress(offset, Checkpoint.decode(committed.metadata))
+    except UnicodeDecodeError:  # Another program's metadata.
+        return Progress(offset, None)

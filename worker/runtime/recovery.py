@@ -69,7 +69,7 @@ class Recovery:
             raise DriftnestError(
                 f"{place} is not the log that this app read up to offset {offset or checkpoint.offset}: it "
                 f"was created again or cut short, and ends at {span.stop}. Outputs so far stand. Read it "
-                f"with new models: `driftnest reset --app {self._job.app} --topic {place.topic} --from start`."
+                f"afresh: `driftnest reset --app {self._job.app} --topic {place.topic} --from start`."
             )
         if offset is None:
             log.warning(

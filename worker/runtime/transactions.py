@@ -33,8 +33,9 @@ class Transactions:
         The offsets go first: a worker that has lost its partitions is then refused before it writes
         anything that readers would have to wait for.
         """
+        # confluent-kafka reads metadata as a C string, and would run past one that has no NUL.
         offsets = {
-            TopicPartition(*place): OffsetAndMetadata(checkpoint.offset, checkpoint.encode())
+            TopicPartition(*place): OffsetAndMetadata(checkpoint.offset, checkpoint.encode() + "\0")
             for place, checkpoint in outbox.checkpoints.items()
         }
         async with asyncio.timeout(TIMEOUT_SECONDS):
