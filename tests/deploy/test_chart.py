@@ -1,0 +1,242 @@
+import base64
+import json
+import tomllib
+from pathlib import Path
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from driftnest.worker.cli import all_settings
+from driftnest.worker.settings.kinds import Secret
+from tests.deploy.chart import CHART, EVERYTHING, Release, refusal, selects
+from tests.deploy.tools import ROOT, run
+
+EXAMPLES = [None, "strimzi", "confluent-cloud"]
+CUSTOM_KINDS = {"ServiceMonitor", "PrometheusRule", "ScaledObject", "TriggerAuthentication"}
+PASSED_THROUGH = {
+    "imagePullSecrets": [{"name": "pull"}],
+    "nodeSelector": {"pool": "streams"},
+    "tolerations": [{"key": "spot", "operator": "Exists"}],
+    "topologySpreadConstraints": [
+        {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
+    ],
+    "priorityClassName": "high",
+}
+EXTRAS = {
+    "podLabels": {"team": "air"},
+    "podAnnotations": {"note": "1"},
+    "extraEnv": [{"name": "TZ", "value": "UTC"}],
+    "extraVolumes": [{"name": "more", "emptyDir": {}}],
+    "extraVolumeMounts": [{"name": "more", "mountPath": "/more"}],
+}
+
+
+@pytest.fixture(scope="module")
+def full():
+    return Release(EVERYTHING | PASSED_THROUGH | EXTRAS, "strimzi")
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_the_chart_passes_helms_lint(example):
+    files = ["--values", CHART / "examples" / f"{example}.yaml"] if example else []
+    report = run("helm", "lint", "--strict", CHART, *files, "--values", "-", input=yaml.safe_dump(EVERYTHING))
+    assert "0 chart(s) failed" in report
+
+
+def test_the_chart_has_the_packages_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version
+
+
+@pytest.mark.parametrize("version", ["1.27", kubernetes_validate.utils.latest_version()])
+def test_objects_fit_the_kubernetes_schemas(full, version):
+    bare = Release({"persistence": {"enabled": False}, "openApi": True})
+    built_in = [each for each in full.objects if each["kind"] not in CUSTOM_KINDS]
+    assert {each["kind"] for each in full.objects} > CUSTOM_KINDS
+    for each in [*built_in, bare.one("StatefulSet")]:
+        kubernetes_validate.validate(each, version, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "Deployment"])
+def test_pods_are_locked_down_and_take_the_usual_values(full, kind):
+    pod, container = full.pod(kind)["spec"], full.container(kind)
+    assert pod["securityContext"]["runAsNonRoot"]
+    assert pod["securityContext"]["seccompProfile"] == {"type": "RuntimeDefault"}
+    assert (pod["enableServiceLinks"], pod["automountServiceAccountToken"]) == (False, False)
+    assert container["securityContext"] == {
+        "allowPrivilegeEscalation": False,
+        "readOnlyRootFilesystem": True,
+        "capabilities": {"drop": ["ALL"]},
+    }
+    assert pod.items() >= PASSED_THROUGH.items()
+    assert selects({"team": "air"}, full.pod(kind))
+    assert full.variables(kind)["TZ"] == "UTC"
+    volumes = pod["volumes"] + [
+        each["metadata"] for each in full.one(kind)["spec"].get("volumeClaimTemplates", [])
+    ]
+    assert {each["name"] for each in container["volumeMounts"]} == {each["name"] for each in volumes}
+
+
+def test_selectors_find_the_workers_and_never_the_relay(full):
+    selectors = [
+        full.one("StatefulSet")["spec"]["selector"]["matchLabels"],
+        full.one("PodDisruptionBudget")["spec"]["selector"]["matchLabels"],
+        full.one("NetworkPolicy")["spec"]["podSelector"]["matchLabels"],
+        *(service["spec"]["selector"] for service in full.all("Service")),
+    ]
+    for selector in selectors:
+        assert selects(selector, full.pod())
+        assert not selects(selector, full.pod("Deployment"))
+
+
+def test_a_worker_advertises_its_name_under_the_headless_service(full):
+    service = full.one("Service", full.one("StatefulSet")["spec"]["serviceName"])
+    assert service["spec"]["clusterIP"] == "None"
+    address = f"http://$(POD_NAME).{service['metadata']['name']}.streams.svc:6066"
+    assert {f"--advertise={address}", "--instance-id=$(POD_NAME)"} <= set(full.container()["args"])
+
+
+def test_a_long_release_name_still_gives_valid_names():
+    release = Release(EVERYTHING, name="a.b" + "c" * 50)
+    assert all(len(each["metadata"]["name"]) <= 63 for each in release.objects)
+    assert all("." not in each["metadata"]["name"] for each in release.objects)
+
+
+def test_models_are_behind_a_fresh_token_unless_opened_by_name():
+    first, second = (base64.b64decode(Release().one("Secret")["data"]["token"]) for _ in range(2))
+    assert first != second
+    assert len(first) >= 32
+    own = Release({"secrets": {"api-token": {"name": "mine", "key": "token"}}})
+    assert not own.all("Secret")
+    assert "DRIFTNEST_API_TOKEN_FILE" in own.variables()
+    assert "DRIFTNEST_API_TOKEN_FILE" not in Release({"openApi": True}).variables()
+
+
+def test_settings_reach_the_worker_as_they_were_written():
+    settings = {
+        "brokers": ["a:9092", "b:9092"],
+        "topic": ["north", "south"],
+        "app": "air",
+        "period": 10_000_000,
+        "sensitivity": 0.5,
+        "missing": -200,
+        "features": ["PM2.5, dry", 'say "µg" <b>\\', "{{ x }}"],
+        "weight": {"PM2.5, dry": 2},
+    }
+    read = Release({"settings": settings}).settings()
+    assert json.dumps(read, sort_keys=True) == json.dumps(settings, sort_keys=True)
+
+
+def test_releases_are_separate_apps_by_default():
+    assert [Release(name=name).settings()["app"] for name in ("driftnest", "air")] == [
+        "driftnest",
+        "air-driftnest",
+    ]
+
+
+def test_a_changed_setting_restarts_only_the_pods_that_read_it():
+    before, after = (Release(EVERYTHING | {"settings": {"period": period}}) for period in (100, "7d"))
+    assert before.pod() != after.pod()
+    assert before.pod("Deployment") == after.pod("Deployment")
+
+
+def test_each_secret_setting_is_a_file_and_is_refused_as_a_plain_setting():
+    secret = [each for each in all_settings() if each.kind is Secret]
+    paths = [each for each in all_settings() if each.kind is Path and "PEM" in each.help]
+    given = {each.name: {"name": "vault", "key": each.name} for each in secret + paths}
+    variables = Release({"secrets": given}).variables()
+    for setting in paths:
+        assert variables[setting.variable] == f"/etc/driftnest/secrets/{setting.name}"
+    for setting in secret:
+        assert variables[setting.file_form().variable] == f"/etc/driftnest/secrets/{setting.name}"
+        message = refusal({"settings": {setting.name: "https://me:hunter2@example.org"}})
+        assert f"{setting.name} is secret" in message
+        assert "hunter2" not in message
+
+
+def test_the_relay_shares_the_kafka_login_and_nothing_else():
+    release = Release(EVERYTHING, "confluent-cloud")
+    assert release.settings("relay").keys() == {"app", "brokers", "sasl-mechanism"}
+    assert release.variables("Deployment").keys() == {
+        f"DRIFTNEST_{name}" for name in ("CONFIG", "SASL_USERNAME", "SASL_PASSWORD_FILE", "WEBHOOK_FILE")
+    }
+    assert "slack" not in json.dumps(release.pod())
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ({"replicaCount": 2}, "replicaCount"),
+        ({"settings": {"engine": "kmeans"}}, "engine"),
+        ({"settings": {"topic": []}}, "topic"),
+        ({"settings": {"port": 80}}, "port is set by the chart"),
+        ({"settings": {"sasl_password": "x"}}, "sasl_password"),
+        ({"secrets": {"tls-ca": {"name": "ca"}}}, "key"),
+        ({"relay": {"enabled": True}}, "nowhere to send alerts"),
+        ({"keda": {"enabled": True, "minReplicas": 0}}, "minReplicas"),
+        ({"keda": {"enabled": True, "minReplicas": 9}}, "above keda.maxReplicas"),
+        ({"keda": {"enabled": True}, "settings": {"tls-ca": "/ca.pem"}}, "keda.triggerAuthentication"),
+        ({"prometheusRule": {"enabled": True, "disabled": ["Typo"]}}, "Typo, which is not an alert"),
+    ],
+)
+def test_mistakes_in_values_are_refused(values, words):
+    assert words in refusal(values)
+
+
+def test_keda_follows_each_topic_from_the_earliest_offset_and_owns_the_scale():
+    release = Release(
+        {"keda": {"enabled": True}, "settings": {"topic": ["a", "b"], "brokers": ["x:1", "y:2"]}}
+    )
+    triggers = [each["metadata"] for each in release.one("ScaledObject")["spec"]["triggers"]]
+    assert [each["topic"] for each in triggers] == ["a", "b"]
+    assert triggers[0].items() >= {
+        ("bootstrapServers", "x:1,y:2"),
+        ("consumerGroup", release.settings()["app"]),
+        ("offsetResetPolicy", "earliest"),
+        ("lagThreshold", "500000"),
+    }
+    assert "replicas" not in release.one("StatefulSet")["spec"]
+
+
+@pytest.mark.parametrize(
+    ("example", "values", "login"),
+    [
+        (None, {}, {"tls": "disable"}),
+        (
+            "strimzi",
+            {},
+            {
+                "tls": "enable",
+                "ca": "my-cluster-cluster-ca-cert/ca.crt",
+                "sasl": "scram_sha512",
+                "username": "driftnest",
+                "password": "driftnest/password",
+            },
+        ),
+        (
+            "confluent-cloud",
+            {"settings": {"security-protocol": "SASL_PLAINTEXT"}},
+            {
+                "tls": "disable",
+                "sasl": "plaintext",
+                "username": "confluent/kafka-key",
+                "password": "confluent/kafka-secret",
+            },
+        ),
+        (
+            None,
+            {"secrets": {"tls-cert": {"name": "me", "key": "crt"}, "tls-key": {"name": "me", "key": "key"}}},
+            {"tls": "enable", "cert": "me/crt", "key": "me/key"},
+        ),
+    ],
+)
+def test_keda_logs_in_as_the_workers_do(example, values, login):
+    release = Release(values | {"keda": {"enabled": True}}, example)
+    own = release.one("Secret", "air-driftnest-keda")["stringData"]
+    assert login == {
+        each["parameter"]: own[each["key"]]
+        if each["name"].endswith("-keda")
+        else "{name}/{key}".format(**each)
+        for each in release.one("TriggerAuthentication")["spec"]["secretTargetRef"]
+    }
