@@ -15,7 +15,7 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	mkdir -p build/typed/driftnest
 	for part in core schemas worker; do ln -sfn ../../../$$part build/typed/driftnest/$$part; done
-	MYPYPATH=build/typed $(BIN)/mypy -p driftnest.core -p driftnest.schemas -p driftnest.worker
+	MYPYPATH=build/typed $(BIN)/mypy -p driftnest.core -p driftnest.schemas -p driftnest.worker -p benchmarks -p deploy -p examples
 	PYTHONPATH=build/typed $(BIN)/lint-imports
 
 .venv/installed: pyproject.toml

@@ -87,7 +87,7 @@ class Model:
         """Report what the last point raised, and give the frame the room it asked for."""
         frame = self.frame
         news: list[News] = [*explain(frame.judge, frame.engine.roster, frame.scaler, self.names, at)]
-        while not getattr(frame.engine, "catch_up", lambda: True)():
+        while not frame.engine.catch_up():
             frame.grow()
         if frame.engine.roster.notice_count:
             news += self.catalog().take_news(at)

@@ -16,8 +16,8 @@ class Assignment(TypedDict):
 
     model: Annotated[str, "topic/partition, or topic/partition/key."]
     generation: Annotated[int, "Rises when the model is started afresh."]
-    offset: int
-    id: str | float | None
+    offset: Annotated[int, "Of the input record. In `run`, the data row's number, from 0."]
+    id: Annotated[str | float | None, "The point's own id."]
     time: Annotated[str | None, "ISO 8601, UTC."]
     cluster: Annotated[int | None, "null unless the status is member."]
     status: Literal["member", "outlier", "warming_up", "no_data"]

@@ -45,7 +45,7 @@ class CatalogEntry(Origin, Profile):
     """What a cluster id means, as of an offset. Its key is model/generation/cluster."""
 
     state: ClusterState
-    merged_into: int | None
+    merged_into: Annotated[int | None, "The id that absorbed it, while its state is merged."]
 
 
 class FeatureChange(TypedDict):
@@ -66,10 +66,10 @@ class DriftEvent(Event):
 
     type: DriftEventType
     episode: Annotated[str, "Shared by a suspicion and its verdict, or by a gap and its end."]
-    since_offset: int
-    since_time: str | None
-    causes: list[str]
-    clusters: list[ClusterChange]
+    since_offset: Annotated[int, "Where the change or the gap began."]
+    since_time: Annotated[str | None, "When it began: ISO 8601, UTC."]
+    causes: Annotated[list[str], "The kinds of change that were seen."]
+    clusters: Annotated[list[ClusterChange], "The clusters that gained, lost or moved."]
     features: Annotated[list[FeatureChange], "The most changed first, in your units."]
     feature: NotRequired[Annotated[str | None, "Data events: the feature, or null for the whole key."]]
     reverts: NotRequired[Annotated[str, "The earlier sustained episode that this one undoes."]]

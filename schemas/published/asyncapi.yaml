@@ -217,8 +217,11 @@ components:
           description: Rises when the model is started afresh.
           type: integer
         offset:
+          description: Of the input record. In `run`, the data row's number, from
+            0.
           type: integer
         id:
+          description: The point's own id.
           anyOf:
           - type: string
           - type: number
@@ -404,16 +407,20 @@ components:
             end.
           type: string
         since_offset:
+          description: Where the change or the gap began.
           type: integer
         since_time:
+          description: 'When it began: ISO 8601, UTC.'
           anyOf:
           - type: string
           - type: 'null'
         causes:
+          description: The kinds of change that were seen.
           type: array
           items:
             type: string
         clusters:
+          description: The clusters that gained, lost or moved.
           type: array
           items:
             $ref: '#/components/schemas/ClusterChange'
@@ -530,6 +537,7 @@ components:
           - live
           - merged
         merged_into:
+          description: The id that absorbed it, while its state is merged.
           anyOf:
           - type: integer
           - type: 'null'
