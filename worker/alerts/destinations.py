@@ -13,7 +13,7 @@ import orjson
 from driftnest.core.settings import SECOND
 from driftnest.schemas.times import format_time
 from driftnest.worker.alerts.board import Notice
-from driftnest.worker.logs import _printable as printable
+from driftnest.worker.logs import printable
 from driftnest.worker.settings.watch import AlertSettings
 
 TIMEOUT_SECONDS = 10

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from driftnest.worker.logs import _printable as printable
+from driftnest.worker.logs import printable
 
 _WIDEST_TYPE = len("cluster.returned")
 _ALARM, _WARNING, _RELIEF = "1;31", "33", "32"

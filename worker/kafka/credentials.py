@@ -11,10 +11,10 @@ from driftnest.worker.kafka.tokens import TokenSource
 from driftnest.worker.settings.kafka import KafkaSettings
 
 
-def faust_connection(settings: KafkaSettings, scheme: str = "kafka") -> dict[str, Any]:
-    """Keyword arguments for `faust.App`. `scheme` names the transport."""
+def faust_connection(settings: KafkaSettings) -> dict[str, Any]:
+    """Keyword arguments for `faust.App`."""
     return {
-        "broker": [f"{scheme}://{address}" for address in settings.addresses()],
+        "broker": [f"kafka://{address}" for address in settings.addresses()],
         "broker_client_id": settings.client_property.get("client.id", "driftnest"),
         "broker_credentials": _credentials(settings),
     }
