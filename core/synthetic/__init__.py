@@ -1,0 +1,1 @@
+"""Seeded, simulated streams whose truth is known."""

@@ -1,0 +1,94 @@
+"""Write a simulated stream as CSV, with each point's true class in `label`.
+
+STREAM is a SynStream such as B2C10D20 (200,000 points, 10 clusters, 20 features; with C5-10 clusters
+come and go), the MDSC paper's 20d, the UIClust paper's sdwcd, sdccl, ncd100 or wcd1000, or air: two
+years of an hourly air-quality feed, which has times and no classes.
+"""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from driftnest.core.errors import DriftnestError
+from driftnest.worker.settings.kinds import POSITIONAL
+
+if TYPE_CHECKING:
+    from driftnest.core.synthetic.labelled import Labelled
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateSettings:
+    """Stream"""
+
+    stream: Annotated[str, "such as B2C10D20, 20d, sdwcd or air", POSITIONAL]
+    out: Annotated[Path, "the file to write, compressed if it ends in .gz; - is standard output"] = Path("-")
+    seed: Annotated[int, "the same seed gives the same stream"] = 0
+    noise: Annotated[float, "SynStream: the share of points that are uniform noise, labelled -1"] = 0.0
+    drift_interval: Annotated[int | None, "SynStream: points between drifts (default: 5000)"] = None
+
+    def __post_init__(self) -> None:
+        if (
+            self.seed < 0
+            or not 0 <= self.noise <= 1
+            or (self.drift_interval is not None and self.drift_interval < 1)
+        ):
+            raise DriftnestError(
+                "A setting is out of range. Give seed from 0, noise from 0 to 1 and drift-interval from 1."
+            )
+
+
+def main(settings: GenerateSettings) -> int:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    tables = map(pa.table, _columns(settings))
+    first = next(tables)
+    plain = csv.WriteOptions(quoting_style="none", quoting_header="none")
+    piped = settings.out == Path("-")
+    with (
+        open(sys.stdout.fileno(), "wb", closefd=False) if piped else pa.output_stream(settings.out) as file,
+        csv.CSVWriter(file, first.schema, write_options=plain) as writer,
+    ):
+        for table in itertools.chain([first], tables):
+            writer.write(table)
+    return 0
+
+
+def _columns(settings: GenerateSettings) -> Iterator[dict[str, Any]]:
+    from driftnest.core.synthetic.chunks import STREAMS, chunks
+    from driftnest.core.synthetic.synstream import INTERVAL, TWENTY_D, Shape, synstream
+
+    name = settings.stream.lower()
+    if shape := TWENTY_D if name == "20d" else Shape.parse(name):
+        parts = synstream(shape, settings.seed, settings.noise, settings.drift_interval or INTERVAL)
+        return map(_labelled_columns, parts)
+    if name not in (*STREAMS, "air"):
+        raise DriftnestError(
+            f"There is no stream called {settings.stream!r}. Give a shape such as B2C10D20, "
+            f"or one of 20d, {', '.join(STREAMS)} and air."
+        )
+    if settings.noise or settings.drift_interval:
+        raise DriftnestError(
+            f"{name} has a fixed recipe. Remove noise and drift-interval, or give a SynStream."
+        )
+    if name == "air":
+        return iter([_air_columns(settings.seed)])
+    return map(_labelled_columns, chunks(name, settings.seed))
+
+
+def _labelled_columns(part: "Labelled") -> dict[str, Any]:
+    features = {f"x{index}": column for index, column in enumerate(part.values.astype("float32").T)}
+    return features | {"label": part.truth}
+
+
+def _air_columns(seed: int) -> dict[str, Any]:
+    import numpy as np
+
+    from driftnest.core.synthetic.air import simulate_air
+
+    names, times, values = simulate_air(seed)
+    stamps = np.datetime_as_string(times.view("datetime64[us]"), "s", "UTC")
+    return {"time": stamps} | dict(zip(names, np.ma.masked_invalid(values).T, strict=True))
