@@ -1,0 +1,45 @@
+"""Public labelled streams, read from a data folder. docs/evaluating.md says what the folder holds."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from pyarrow import Table, csv, string
+
+from driftnest.core.compiled import F64
+from driftnest.core.synthetic.labelled import Labelled
+
+
+def add_data_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="a folder with streams/NAME.csv.gz and air/*.csv")
+
+
+def load_stream(data: Path, name: str, rows: int | None = None) -> Labelled:
+    """The first `rows` rows of streams/NAME.csv.gz, in their own units. Classes are numbered by name."""
+    table = _read(data, name).slice(0, rows)
+    values = np.column_stack([column.to_numpy() for column in table.drop_columns("label").columns])
+    truth = np.unique(table["label"].to_numpy(), return_inverse=True)[1]
+    return Labelled(np.ascontiguousarray(values, np.float64), truth)
+
+
+def class_names(data: Path, name: str, rows: int | None = None) -> list[str]:
+    return sorted(_read(data, name).slice(0, rows)["label"].unique().to_pylist())
+
+
+def load_aberdeen(data: Path) -> tuple[list[str], F64]:
+    """The pollutants' names, and their hourly values in 2015 and 2016."""
+    years = [
+        csv.read_csv(
+            data / "air" / f"aurn_ABD_{year}.csv",
+            csv.ReadOptions(skip_rows=4),
+            csv.ParseOptions(invalid_row_handler=lambda _: "skip"),
+        )
+        for year in (2015, 2016)
+    ]
+    names = years[0].column_names[2::3]
+    return names, np.vstack([np.column_stack([year[name].to_numpy() for name in names]) for year in years])
+
+
+def _read(data: Path, name: str) -> Table:
+    labels_as_text = csv.ConvertOptions(column_types={"label": string()})
+    return csv.read_csv(data / "streams" / f"{name}.csv.gz", convert_options=labels_as_text)
