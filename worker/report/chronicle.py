@@ -23,6 +23,7 @@ def chronicle(diary: Diary, axis: Axis) -> dict[str, Any]:
     still_open = set(diary.open.values())
     return {
         "sustained": diary.count("drift.sustained"),
+        "temporary": diary.count("drift.temporary"),
         "events": [_event(entry, axis) for entry in entries],
         "eventsLeftOut": diary.dropped.total() + len(diary.entries) - len(entries),
         "episodes": [

@@ -39,6 +39,7 @@ def story_of(member: Member, model: Model) -> dict[str, Any]:
     )
     portraits = _Portraits(model, past)
     return story | {
+        "periods": frame.clock.periods,
         "timed": axis.timed,
         "edges": axis.edges,
         "pointsForgotten": frame.history.forgotten,
@@ -92,29 +93,39 @@ class _Portraits:
         return np.sort(np.lexsort((-self._past.variation(), unnamed))[:MOST_FEATURES])
 
     def _cluster(self, id_: int) -> dict[str, Any]:
+        """One whose slot has gone to another has no centre, spread or hours any more."""
         roster, slot = self._roster, self._slots.get(id_)
-        cluster = {"id": id_, **self._series(self._past.clusters == id_)}
+        cluster = {
+            "id": id_,
+            "state": "expired",
+            "description": clipped(self._description(id_), SENTENCE_LETTERS),
+            **self._series(self._past.clusters == id_),
+        }
         if slot is None:
-            return cluster | self._forgotten(id_)
+            return cluster
         return cluster | {
             "state": _STATES[roster.states[slot]],
             "mergedInto": int(roster.merged_into[slot]) if roster.states[slot] == MERGED else None,
-            "description": clipped(describe(roster, slot, self._model.names), SENTENCE_LETTERS),
+            "centre": self._in_units(roster.centres[slot][self._shown]),
             "spread": self._rounded(self._scaler.lengths_to_user(roster.spreads[slot])[self._shown]),
             "hours": roster.hours[slot].tolist(),
         }
 
-    def _forgotten(self, id_: int) -> dict[str, Any]:
-        """What the diary still knows of a cluster whose slot has gone to another."""
+    def _description(self, id_: int) -> str:
+        """A cluster that has gone keeps the words of its last event, which set it against its own time."""
+        slot = self._slots.get(id_)
         told = (entry.description for entry in reversed(self._model.diary.entries) if entry.cluster == id_)
-        return {"state": "expired", "description": clipped(next(told, None) or "", SENTENCE_LETTERS)}
+        last_words = next(told, None)
+        if slot is None or (last_words and self._roster.states[slot] != LIVE):
+            return last_words or ""
+        return describe(self._roster, slot, self._model.names)
 
     def _series(self, chosen: Any) -> dict[str, Any]:
         bins, counts, means = self._past.course(np.flatnonzero(chosen), self._shown)
         mean = weighted_means(np.zeros_like(bins), counts, means)[0]
         return {"bins": bins, "counts": counts, "means": self._in_units(means), "mean": self._in_units(mean)}
 
-    def _in_units(self, scaled: F64) -> list[Any]:
+    def _in_units(self, scaled: F32 | F64) -> list[Any]:
         origins = self._scaler.to_user(np.zeros(len(self._model.names)))[self._shown]
         return self._rounded(origins + scaled * self._scales)
 

@@ -5,7 +5,7 @@ from typing import Any
 from driftnest.core.batch import NO_TIME
 from driftnest.core.diary import Entry
 from driftnest.core.model import Model
-from driftnest.schemas.events import profile
+from driftnest.schemas.events import episode_id, profile
 from driftnest.schemas.times import format_time
 from driftnest.worker.pipeline.fleet import Member
 from driftnest.worker.report.standing import Standing
@@ -29,16 +29,18 @@ def state_of(member: Member, model: Model) -> dict[str, Any]:
         ],
         "drift": {
             "state": Standing.of(model).drift,
-            "latest": _event(drifts[-1]) if drifts else None,
-            "latest_sustained": _event(sustained[-1]) if sustained else None,
+            "latest": _event(member, drifts[-1]) if drifts else None,
+            "latest_sustained": _event(member, sustained[-1]) if sustained else None,
         },
-        "gaps": [_event(entry) for entry in diary.open.values() if entry.type == "data.gap"],
+        "gaps": [_event(member, entry) for entry in diary.open.values() if entry.type == "data.gap"],
     }
 
 
-def _event(entry: Entry) -> dict[str, Any]:
+def _event(member: Member, entry: Entry) -> dict[str, Any]:
+    assert entry.episode is not None
     return {
         "type": entry.type,
+        "episode": episode_id(member.name, member.generation, *entry.subject, entry.episode),
         "summary": entry.summary,
         "feature": entry.feature,
         "offset": entry.offset,

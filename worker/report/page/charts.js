@@ -2,6 +2,7 @@
 "use strict";
 
 const TIME_MARGINS = { marginLeft: 44, marginRight: 12 };
+const LEAST_WIDTH = 200;
 const UNFOCUSED = 0.15;
 
 /** A place for a chart, which `drawCharts` fills once its width is known. */
@@ -11,7 +12,7 @@ function chart(label, optionsFor) {
 
 function drawCharts(root) {
   const holders = [...root.querySelectorAll(".chart")];
-  const widths = holders.map((holder) => holder.clientWidth);
+  const widths = holders.map((holder) => Math.max(holder.clientWidth, LEAST_WIDTH));
   for (const [holder, width] of d3.zip(holders, widths)) {
     const svg = Plot.plot({ width, ...holder.optionsFor(width) });
     svg.querySelector("style").remove(); // The page's policy allows only page.css.
@@ -22,8 +23,16 @@ function drawCharts(root) {
 function timeScale(story, width) {
   const domain = [story.edges[0], story.edges.at(-1)];
   const ticks = Math.max(2, Math.floor(width / 90));
-  if (story.timed) return { type: "utc", domain, ticks, label: null };
-  return { domain, ticks, tickFormat: "~s", label: "offset", labelArrow: false };
+  if (!story.timed) return { domain, ticks, tickFormat: whole, label: "offset", labelArrow: false };
+  const span = domain[1] - domain[0];
+  const clock = span < HOUR / 4 ? "%H:%M:%S" : "%H:%M";
+  return {
+    type: "utc",
+    domain,
+    ticks,
+    label: null,
+    tickFormat: span < 7 * DAY ? `${clock}\n%-d %b` : undefined,
+  };
 }
 
 /** How strongly to draw a series, given the one that the reader picked out. */
@@ -46,7 +55,14 @@ function rowLabels(data, width, options) {
   return Plot.text(data, { frameAnchor: "left", ...halo, ...oneLine, ...options });
 }
 
-/** Room at the left for the widest of these values. */
-function valueMargin(values, feature) {
-  return Math.max(44, 16 + 7 * d3.max(d3.extent(values), (value) => amount(value, feature).length));
+/** A range round these values, wide enough that mere noise does not fill the chart. */
+function valueDomain(values, feature) {
+  const [low = 0, high = 0] = d3.extent(values);
+  const padding = Math.max(0, (feature.scale ?? 1) / 2 - (high - low)) / 2;
+  return [low - padding, high + padding];
+}
+
+/** Room at the left for the widest tick. */
+function valueMargin(domain, feature) {
+  return Math.max(44, 16 + 7 * d3.max(domain, (value) => amount(value, feature).length));
 }

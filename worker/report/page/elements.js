@@ -27,6 +27,5 @@ function swatch(colour) {
 function badge(series) {
   const description = series.description && element("span.description", " ", series.description);
   const node = element("span.badge", element("b", swatch(series.colour), series.name), description);
-  node.dataset.series = series.id;
-  return node;
+  return withProperties(node, { title: series.label });
 }

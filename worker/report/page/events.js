@@ -25,7 +25,10 @@ function eventsSection(story, choices, choose) {
     "Events",
     "What driftnest reported, and when it did.",
     element("p.controls", tab("all", "All", story.events.length), tabs),
-    element("ol.scrolls", shown.map((event) => eventLine(story, event))),
+    element(
+      "ol.scrolls",
+      shown.map((event) => eventLine(story, event)),
+    ),
   );
 }
 

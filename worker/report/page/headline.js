@@ -3,12 +3,14 @@
 
 const TOLD_CLUSTERS = 4;
 const TOLD_DRIFTS = 3;
+const LEAST_PERIODS = 6; // about what it takes to learn what is normal, and then reach a verdict
 const MAIN_SHARE = 0.05;
 
 function headline(story) {
   return withProperties(
     element(
       "section",
+      element("p.model", story.name),
       element("h1", verdict(story)),
       element("p.scope", scope(story)),
       element("div.pair", element("div", patterns(story)), element("div", changes(story))),
@@ -22,9 +24,7 @@ function verdict(story) {
   const main = story.bySize.filter((cluster) => cluster.share >= MAIN_SHARE);
   const dominated = main.length < story.found && d3.sum(main, (each) => each.share) >= MAIN_COVERAGE;
   const seen = dominated ? counted(main.length, "main pattern") : counted(story.found, "pattern");
-  if (!story.sustained) {
-    return `${seen}, and ${story.episodesOf("suspected").length ? "a change may be under way" : "no lasting change"}`;
-  }
+  if (!story.sustained) return `${seen}, ${calmInWords(story)}`;
   const changes = `${seen} and ${counted(story.sustained, "lasting change")}`;
   const latest = story.episodesOf("sustained").at(-1);
   if (!latest) return changes;
@@ -32,10 +32,24 @@ function verdict(story) {
   return `${changes}, ${story.sustained > 1 ? "the latest " : ""}${what}from ${story.place(latest.from)}`;
 }
 
+function calmInWords(story) {
+  if (story.episodesOf("suspected").length) return "and a change may be under way";
+  if (story.periods < LEAST_PERIODS) return "but too few points to judge drift";
+  return movers(story).length ? "with gradual movement but no sustained drift" : "and no lasting change";
+}
+
+/** The main clusters that have travelled their own width. */
+function movers(story) {
+  const moved = new Set(
+    story.events.filter((each) => each.type === "cluster.moved").map((each) => each.cluster),
+  );
+  return story.clusters.filter((cluster) => cluster.share >= MAIN_SHARE && moved.has(cluster.id));
+}
+
 function scope(story) {
   const features = story.features.length + story.featuresLeftOut;
   const span = story.stretch({ from: story.edges[0], to: story.edges.at(-1) });
-  return `${counted(story.points, "point")} with ${counted(features, "feature")}, ${span}.`;
+  return `${counted(story.points, "point")} analysed in ${counted(features, "feature")}, ${span}.`;
 }
 
 function patterns(story) {
@@ -43,13 +57,18 @@ function patterns(story) {
   const rest = story.found - told.length;
   const restShare = 1 - story.outliers.share - d3.sum(told, (cluster) => cluster.share);
   const line = (cluster) =>
-    element("li", element("b.figure", percent(cluster.share)), element("span", badge(cluster), fate(cluster)));
+    element(
+      "li",
+      element("b.figure", percent(cluster.share)),
+      element("span", badge(cluster), fate(cluster)),
+    );
   return [
     element("h3", "What is in it"),
     element("ul.told", told.map(line)),
     element(
       "p.note",
-      rest > 0 && `${counted(rest, "more cluster holds", "more clusters hold")} ${percent(restShare)} of points. `,
+      rest > 0 &&
+        `${counted(rest, "more cluster holds", "more clusters hold")} ${percent(restShare)} of points. `,
       `${percent(story.outliers.share)} of points fit no cluster.`,
     ),
   ];
@@ -60,22 +79,33 @@ function fate(cluster) {
   return element("span.fate", cluster.mergedInto ? `merged into ${cluster.mergedInto}` : "no longer seen");
 }
 
+/** The latest sustained drifts and any open suspicion. Temporary drifts fill what room is left. */
 function changes(story) {
-  const sustained = story.episodesOf("sustained");
-  const line = (mark, episode) => element("li", mark, element("span", episode.summary));
-  const lines = [
-    ...sustained.slice(-TOLD_DRIFTS).map((each) => line(element("b.number", `${each.number}`), each)),
-    ...story.episodesOf("suspected").map((each) => line(element("b.number.suspected", "?"), each)),
-  ];
-  const earlier = story.sustained - Math.min(sustained.length, TOLD_DRIFTS);
-  const temporary = story.episodesOf("temporary").length;
+  const sustained = story.episodesOf("sustained").slice(-TOLD_DRIFTS);
+  const temporary = story.episodesOf("temporary");
+  const told = [...sustained, ...story.episodesOf("suspected")];
+  told.push(...temporary.toReversed().slice(0, Math.max(0, TOLD_DRIFTS - 1 - told.length)));
+  const line = (episode) => {
+    const mark = element("b.number", `${episode.number ?? ""}`);
+    mark.style.background = episode.colour;
+    return element("li", mark, element("span", element("b", `${episode.label}. `), episode.summary));
+  };
+  const calm =
+    story.periods < LEAST_PERIODS
+      ? `The stream has filled ${counted(story.periods, "period")} of ${story.period}, and drift is judged ` +
+        "across several. Give it more points, or a shorter period."
+      : "No drift was found.";
+  const moved = movers(story).map((cluster) => `${cluster.id}`);
+  const earlier = story.sustained - sustained.length;
   return [
     element("h3", "What changed"),
-    element("ul.told", lines, !story.sustained && element("li", "No sustained drift was found.")),
+    element("ul.told", told.length ? told.map(line) : element("li", calm)),
     element(
       "p.note",
       earlier > 0 && `${counted(earlier, "lasting change")} came before. `,
-      temporary > 0 && `${counted(temporary, "temporary drift")} came and went. `,
+      story.temporary > 0 && `${counted(story.temporary, "temporary drift")} came and went. `,
+      moved.length > 0 &&
+        `Cluster${moved.length > 1 ? "s" : ""} ${listed(moved)} moved by a whole width or more. `,
       gapsInWords(story.episodesOf("gap")),
     ),
   ];

@@ -30,9 +30,15 @@ function hoursSection(story, choices) {
 
 function hourBars(cluster, choices) {
   const total = d3.sum(cluster.hours);
-  const bars = cluster.hours.map((count, hour) => ({ from: hour, to: hour + 1, count, share: count / total }));
+  const bars = cluster.hours.map((count, hour) => ({
+    from: hour,
+    to: hour + 1,
+    count,
+    share: count / total,
+  }));
   const twoDigits = d3.format("02d");
-  const title = (bar) => `${twoDigits(bar.from)}:00 to ${twoDigits(bar.to)}:00\n${counted(bar.count, "point")}`;
+  const title = (bar) =>
+    `${twoDigits(bar.from)}:00 to ${twoDigits(bar.to)}:00\n${counted(bar.count, "point")}`;
   const position = { x1: "from", x2: "to", y: "share" };
   return {
     height: 100,
@@ -41,9 +47,19 @@ function hourBars(cluster, choices) {
     marginRight: 10,
     marginBottom: 22,
     x: { domain: [0, 24], ticks: [0, 6, 12, 18, 24], tickFormat: twoDigits, label: null },
-    y: { domain: [0, Math.max(0.1, ...bars.map((bar) => bar.share))], ticks: 2, tickFormat: "%", label: null },
+    y: {
+      domain: [0, Math.max(0.1, ...bars.map((bar) => bar.share))],
+      ticks: 2,
+      tickFormat: "%",
+      label: null,
+    },
     marks: [
-      Plot.rectY(bars, { ...position, inset: 0.5, fill: cluster.colour, opacity: emphasis(choices, cluster) }),
+      Plot.rectY(bars, {
+        ...position,
+        inset: 0.5,
+        fill: cluster.colour,
+        opacity: emphasis(choices, cluster),
+      }),
       Plot.ruleY([1 / 24], { stroke: INK, strokeDasharray: "1 3" }),
       tooltip(bars, Plot.pointerX, { ...position, title }),
     ],

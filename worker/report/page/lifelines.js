@@ -58,15 +58,27 @@ function lives(story, cluster, steps) {
   return from == null ? found : [...found, { series: cluster, from, to }];
 }
 
+/** A bin, less any part of it before the cluster's birth or after its end. */
+function whileAlive(row, stretches) {
+  const within = stretches.filter((life) => life.from < row.to && life.to > row.from);
+  if (!within.length) return row;
+  return { ...row, from: Math.max(row.from, within[0].from), to: Math.min(row.to, within.at(-1).to) };
+}
+
 function lifelines(story, steps, choices, width) {
   const { clusters } = story;
   const rowHeight = clusters.length <= ROOMY_CLUSTERS ? 44 : 30;
   const rowOf = new Map(clusters.map((cluster, index) => [cluster, index]));
   const y = (each) => rowOf.get(each.series);
-  const rows = clusters.flatMap((cluster) => cluster.rows);
+  const stepsOf = d3.group(steps, (step) => step.series);
+  const livesOf = new Map(
+    clusters.map((cluster) => [cluster, lives(story, cluster, stepsOf.get(cluster) ?? [])]),
+  );
+  const rows = clusters.flatMap((cluster) =>
+    cluster.rows.map((row) => whileAlive(row, livesOf.get(cluster))),
+  );
   const largest = d3.max(rows, (row) => row.share);
   const reach = (row) => ((rowHeight - 18) / rowHeight / 2) * (row.share / largest);
-  const stepsOf = d3.group(steps, (step) => step.series);
   const colour = (each) => each.series.colour;
   const opacity = (each) => emphasis(choices, each.series);
   const links = steps.filter((step) => step.other && (step.merge || step.type === "cluster.split"));
@@ -80,10 +92,14 @@ function lifelines(story, steps, choices, width) {
     opacity: { type: "identity" },
     marks: [
       driftLines(story),
-      Plot.ruleY(
-        clusters.flatMap((cluster) => lives(story, cluster, stepsOf.get(cluster) ?? [])),
-        { y, x1: "from", x2: "to", stroke: colour, strokeWidth: 1.5, opacity },
-      ),
+      Plot.ruleY([...livesOf.values()].flat(), {
+        y,
+        x1: "from",
+        x2: "to",
+        stroke: colour,
+        strokeWidth: 1.5,
+        opacity,
+      }),
       Plot.rect(rows, {
         x1: "from",
         x2: "to",
@@ -114,8 +130,16 @@ function lifelines(story, steps, choices, width) {
         strokeWidth: 1.25,
         opacity,
       }),
-      rowLabels(clusters, width, { y: (cluster) => rowOf.get(cluster), dy: 2 - rowHeight / 2, text: "label" }),
-      tooltip(steps, Plot.pointer, { x: "at", y, title: (step) => `${story.place(step.at)}\n${step.summary}` }),
+      rowLabels(clusters, width, {
+        y: (cluster) => rowOf.get(cluster),
+        dy: 2 - rowHeight / 2,
+        text: "label",
+      }),
+      tooltip(steps, Plot.pointer, {
+        x: "at",
+        y,
+        title: (step) => `${story.place(step.at)}\n${step.summary}`,
+      }),
     ],
   };
 }

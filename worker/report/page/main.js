@@ -2,6 +2,8 @@
 "use strict";
 
 const REFRESH_MILLISECONDS = 3000;
+const RESIZE_MILLISECONDS = 100;
+const DESCRIBED_LAYERS = 6; // With more, the legend has room only for names.
 
 const main = document.getElementById("story");
 const contents = JSON.parse(document.getElementById("contents").textContent);
@@ -22,24 +24,25 @@ function legend(story) {
   const button = (series) =>
     withProperties(element("button", badge(series)), {
       id: `focus-${series.id}`,
-      title: `${series.label}. Click to pick it out.`,
       ariaPressed: view.choices.focus === series.id,
       onclick: () => choose({ focus: view.choices.focus === series.id ? null : series.id }),
     });
   const { everyCluster } = view.choices;
-  const more = withProperties(element("button.more", `${everyCluster ? "Fold" : "Show"} the small ones`), {
+  const more = withProperties(element("button.more", `${everyCluster ? "Fold" : "Show"} small clusters`), {
     id: "every-cluster",
     onclick: () => choose({ everyCluster: !everyCluster, focus: null }),
   });
-  const buttons = [story.layers.map(button), story.minor > 0 && more];
-  return withProperties(element("div.scrolls", buttons), { id: "legend" });
+  const buttons = [story.minor > 0 && more, story.layers.map(button)];
+  const form = story.layers.length > DESCRIBED_LAYERS ? "div.scrolls.terse" : "div.scrolls";
+  return withProperties(element(form, buttons), { id: "legend" });
 }
 
 function footnotes(story) {
   const { bySize, features, clustersLeftOut, featuresLeftOut, eventsLeftOut, pointsForgotten } = story;
   const leftOut = [
     clustersLeftOut && `${counted(clustersLeftOut, "cluster")} smaller than the ${bySize.length} shown`,
-    featuresLeftOut && `${counted(featuresLeftOut, "feature")} that varied less than the ${features.length} shown`,
+    featuresLeftOut &&
+      `${counted(featuresLeftOut, "feature")} that varied less than the ${features.length} shown`,
     eventsLeftOut && counted(eventsLeftOut, "older event"),
     pointsForgotten && `the first ${counted(pointsForgotten, "point")}`,
   ].filter(Boolean);
@@ -55,18 +58,23 @@ function footnotes(story) {
 }
 
 function sections(sent) {
-  if (!sent) return [element("h1", "No points yet"), element("p", "A model appears with its first valid point.")];
+  if (!sent)
+    return [element("h1", "No points yet"), element("p", "A model appears with its first valid point.")];
   if (!sent.edges) {
     const why = `${sent.name} has had too few points with values to find patterns in.`;
     return [element("h1", "Still warming up"), element("p", why)];
   }
   const story = prepare(sent, view.choices);
-  const parts = story.clusters.length
-    ? [sharesSection, lifelinesSection, profilesSection, meansSection, trailsSection, hoursSection, eventsSection]
-    : [sharesSection, meansSection, eventsSection];
+  const drawn = (...parts) => parts.map((part) => part(story, view.choices, choose));
+  const charts = story.clusters.length
+    ? [
+        ...drawn(sharesSection, lifelinesSection, profilesSection, meansSection),
+        element("div.panels", drawn(trailsSection, hoursSection)),
+      ]
+    : drawn(meansSection);
   const [leftOut, about] = footnotes(story);
-  const drawn = parts.map((part) => part(story, view.choices, choose));
-  return [headline(story), leftOut, legend(story), ...drawn, element("footer", about)].filter(Boolean);
+  const top = [headline(story), leftOut, story.clusters.length > 0 && legend(story)].filter(Boolean);
+  return [...top, ...charts, ...drawn(eventsSection), element("footer", about)];
 }
 
 /** Draws everything anew, and leaves the reader's focus and scrolling where they were. */
@@ -124,5 +132,11 @@ async function follow() {
 }
 
 addEventListener("hashchange", refresh);
-addEventListener("resize", () => view.width && main.clientWidth !== view.width && draw());
+addEventListener("resize", () => {
+  clearTimeout(view.resizing);
+  view.resizing = setTimeout(
+    () => view.width && main.clientWidth !== view.width && draw(),
+    RESIZE_MILLISECONDS,
+  );
+});
 follow();

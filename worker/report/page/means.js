@@ -13,7 +13,7 @@ function meansSection(story, choices) {
   return section(
     "means",
     "How each feature moved",
-    "Each cluster's mean over time. The black line is the mean of all points. " +
+    "Each cluster's mean over time. The thin black line is the mean of all points. " +
       "Dashed lines mark sustained drifts, and grey bands mark gaps in the feature.",
     element("div.panels", story.features.map(panel)),
   );
@@ -33,25 +33,29 @@ function unbrokenRuns(series, index) {
 function meanLines(story, index, choices, width) {
   const feature = story.features[index];
   const runs = [...story.clusters, story.everything].flatMap((series) => unbrokenRuns(series, index));
-  const rows = runs.flatMap((run, number) => run.map((row) => ({ ...row, run: number, alone: run.length === 1 })));
+  const rows = runs.flatMap((run, number) =>
+    run.map((row) => ({ ...row, run: number, alone: run.length === 1 })),
+  );
   const position = { x: "at", y: (row) => row.means[index] };
   const colour = (row) => row.series.colour;
   const opacity = (row) => emphasis(choices, row.series);
+  const strokeWidth = (row) => (row.series === story.everything ? 0.8 : 1.5);
+  const domain = valueDomain(rows.map(position.y), feature);
   const gaps = story.episodesOf("gap").filter((gap) => [null, feature.name].includes(gap.feature));
   const title = (row) => `${row.series.label}\n${story.stretch(row)}\n${amount(row.means[index], feature)}`;
   return {
     height: 170,
     marginTop: 8,
-    marginLeft: valueMargin(rows.map(position.y), feature),
+    marginLeft: valueMargin(domain, feature),
     marginRight: 12,
     marginBottom: 36,
     x: timeScale(story, width),
-    y: { grid: true, ticks: 4, nice: true, label: null },
+    y: { domain, grid: true, ticks: 4, nice: true, label: null },
     opacity: { type: "identity" },
     marks: [
       Plot.rectX(gaps, { x1: "from", x2: "to", fill: "#e6e8ec" }),
       driftLines(story, { strokeWidth: 1 }),
-      Plot.line(rows, { ...position, z: "run", stroke: colour, strokeWidth: 1.3, opacity }),
+      Plot.line(rows, { ...position, z: "run", stroke: colour, strokeWidth, opacity }),
       Plot.dot(rows, { ...position, filter: "alone", r: 2, fill: colour, opacity }),
       tooltip(rows, Plot.pointer, { ...position, title }),
     ],

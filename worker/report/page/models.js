@@ -8,8 +8,18 @@ function modelList(nav, source, onSearch) {
   search.oninput = () => onSearch(search.value);
   const [count, note, body] = [element("h2"), element("p.note"), element("tbody")];
   const columns = ["Model", "Live clusters", "Lasting changes", "Drift now", "Open gaps"];
-  const head = element("thead", element("tr", columns.map((text) => element("th", text))));
-  nav.append(element("div.controls", count, search), note, element("div.scrolls", element("table", head, body)));
+  const head = element(
+    "thead",
+    element(
+      "tr",
+      columns.map((text) => element("th", text)),
+    ),
+  );
+  nav.append(
+    element("div.controls", count, search),
+    note,
+    element("div.scrolls", element("table", head, body)),
+  );
 
   const row = (model, current) => {
     const link = withProperties(element("a", model.name), { href: `#${encodeURIComponent(model.name)}` });

@@ -1,32 +1,43 @@
-// Each cluster's values in the user's units, shaded by how far they are from the stream's mean.
+// Each cluster's values in the user's units, with a bar for how far they are from the stream's mean.
 "use strict";
 
-const shade = d3.scaleLinear([-2, 0, 2], ["#9cc3ec", "#ffffff", "#f5b183"]).clamp(true);
+const FULL_BAR = 2.5; // in units of a feature's usual variation
 
 function profilesSection(story) {
   const { features, everything } = story;
   const heading = (text) => withProperties(element("th", text), { scope: "col" });
   const head = element("tr", ["Share", ...features.map((feature) => feature.name)].map(heading));
   const bodies = [...story.clusters, everything].map((series) => {
-    const name = withProperties(element("th", badge(series)), { scope: "rowgroup", colSpan: features.length + 1 });
+    const name = withProperties(element("th", badge(series)), {
+      scope: "rowgroup",
+      colSpan: features.length + 1,
+    });
     const cells = features.map((_, index) => profileCell(story, series, index));
     return element("tbody", element("tr", name), element("tr", element("td", percent(series.share)), cells));
   });
   return section(
     "profiles",
     "What each cluster looks like",
-    "The mean of its points in your own units, ± the cluster's latest standard deviation. " +
-      "Orange is above the mean of all points, and blue is below.",
+    "Its latest centre ± its standard deviation, in your own units. " +
+      "A bar to the right is above the mean of all points, and one to the left is below.",
     element("div.scrolls", element("table", element("thead", head), bodies)),
   );
 }
 
 function profileCell(story, series, index) {
   const feature = story.features[index];
-  const [mean, spread] = [series.mean[index], series.spread?.[index]];
-  const cell = element("td", amount(mean, feature));
-  if (mean == null) return cell;
+  const [centre, spread] = [(series.centre ?? series.mean)[index], series.spread?.[index]];
+  const cell = element("td", amount(centre, feature));
+  if (centre == null) return cell;
   if (spread != null) cell.append(element("small", ` ±${amount(spread, feature)}`));
-  cell.style.background = shade((mean - story.everything.mean[index]) / feature.scale);
+  const distance = (centre - story.everything.mean[index]) / feature.scale / FULL_BAR;
+  const length = 50 * Math.min(Math.abs(distance), 1);
+  const bar = element("div");
+  Object.assign(bar.style, {
+    width: `${length}%`,
+    marginLeft: `${distance < 0 ? 50 - length : 50}%`,
+    background: series.colour,
+  });
+  cell.append(element("div.gauge", bar));
   return cell;
 }

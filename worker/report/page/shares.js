@@ -8,9 +8,10 @@ function sharesSection(story, choices) {
   return section(
     "shares",
     "How the mix changed",
-    "Each colour's height is that cluster's share of the points at the time. " +
+    "Each colour's height is that cluster's share of the points at the time. Click a cluster above to pick it out. " +
       (story.episodes.length ? "A drift's bar runs from its start to its verdict." : ""),
-    story.episodes.length > 0 && chart("Drift episodes and data gaps", (width) => episodeStrips(story, width)),
+    story.episodes.length > 0 &&
+      chart("Drift episodes and data gaps", (width) => episodeStrips(story, width)),
     chart("Cluster shares over time", (width) => shareBars(story, choices, width)),
   );
 }
@@ -45,7 +46,14 @@ function episodeStrips(story, width) {
       }),
       Plot.dot(sustained, { ...numbers, r: 8, fill: "colour", stroke: "white", strokeWidth: 1 }),
       Plot.text(sustained, { ...numbers, text: "number", fill: "white", fontWeight: "bold", fontSize: 10 }),
-      tooltip(story.episodes, Plot.pointer, { x1: "from", x2: "to", y: "kind", anchor: "top", dy: 10, title }),
+      tooltip(story.episodes, Plot.pointer, {
+        x1: "from",
+        x2: "to",
+        y: "kind",
+        anchor: "top",
+        dy: 10,
+        title,
+      }),
     ],
   };
 }

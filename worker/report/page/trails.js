@@ -21,7 +21,7 @@ function trailsSection(story, choices, choose) {
     "trails",
     heading,
     "Each trail runs from a cluster's first centre (a ring) to its latest (numbered). " +
-      "Faint dots are its means along the way.",
+      "Faint dots are its means along the way, and the shading reaches one standard deviation.",
     element("p.controls", ["Across", "Up"].map(picker)),
     chart("Trails of the clusters' centres", (width) => trails(story, axes, choices, width)),
   );
@@ -38,8 +38,12 @@ function tellingPair(story) {
   const product = (a, b) => d3.sum(a, (value, index) => value * b[index]);
   const first = d3.maxIndex(columns, (column) => product(column, column));
   const lead = columns[first];
-  const unexplained = (column) => product(column, column) - product(column, lead) ** 2 / (product(lead, lead) || 1);
-  return [first, d3.maxIndex(columns, (column, index) => (index === first ? -Infinity : unexplained(column)))];
+  const unexplained = (column) =>
+    product(column, column) - product(column, lead) ** 2 / (product(lead, lead) || 1);
+  return [
+    first,
+    d3.maxIndex(columns, (column, index) => (index === first ? -Infinity : unexplained(column))),
+  ];
 }
 
 /** Joins neighbouring stops while the path mostly doubles back on itself, which is noise and not travel. */
@@ -57,6 +61,16 @@ function smoothed(stops, scales) {
   return smoothed(joined, scales);
 }
 
+/** An ellipse one standard deviation round a trail's last stop. */
+function outline(stop, axes) {
+  const [wide, tall] = axes.map((index) => stop.series.spread?.[index] ?? 0);
+  return d3.range(0, 2 * Math.PI, Math.PI / 18).map((angle) => ({
+    series: stop.series,
+    x: stop.x + wide * Math.cos(angle),
+    y: stop.y + tall * Math.sin(angle),
+  }));
+}
+
 function trails(story, axes, choices, width) {
   const [across, up] = axes.map((index) => story.features[index]);
   const stops = story.clusters
@@ -65,7 +79,18 @@ function trails(story, axes, choices, width) {
     .filter((rows) => rows.length);
   const paths = stops.map((rows) => smoothed(rows, [across.scale, up.scale]));
   const [firsts, lasts] = [0, -1].map((end) => paths.map((path) => path.at(end)));
+  const outlines = lasts.flatMap((stop) => outline(stop, axes));
+  const drawn = [...stops.flat(), ...outlines];
+  const xDomain = valueDomain(
+    drawn.map((stop) => stop.x),
+    across,
+  );
+  const yDomain = valueDomain(
+    drawn.map((stop) => stop.y),
+    up,
+  );
   const at = { x: "x", y: "y" };
+  const z = (stop) => stop.series.id;
   const colour = (stop) => stop.series.colour;
   const opacity = (stop) => emphasis(choices, stop.series);
   const title = (stop) =>
@@ -75,14 +100,21 @@ function trails(story, axes, choices, width) {
     height: Math.min(420, width),
     inset: 12,
     marginTop: 28,
-    marginLeft: valueMargin(stops.flat().map((stop) => stop.y), up),
+    marginLeft: valueMargin(yDomain, up),
     marginBottom: 40,
-    x: { label: across.name, grid: true, ticks: width / 100 },
-    y: { label: up.name, grid: true, ticks: 6 },
+    x: { domain: xDomain, label: across.name, grid: true, ticks: width / 100 },
+    y: { domain: yDomain, label: up.name, grid: true, ticks: 6 },
     opacity: { type: "identity" },
     marks: [
+      Plot.line(outlines, {
+        ...at,
+        z,
+        curve: "linear-closed",
+        fill: colour,
+        opacity: (stop) => opacity(stop) / 8,
+      }),
       Plot.dot(stops.flat(), { ...at, r: 2, fill: colour, opacity: (stop) => opacity(stop) / 4 }),
-      Plot.line(paths.flat(), { ...at, z: (stop) => stop.series.id, stroke: colour, strokeWidth: 2, opacity }),
+      Plot.line(paths.flat(), { ...at, z, stroke: colour, strokeWidth: 2, opacity }),
       Plot.dot(firsts, { ...at, r: 4, fill: "white", stroke: colour, strokeWidth: 2, opacity }),
       Plot.dot(lasts, { ...at, r: 9, fill: colour, stroke: "white", strokeWidth: 1, opacity }),
       Plot.text(lasts, { ...at, text: (stop) => `${stop.series.id}`, fill: "white", fontWeight: "bold" }),
