@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from benchmarks import peers
 from benchmarks.peers import cpu_seconds
@@ -106,15 +105,16 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--only", nargs="+", choices=sections, default=sections)
     options = parser.parse_args(arguments)
     unit = "thousands of points a CPU-second"
-    with threadpool_limits(1):
-        if "peers" in options.only:
-            headings = ["stream", "ours", "speed", "peer", "speed", "ratio", "goal"]
-            print_table(headings, beside_peers(options.data, options.rows), f"Beside the peers, in {unit}")
-        if "shapes" in options.only:
-            print_table(["input", "MDSC", "UIClust"], across_shapes(options.rows), f"Other shapes, in {unit}")
-        if "long" in options.only:
-            headings = ["input", "engine", "first million", "its state, kB", "last million", "its state, kB"]
-            print_table(headings, over_time(options.millions), f"{options.millions} million points, in {unit}")
+    if "peers" in options.only:
+        headings = ["stream", "ours", "speed", "peer", "speed", "ratio", "goal"]
+        print_table(headings, beside_peers(options.data, options.rows), f"Beside the peers, in {unit}")
+    if "shapes" in options.only:
+        print_table(["input", "MDSC", "UIClust"], across_shapes(options.rows), f"Other shapes, in {unit}")
+    if "long" in options.only:
+        headings = ["input", "engine", "first million", "its state, kB", "last million", "its state, kB"]
+        print_table(
+            headings, over_time(options.millions), f"{options.millions} million points, in {unit}"
+        )
 
 
 if __name__ == "__main__":

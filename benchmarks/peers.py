@@ -47,6 +47,7 @@ def dbstream(values: F64) -> float:
 
 def minibatch_kmeans(values: F64, clusters: int) -> float:
     from sklearn.cluster import MiniBatchKMeans
+    from threadpoolctl import threadpool_limits
 
     windows = np.array_split(_unit_range(values), len(values) // WINDOW)
 
@@ -56,7 +57,8 @@ def minibatch_kmeans(values: F64, clusters: int) -> float:
             model.predict(window)
             model.partial_fit(window)
 
-    return cpu_seconds(job)
+    with threadpool_limits(1):  # More threads only add CPU time.
+        return cpu_seconds(job)
 
 
 def clustree(values: F64) -> float:
