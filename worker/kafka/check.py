@@ -16,12 +16,13 @@ from driftnest.worker.settings.kafka import KafkaSettings
 PATIENCE_SECONDS = 15
 _POLL_SECONDS = 0.02
 _SILENT = logging.Logger("unheard", logging.CRITICAL + 1)
-_NOISE = re.compile(r"^\S+/\w+: | \(after \d+ms in state .*")
+_NOISE = re.compile(r"^\S+/\w+: |error:\w{8}:SSL routines::|, verify that ssl\..*| \(after \d+ms in state .*")
+_HUNG_UP = "the other side closed the connection"
 
 # What librdkafka says, whether waiting could help, and the remedy. The first match counts.
 _CAUSES = (
     ("Unsupported SASL mechanism", False, "Set sasl-mechanism to one that the broker lists."),
-    ("not valid given the current SASL state", False, "This port takes no login: check sasl-mechanism."),
+    ("not valid in current SASL state", False, "This port takes no login: check sasl-mechanism."),
     ("SASL.*[Aa]uthentication|invalid_token", False, "Check the login, and that sasl-mechanism is right."),
     (
         "certificate verify failed",
@@ -35,7 +36,7 @@ _CAUSES = (
     ),
     ("Failed to resolve", True, "Check the host name in brokers."),
     ("Connection refused", True, "Check brokers, and that Kafka is running (`driftnest broker` starts one)."),
-    ("Disconnected|SSL|Invalid response", True, "Check that security-protocol is the one this port speaks."),
+    (f"{_HUNG_UP}|Disconnected|SSL|Invalid response", True, "Check that security-protocol is the one this port speaks."),
     ("", True, "Check brokers and security-protocol, and that no firewall is in the way."),
 )
 
@@ -47,14 +48,17 @@ def check_connection(settings: KafkaSettings, patience: float = PATIENCE_SECONDS
     def note(error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             complaints.append(error.str())
+        elif not complaints:  # librdkafka does not count a hang-up as an error of its own.
+            complaints.append(_HUNG_UP)
 
     admin = clients.admin(settings, {"error_cb": note, "logger": _SILENT, "reconnect.backoff.max.ms": 500})
     answer = admin.describe_cluster(request_timeout=patience)
     deadline = time.monotonic() + patience
     while not answer.done() and time.monotonic() < deadline:
+        seen = len(complaints)
         admin.poll(_POLL_SECONDS)
-        if complaints and not _diagnose(complaints[-1])[0]:
-            break
+        for lasting in (complaint for complaint in complaints[seen:] if not _diagnose(complaint)[0]):
+            raise DriftnestError(_explanation(settings, lasting))
     if not answer.done() or answer.exception():
         raise DriftnestError(_explanation(settings, complaints[-1] if complaints else "no answer"))
 
