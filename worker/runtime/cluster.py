@@ -40,14 +40,20 @@ class Cluster:
     def __init__(self, kafka: KafkaSettings, app: str) -> None:
         self.kafka, self.app = kafka, app
         self.changelog = changelog_topic(app)
-        self.admin = clients.admin(kafka, {"reconnect.backoff.max.ms": 1000})
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        """For after a failure. An admin client can go on asking a leader that has gone."""
+        self.admin = clients.admin(self.kafka, {"reconnect.backoff.max.ms": 1000})
 
     def answer(self, future: futures.Future[Any]) -> Any:
         """Polling lets the client log, and renew its login."""
-        self.admin.poll(0)
-        while not futures.wait([future], 0.5).done:
-            self.admin.poll(0)
-        return future.result()
+        admin = self.admin
+        for _ in range(2 * PATIENCE_SECONDS):
+            admin.poll(0)
+            if futures.wait([future], 1).done:
+                return future.result()
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
 
     def topics(self, names: Iterable[str]) -> dict[str, Topic]:
         """Those that exist."""

@@ -21,11 +21,19 @@ _REMEDIES = {
     "invalidtransactiontimeout": "Raise the broker's transaction.max.timeout.ms to 30000 or more.",
     "notimplemented": "The worker needs Kafka 2.5 or later.",
 }
+_PLAIN_WORDS = {
+    errors.UnknownMemberIdError: "the group has dropped this worker",
+    errors.IllegalGenerationError: "the group has moved on",
+    errors.ProducerFenced: "another worker has fenced this one",
+    TimeoutError: "Kafka did not answer in time",
+}
 
 
 def describe(failure: BaseException) -> str:
     while isinstance(failure, errors.KafkaError) and failure.__cause__:
         failure = failure.__cause__
+    if type(failure) in _PLAIN_WORDS:
+        return _PLAIN_WORDS[type(failure)]
     if isinstance(failure, KafkaException):
         return f"{failure.args[0].name()}: {failure.args[0].str()}"
     name = type(failure).__name__

@@ -136,7 +136,7 @@ class Recovery:
                 snapshots.verify(head)
                 heads[place] = head
             except (DiskError, SnapshotError) as problem:
-                problems[place] = problem.with_traceback(None)
+                problems[place] = problem
         return heads, problems
 
     def _read_news(self, checkpoints: Mapping[Place, Checkpoint]) -> dict[int, DiskError]:

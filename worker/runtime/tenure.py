@@ -101,7 +101,9 @@ class Tenure:
             except (*KAFKA_FAILURES, *DISK_FAILURES) as failure:
                 refuse_if_lasting(failure, self._job.app)
                 self._note_trouble(describe(failure))
-                await asyncio.sleep(0 if self._ending else RETRY_SECONDS)
+                if not self._ending:
+                    await asyncio.sleep(RETRY_SECONDS)
+                    await self._station.aside(self._station.cluster.reconnect)
 
     async def _serve(self) -> None:
         station, settings, began = self._station, self._job.worker, time.monotonic()

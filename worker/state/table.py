@@ -3,7 +3,7 @@
 import fcntl
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import faust
@@ -57,7 +57,8 @@ class Shelf:
             database.write(batch)
 
     def close(self) -> None:
-        self._store._dbs.pop(self._partition, None)
+        with suppress(Exception):  # It may not be open, or may fail its last flush.
+            self._store._dbs.pop(self._partition).close()
 
     def wipe(self) -> None:
         self.close()
@@ -68,10 +69,7 @@ class Shelf:
         try:
             yield self._store._db_for_partition(self._partition)
         except Exception as error:  # rocksdict raises nothing narrower
-            problem = str(error)
-        else:
-            return
-        raise DiskError(problem)
+            raise DiskError(error) from None
 
 
 @contextmanager
