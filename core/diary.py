@@ -54,7 +54,7 @@ class Diary:
             if event.type.startswith("drift.") and event.features:
                 feature = event.features[0].name
             self._append(Entry(*common, None, None, None, event.episode, *event.since, feature))
-        if len(self.entries) - len(self.open) > self.capacity:
+        while len(self.entries) - len(self.open) > self.capacity:
             self._thin()
 
     def count(self, event_type: str) -> int:
