@@ -1,6 +1,7 @@
 """The engines as a Python library, in the manner of River and scikit-learn."""
 
-import math
+import functools
+import struct
 from collections import deque
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -31,7 +32,7 @@ from driftnest.core.snapshot import dump_model, load_model
 
 Point = Mapping[str, float | None] | Sequence[float | None] | F64
 KEPT_EVENTS = 10_000
-_INFINITE = -2
+_INFINITE, _EMPTY = -2, -3
 _MICROSECOND = timedelta(microseconds=1)
 
 
@@ -41,6 +42,15 @@ class Assignment(NamedTuple):
     outlier_score: float | None
     missing: int
     late: bool
+
+
+class _Slate:
+    """One point's values and then its names' codes, in an array that the next point can use again."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.names = names
+        self.words = np.concatenate([np.zeros(len(names), np.int64), codes_of(names)])
+        self.write = functools.partial(struct.Struct(f"{len(names)}d").pack_into, self.words.data, 0)
 
 
 class StreamClusterer:
@@ -55,6 +65,7 @@ class StreamClusterer:
         text = f"{period.total_seconds():f}s" if isinstance(period, timedelta) else str(period)
         self._model = Model(ModelSettings(engine=self.engine, period=Period.parse(text), **settings))
         self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
+        self._slate = _Slate(())
 
     def learn_one(self, x: Point, time: datetime | None = None) -> Assignment:
         """Label a point as the model stands, then learn it."""
@@ -79,7 +90,7 @@ class StreamClusterer:
 
     def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Labels:
         """Clusters, statuses, outlier scores, counts of missing values and lateness, as arrays."""
-        values, model = _floats(X, copy=None), self._model
+        values, model = _floats(X), self._model
         if values.ndim != 2 or not 0 < values.shape[1] <= MAX_FEATURES:
             raise DriftnestError(
                 f"X has shape {values.shape}. Give one row for each point, of 1 to {MAX_FEATURES} features."
@@ -151,37 +162,34 @@ class StreamClusterer:
         return self.from_bytes, (self.to_bytes(),)
 
     def _one(self, x: Any, time: datetime | None, learning: bool) -> Assignment:
-        positional = not hasattr(x, "keys")
-        names = positional_names(len(x)) if positional else tuple(x.keys())
-        if not names and positional:
-            raise DriftnestError(
-                "The point has no values. Give one for each feature, with None for a missing one."
-            )
-        values = _floats(
-            x if positional else [*x.values()] if type(x) is dict else [x[name] for name in names]
-        )
-        model = self._model
+        if type(x) is dict:
+            names, given, positional = tuple(x), x.values(), False
+        elif hasattr(x, "keys"):
+            return self._one(dict(x.items()), time, learning)
+        else:
+            names, given, positional = positional_names(len(x)), x, True
+        if names != self._slate.names:
+            self._slate = _Slate(names)
+        slate, model = self._slate, self._model
+        try:
+            slate.write(*given)
+        except struct.error:
+            slate.write(*_floats(list(given)).reshape(len(names)))
         if time is None and learning and model.settings.period.span:
             raise _needs_times()
         stamp = NO_TIME if time is None else self._stamp(time)
-        while True:
-            outcome, has_news, cluster, score, missing, late = _step_one(
-                model.frame, values, codes_of(names), positional, stamp, learning
-            )
-            if outcome != UNKNOWN_FEATURE:
-                break
+        outcome, has_news, cluster, score, missing, late = _step_one(
+            model.frame, slate.words, positional, stamp, learning
+        )
+        if outcome == UNKNOWN_FEATURE:
             self._keep(model.widen([str(name) for name in names], self._moment(0, stamp)))
+            return self._one(x, time, learning)
         if not 0 <= outcome < FIRST_REFUSAL:
             raise self._refusal(outcome, len(names))
         if has_news:
             self._keep(model.take_news(self._moment(-1, stamp)))
-        return Assignment(
-            cluster if cluster >= 0 else None,
-            STATUS_NAMES[outcome],
-            None if math.isnan(score) else score,
-            missing,
-            late,
-        )
+        cluster, score = cluster if cluster >= 0 else None, score if score == score else None
+        return tuple.__new__(Assignment, (cluster, STATUS_NAMES[outcome], score, missing, late))
 
     def _moment(self, ahead: int, stamp: int) -> Moment:
         return Moment(self._model.frame.next_offset + ahead, None if stamp == NO_TIME else stamp)
@@ -213,6 +221,10 @@ class StreamClusterer:
         return stamps
 
     def _refusal(self, status: int, width: int) -> DriftnestError:
+        if status == _EMPTY:
+            return DriftnestError(
+                "The point has no values. Give one for each feature, or None if it is missing."
+            )
         if status == _INFINITE:
             return DriftnestError(
                 "A value is infinite, so nothing was learned. Use NaN or None for no value."
@@ -242,9 +254,9 @@ class UIClust(StreamClusterer):
     engine = "uiclust"
 
 
-def _floats(values: Any, copy: bool | None = True) -> F64:
+def _floats(values: Any) -> F64:
     try:
-        return np.array(values, np.float64, order="C", copy=copy)
+        return np.asarray(values, np.float64)
     except (TypeError, ValueError) as error:
         raise DriftnestError(
             f"A value is not a number ({error}). Give numbers, with None for no value."
@@ -257,9 +269,10 @@ def _needs_times() -> DriftnestError:
 
 @kernel
 def _step_one(
-    frame: Frame, values: F64, codes: I64, positional: bool, time: int, learning: bool
+    frame: Frame, words: I64, positional: bool, time: int, learning: bool
 ) -> tuple[int, bool, int, float, int, bool]:
-    outcome = 0
+    values, codes = words[: len(words) // 2].view(np.float64), words[len(words) // 2 :]
+    outcome = _EMPTY if positional and len(words) == 0 else 0
     for value in values:
         if np.isinf(value):
             outcome = _INFINITE

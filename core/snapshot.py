@@ -19,7 +19,8 @@ import msgpack
 import numpy as np
 
 from driftnest.core.compiled import State
-from driftnest.core.compiled.layout import Layout, Place
+from driftnest.core.compiled.layout import Layout
+from driftnest.core.compiled.transfer import Place
 from driftnest.core.diary import Diary, Entry
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.core.frame import FRAMES
@@ -92,7 +93,7 @@ class StoredState:
             raise ValueError("an axis is longer than the state")
         layout = kind.layout_for(sizes)
         if _description(layout) != self.description or layout.length != len(stored):
-            return kind.over(layout, layout.filled_from(places, stored))
+            return kind.over(layout, layout.migrated_from(places, stored))
         buffer = stored.copy()
         layout.stamp(buffer)
         return kind.over(layout, buffer)

@@ -6,14 +6,18 @@ a region can be copied as plain bytes.
 """
 
 import functools
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from driftnest.core.compiled.transfer import Place, as_table, copy_runs, runs_between
+
 ROOT_WORD = 0  # bytes back to the outermost state
 SIZE_WORD = 1  # bytes in this region, parts included
 ATTENTION_WORD = 2  # in the outermost state: a kernel has left work for Python
+YIELDED, RESERVED = 1, 2  # its bits
 ALIGNMENT = 16
 
 Axis = str | int
@@ -51,18 +55,6 @@ class Header:
         self.length = 8 * (first + len(self.words))
 
 
-@dataclass(frozen=True)
-class Place:
-    """One scalar or array, by its position in the whole buffer."""
-
-    start: int
-    dtype: str
-    shape: tuple[int, ...]
-
-    def view(self, buffer: Any) -> Any:
-        return np.ndarray(self.shape, self.dtype, buffer, self.start)
-
-
 class Layout:
     """A state class laid out for given axis sizes. Fields go by dotted path."""
 
@@ -90,7 +82,7 @@ class Layout:
             place = Place(end, np.dtype(spec.dtype).str, spec.shape(self.sizes))
             self.places[path + name], self._fills[path + name] = place, spec.fill
             self._words[word + header.words[name]] = end - start
-            end = _aligned(end + int(np.prod(place.shape)) * np.dtype(spec.dtype).itemsize)
+            end = _aligned(end + place.bytes_from_axis(0))
         for name, part in header.parts.items():
             self._words[word + header.words[name]] = end - start
             end = self._lay(part, f"{path}{name}.", end)
@@ -100,30 +92,50 @@ class Layout:
     def blank(self) -> Any:
         """A new buffer, with every field at its default."""
         buffer = np.zeros(self.length, np.uint8)
-        for path, fill in self._fills.items():
-            if fill != 0:
-                self.places[path].view(buffer)[...] = fill
+        copy_runs(buffer, *self._defaults)
         self.stamp(buffer)
         return buffer
+
+    @functools.cached_property
+    def _defaults(self) -> tuple[Any, Any]:
+        """The bytes of the defaults that are not zero, and the runs that spread them."""
+        patterns, runs = bytearray(), []
+        for path, fill in self._fills.items():
+            if fill != 0:
+                place = self.places[path]
+                item = np.array(fill, place.dtype).tobytes()
+                runs.append((place.start, len(patterns), len(item), math.prod(place.shape), len(item), 0))
+                patterns += item
+        return np.array(patterns, np.uint8), as_table(runs)
 
     def stamp(self, buffer: Any) -> None:
         """Write the sizes and distances that kernels find their way by."""
         buffer.view(np.int64)[self._word_numbers] = self._word_values
 
-    def filled_from(self, places: dict[str, Place], source: Any) -> Any:
-        """A new buffer with the fields of `source`. What `source` lacks keeps its default."""
+    def moved_from(self, old: "Layout", source: Any) -> Any:
+        """A new buffer with the fields of `source`, a state of the same class at other sizes."""
         buffer = self.blank()
-        for path, new in self.places.items():
-            old = places.get(path)
-            if old is not None and old.shape == new.shape:
-                new.view(buffer)[...] = old.view(source)
-            elif old is not None:
-                common = tuple(slice(min(a, b)) for a, b in zip(old.shape, new.shape, strict=True))
-                new.view(buffer)[common] = old.view(source)[common]
+        copy_runs(buffer, source, _runs(self, old))
+        return buffer
+
+    def migrated_from(self, places: dict[str, Place], source: Any) -> Any:
+        """A new buffer with the fields of a state from another version. What it lacks keeps its default."""
+        buffer = self.blank()
+        for path in self.places.keys() & places.keys():
+            new, old = self.places[path], places[path]
+            common = (*(slice(min(pair)) for pair in zip(old.shape, new.shape, strict=True)), ...)
+            new.view(buffer)[common] = old.view(source)[common]
         return buffer
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=1024)
+def _runs(new: Layout, old: Layout) -> Any:
+    return as_table(
+        [run for path, place in new.places.items() for run in runs_between(place, old.places[path])]
+    )
+
+
+@functools.lru_cache(maxsize=512)
 def layout_of(header: Header, sizes: Sizes) -> Layout:
     return Layout(header, sizes)
 

@@ -11,7 +11,7 @@ from numba.core.typing import templates
 from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
-from driftnest.core.compiled.layout import ATTENTION_WORD, ROOT_WORD, SIZE_WORD
+from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, ROOT_WORD, SIZE_WORD, YIELDED
 
 _WORD = ir.IntType(64)
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
@@ -101,6 +101,11 @@ def _attention(builder: Any, state: Any) -> Any:
     return _word(builder, root, ATTENTION_WORD)
 
 
+def _call_attention(builder: Any, state: Any, bit: int) -> None:
+    word = _attention(builder, state)
+    builder.store(builder.or_(builder.load(word), _WORD(bit)), word)
+
+
 @imputils.lower_getattr_generic(StateType)
 def _read(context: Any, builder: Any, state_type: StateType, state: Any, name: str) -> Any:
     header, kind = state_type.cls.header, state_type.fields[name]
@@ -147,7 +152,7 @@ def _state_at(_context: Any, like: Any, _address: Any) -> Any:
 @intrinsic
 def _yield_to_python(_context: Any, state: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        builder.store(_WORD(1), _attention(builder, args[0]))
+        _call_attention(builder, args[0], YIELDED)
         return context.get_dummy_value()
 
     return types.none(state), lower
@@ -167,7 +172,7 @@ def _reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
         wanted = _word(builder, args[0], state.cls.header.axis_words[axis.literal_value] + 1)
         with cgutils.if_unlikely(builder, builder.icmp_signed(">", args[2], builder.load(wanted))):
             builder.store(args[2], wanted)
-            builder.store(_WORD(1), _attention(builder, args[0]))
+            _call_attention(builder, args[0], RESERVED)
         return context.get_dummy_value()
 
     return types.none(state, axis, types.int64), lower

@@ -22,7 +22,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from driftnest.core.compiled.layout import ATTENTION_WORD, ArraySpec, Header, Layout, layout_of
+from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, ArraySpec, Header, Layout, layout_of
 from driftnest.core.compiled.lowering import StateType
 
 F32 = NDArray[np.float32]
@@ -93,11 +93,13 @@ class State:
     def resize(self, **sizes: int) -> None:
         """Move the outermost state to a new buffer. Arrays and parts read earlier go stale."""
         layout = self.layout_for(self.layout.sizes | sizes)
-        self.adopt(layout, layout.filled_from(self.layout.places, self.buffer))
+        self.adopt(layout, layout.moved_from(self.layout, self.buffer))
 
     def grow(self) -> None:
         """Give the outermost state the room its kernels reserved, and let them go on."""
-        self._words[ATTENTION_WORD] = 0
+        reserved, self._words[ATTENTION_WORD] = self._words[ATTENTION_WORD] & RESERVED, 0
+        if not reserved:
+            return
         sizes = self.layout.sizes
         wanted: dict[str, int] = {}
         for axis, word in self.layout.wanted_words:
@@ -113,7 +115,8 @@ def _scalar(name: str, kind: type) -> property:
         return state.buffer.data.cast("d")[word] if kind is float else kind(state._words[word])
 
     def write(state: State, value: Any) -> None:
-        state.layout.places[state._path + name].view(state.buffer)[...] = value
+        words: Any = state.buffer.data.cast("d") if kind is float else state._words
+        words[state._word + state.header.words[name]] = float(value) if kind is float else int(value)
 
     return property(read, write)
 

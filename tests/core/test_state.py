@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from driftnest.core.compiled import F64, I64, State, array, copy_state, kernel, needs_python, reserve
 from driftnest.core.snapshot import pack, unpacking
@@ -50,3 +51,17 @@ def test_a_later_version_with_more_fields_opens_an_earlier_state():
         later = stored.restore(LaterTally)
     assert (facts, later.count, later.rate) == ({"note": "kept"}, 1, 0.5)
     assert (later.sums[0].tolist(), later.extra.tolist()) == ([1, 2], [7, 7])
+
+
+class Block(State):
+    cells: F64 = array("deep", 3, "wide", "feature", fill=-1)
+    AXES = {"deep": 2, "wide": 2}
+
+
+@pytest.mark.parametrize("sizes", [{"deep": 5}, {"wide": 3}, {"feature": 4}, {"deep": 3, "feature": 7}])
+def test_a_resize_keeps_every_cell_at_its_index(sizes):
+    block, cells = Block(feature=2), np.arange(24.0).reshape(2, 3, 2, 2)
+    block.cells[:] = cells
+    block.resize(**sizes)
+    added = [(0, new - old) for new, old in zip(block.cells.shape, cells.shape, strict=True)]
+    assert np.array_equal(block.cells, np.pad(cells, added, constant_values=-1))
