@@ -112,7 +112,7 @@ class Frame(State):
         if clock.ends_before(time):
             self.close_period()
         full = clock.count(time, offset)
-        self.judge.attend(values, clock)
+        self.judge.gaps.attend(values, missing, clock, self.engine.period)
         self.label(self.learn(time) if missing < len(values) else NOT_READY)
         if full:
             self.close_period()
@@ -142,7 +142,7 @@ class Frame(State):
         slot = self.engine.learn(row, unusable == 0)
         self.ledger.unready += slot == NOT_READY
         self.ledger.add(max(slot, NO_CLUSTER), row, unusable == 0)
-        self.judge.observe(row, unusable == 0, slot, self.engine.score)
+        self.judge.observe(row, unusable == 0, slot, self.engine.period)
         hour = -1 if time == NO_TIME else (time + self.utc_offset) // HOUR % 24
         self.engine.roster.count(max(slot, NO_CLUSTER), hour)
         return slot
@@ -168,7 +168,7 @@ class Frame(State):
         self.engine.roster.rescale(factor, shift)
         self.engine.rescale(factor, shift)
         self.ledger.rescale(factor, shift)
-        self.judge.rescale(factor, shift)
+        self.judge.survey.rescale(factor, shift)
         self.history.rescale(factor, shift)
 
     @kernel
@@ -177,7 +177,7 @@ class Frame(State):
         if clock.period_span > 0:
             engine.period += (clock.points - engine.period) / min(clock.periods + 1, 4)
         if ledger.points > 0:  # A period with no values ages nothing.
-            verdict = self.judge.close_period(ledger, engine.roster, clock)
+            verdict = self.judge.close_period(ledger, engine.roster, self.scaler, clock)
             self.history.close_period(ledger, engine.roster, clock)
             engine.study(ledger, verdict)
             engine.close_period(verdict)

@@ -5,41 +5,126 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftnest.core.batch import NO_TIME
+from driftnest.core.drift.findings import Findings, Lead, find
+from driftnest.core.drift.gaps import REPORTING, RESUMED, SILENT, STOPPED, Gaps
 from driftnest.core.drift.judge import Judge
+from driftnest.core.drift.shares import Shares, differ
 from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY
-from driftnest.core.events import DriftEvent, DriftEventType, FeatureChange, Moment
+from driftnest.core.events import ClusterChange, DriftEvent, DriftEventType, FeatureChange, Moment
 from driftnest.core.prose import change, when
-from driftnest.core.roster import Roster
+from driftnest.core.roster import NO_CLUSTER
 from driftnest.core.scaling import Scaler
 
-_TYPES: dict[int, DriftEventType] = {
-    SUSPECTED: "drift.suspected",
-    TEMPORARY: "drift.temporary",
-    SUSTAINED: "drift.sustained",
+_VERDICTS: dict[int, tuple[DriftEventType, str]] = {
+    SUSPECTED: ("drift.suspected", "Possible drift: {lead} since {since}{rest}."),
+    TEMPORARY: ("drift.temporary", "Back to normal after a passing change on {since}, when {lead}{rest}."),
+    SUSTAINED: ("drift.sustained", "{lead} since {since}{rest}."),
 }
 
 
 def explain(
-    judge: Judge, roster: Roster, scaler: Scaler, names: Sequence[str], at: Moment
+    judge: Judge, _roster: object, scaler: Scaler, names: Sequence[str], at: Moment
 ) -> list[DriftEvent]:
     """The events the judge has left since the last call. Called whenever any part yields to Python."""
-    verdict, judge.news = judge.news, CALM
-    if verdict == CALM:
-        return []
-    before, after = scaler.to_user(judge.means), scaler.to_user(judge.latest)
-    ranked = [index for index in np.argsort(-judge.scores)[:5] if judge.scores[index] > 0]
-    features = tuple(FeatureChange(names[i], float(before[i]), float(after[i])) for i in ranked)
-    since = Moment(judge.since_offset, None if judge.since_time == NO_TIME else judge.since_time)
-    told = f"{names[ranked[0]]} went {change(before[ranked[0]], after[ranked[0]])}" if ranked else "No change"
-    if verdict == SUSTAINED:
-        judge.means[:], judge.learned = judge.latest, 1
-    event = DriftEvent(
-        type=_TYPES[verdict],
+    events = [] if judge.news == CALM else [_drift_event(judge, scaler, names, at)]
+    judge.catch_up(scaler)
+    return events + _gap_events(judge.gaps, names, at)
+
+
+def _drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> DriftEvent:
+    findings, since = find(judge, scaler), _moment(judge.since_offset, judge.since_time)
+    clusters = _cluster_changes(judge.shares, findings)
+    reverts = None
+    if judge.news == SUSTAINED:
+        reverts = judge.precedents.settle(judge.episode, findings.change, findings.weights)
+    clauses = _share_clauses(clusters, findings.strays)
+    if reverts is not None:
+        clauses.append(f"this undoes the drift of episode {reverts}")
+    event_type, sentence = _VERDICTS[judge.news]
+    rest = "".join(f"; {clause}" for clause in clauses)
+    return DriftEvent(
+        type=event_type,
         at=at,
-        summary=f"{told} since {when(since)}.",
+        summary=sentence.format(lead=_lead_clause(findings.lead, names), since=when(since), rest=rest),
         episode=judge.episode,
         since=since,
-        causes=("feature_level",),
-        features=features,
+        causes=_causes(judge.shares, findings),
+        clusters=clusters,
+        features=tuple(
+            FeatureChange(names[each], float(findings.before[each]), float(findings.after[each]))
+            for each in findings.most_changed()
+        ),
+        reverts=reverts,
     )
-    return [event]
+
+
+def _causes(shares: Shares, findings: Findings) -> tuple[str, ...]:
+    if not shares.by_thresholds:
+        return tuple(findings.causes or ["feature_level"])
+    rule = "outliers" if shares.during[NO_CLUSTER] > shares.outlier_threshold else "cluster_share"
+    return tuple(dict.fromkeys([rule, *findings.causes]))
+
+
+def _cluster_changes(shares: Shares, findings: Findings) -> tuple[ClusterChange, ...]:
+    """Clusters whose share changed, the largest change first, and then those that moved."""
+    if shares.periods == 0 or shares.points == 0:
+        return ()
+    rows = zip(shares.ids.tolist(), shares.usual.tolist(), shares.during.tolist(), strict=True)
+    known = [(cluster, round(before, 4), round(after, 4)) for cluster, before, after in rows if cluster >= 0]
+    known.sort(key=lambda row: -abs(row[2] - row[1]))
+    changes = [
+        ClusterChange(cluster, "gained" if after > before else "lost", before, after)
+        for cluster, before, after in known
+        if differ(before, after, shares.points, shares.periods)
+    ]
+    changes += [ClusterChange(row[0], "moved", *row[1:]) for row in known if row[0] in findings.moved]
+    return tuple(changes)
+
+
+def _lead_clause(lead: Lead, names: Sequence[str]) -> str:
+    subject = names[lead.feature] + ("'s spread" if lead.of_spread else "")
+    place = "" if lead.cluster is None else f" in cluster {lead.cluster}"
+    return (
+        f"{subject}{place} {'rose' if lead.after > lead.before else 'fell'} {change(lead.before, lead.after)}"
+    )
+
+
+def _share_clauses(clusters: Sequence[ClusterChange], strays: float) -> list[str]:
+    clauses = [
+        f"cluster {each.cluster} {'grew' if each.change == 'gained' else 'shrank'} "
+        f"from {each.share_before:.0%} to {each.share_after:.0%} of points"
+        for each in clusters[:1]
+        if each.change != "moved"
+    ]
+    return clauses + ([f"{strays:.0%} of points are unlike any before"] if strays >= 0.01 else [])
+
+
+def _gap_events(gaps: Gaps, names: Sequence[str], at: Moment) -> list[DriftEvent]:
+    if not gaps.has_news:
+        return []
+    gaps.has_news, states, events = False, gaps.states, []
+    for feature in np.flatnonzero((states == STOPPED) | (states == RESUMED)).tolist():
+        name, since, stopped = (
+            names[feature],
+            _moment(*gaps.since[feature].tolist()),
+            states[feature] == STOPPED,
+        )
+        states[feature] = SILENT if stopped else REPORTING
+        deed = "has had no value" if stopped else "is reporting again, after a gap"
+        events.append(
+            DriftEvent(
+                type="data.gap" if stopped else "data.restored",
+                at=at,
+                summary=f"{name} {deed} since {when(since)}.",
+                episode=int(gaps.episodes[feature]),
+                since=since,
+                causes=("silent_feature",),
+                features=(FeatureChange(name, None, None),),
+                feature=name,
+            )
+        )
+    return events
+
+
+def _moment(offset: int, time: int) -> Moment:
+    return Moment(offset, None if time == NO_TIME else time)

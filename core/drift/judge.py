@@ -1,79 +1,160 @@
-"""Compares each period with the last stable reference."""
+"""Compares each period with the last stable reference, and sees each episode through to one verdict."""
 
-import numpy as np
-
+from driftnest.core.batch import NO_TIME
 from driftnest.core.clock import Clock
-from driftnest.core.compiled import F32, F64, State, array, kernel, yield_to_python
+from driftnest.core.compiled import F32, I64, State, array, kernel, yield_to_python
+from driftnest.core.drift.evidence import Evidence
+from driftnest.core.drift.gaps import Gaps
+from driftnest.core.drift.precedents import Precedents
+from driftnest.core.drift.shares import Shares
+from driftnest.core.drift.signals import KEPT, LONGEST_WINDOW
+from driftnest.core.drift.survey import Survey
 from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import Roster
+from driftnest.core.scaling import Scaler
 from driftnest.core.settings import ModelSettings
+
+STRIKES = 3
+LAST_CHANCE = 5  # an episode's last period, reached only when the fourth left it in doubt
+PRESENT = 0.4  # the dose at which a change counts as still there
 
 
 class Judge(State):
-    sensitivity: float = 1.0
-    learned: int = 0
-    strikes: int = 0
-    news: int = CALM
+    age: int = 0  # periods in the open episode
+    calm: int = 0  # periods since the last verdict
+    news: int = CALM  # a verdict that Python has yet to tell
     episode: int = 0
     since_offset: int = 0
-    since_time: int = 0
-    means: F32 = array("feature", fill=np.nan)
-    variation: F32 = array("feature")
-    latest: F32 = array("feature")
-    scores: F32 = array("feature")
+    since_time: int = NO_TIME
+    shown: int = 0  # the rows of the signals that the news is about
+    starts: I64 = array(LONGEST_WINDOW, 2)  # the first offset and time of the last few periods
+    survey: Survey
+    evidence: Evidence
+    shares: Shares
+    gaps: Gaps
+    precedents: Precedents
 
     def configure(self, settings: ModelSettings) -> None:
-        self.sensitivity = settings.sensitivity
+        self.evidence.sensitivity = settings.sensitivity
+        self.shares.configure(settings)
 
     @kernel
-    def attend(self, values: F64, clock: Clock) -> None:
-        """See every on-time point in the user's units, even an empty one. The clock has counted it."""
-
-    @kernel
-    def observe(self, row: F32, complete: bool, slot: int, score: float) -> None:
-        """See a scaled point that the engine has labelled. `slot` may be NO_CLUSTER or NOT_READY."""
-
-    @kernel
-    def rescale(self, factor: F32, shift: F32) -> None:
-        for feature in range(len(factor)):
-            self.means[feature] = self.means[feature] * factor[feature] + shift[feature]
-            self.variation[feature] *= factor[feature] ** 2
-
-    @kernel
-    def close_period(self, ledger: Ledger, roster: Roster, clock: Clock) -> int:
-        """Judge the period, before the engine closes it. Yields to Python if there is news."""
-        worst = 0.0
-        for feature in range(len(self.means)):
-            count = total = squares = 0.0
-            for slot in range(len(ledger.counts)):
-                count += ledger.counts[slot] - ledger.absent[slot, feature]
-                total += ledger.sums[slot, feature]
-                squares += ledger.squares[slot, feature]
-            self.latest[feature] = mean = total / count
-            noise = max(1.3 * (squares / count - mean * mean) / count, self.variation[feature], 1e-9)
-            score = abs(mean - self.means[feature]) / np.sqrt(noise)
-            self.scores[feature] = score if score > 0 else 0.0
-            worst = max(worst, self.scores[feature])
-        verdict = TEMPORARY if self.strikes else CALM
-        if self.learned >= 3 and worst * self.sensitivity > (2.5 if self.strikes else 4.0):
-            self.strikes += 1
-            verdict = SUSPECTED if self.strikes == 1 else UNSETTLED if self.strikes == 2 else SUSTAINED
-        if verdict == SUSPECTED:
-            self.episode, self.since_offset = clock.last_offset, clock.first_offset
-            self.since_time = clock.first_time
-        elif verdict != UNSETTLED:
-            self.strikes = 0
-            self.learned += 1
-        if verdict != CALM and verdict != UNSETTLED:
-            self.news = verdict
+    def observe(self, row: F32, complete: bool, slot: int, period: float) -> None:
+        """See a scaled point and the slot the engine gave it. `period` is in points."""
+        self.survey.observe(row, complete, slot, period)
+        if self.age == 0 and self.survey.is_behind():
             yield_to_python(self)
-        elif verdict == CALM:
-            for feature in range(len(self.means)):
-                step = self.latest[feature] - self.means[feature]
-                if np.isnan(self.means[feature]):
-                    self.means[feature] = self.latest[feature]
-                elif not np.isnan(step):
-                    self.means[feature] += step / min(self.learned, 6)
-                    self.variation[feature] += (step * step - self.variation[feature]) / min(self.learned, 30)
+
+    @kernel
+    def close_period(self, ledger: Ledger, roster: Roster, scaler: Scaler, clock: Clock) -> int:
+        """Judge the period, before the engine closes it. Yields to Python if there is news."""
+        survey, starts = self.survey, self.starts
+        for row in range(LONGEST_WINDOW - 1, 0, -1):
+            starts[row, 0], starts[row, 1] = starts[row - 1, 0], starts[row - 1, 1]
+        starts[0, 0], starts[0, 1] = clock.first_offset, clock.first_time
+        survey.report(ledger, scaler, self.evidence)
+        verdict = self.follow(ledger, roster) if self.age > 0 else self.suspect(ledger, roster)
+        if verdict == CALM:
+            self.calm += 1
+            survey.learn(roster)
+            self.shares.learn(ledger, roster)
+        elif verdict != UNSETTLED:
+            if verdict == SUSPECTED:
+                self.episode = clock.last_offset
+            self.news = verdict
+            self.evidence.weigh(survey.signals, self.shown, 0)
+            yield_to_python(self)
+        survey.next_period()
         return verdict
+
+    @kernel
+    def suspect(self, ledger: Ledger, roster: Roster) -> int:
+        """Open an episode if this period, or the last two or three together, have drifted."""
+        signals, best, periods = self.survey.signals, 1.0, 0
+        if self.shares.by_thresholds:
+            periods = int(self.shares.passes_thresholds(ledger, roster))
+        else:
+            for window in range(1, min(self.calm + 1, LONGEST_WINDOW) + 1):
+                score = self.evidence.weigh(signals, latest(window), window - 1)
+                if score > best:
+                    best, periods = score, window
+        if periods == 0:
+            return CALM
+        signals.copy_reference(periods - 1, 0, self.evidence.count)
+        self.age, self.shown = periods, latest(periods)
+        self.since_offset, self.since_time = self.starts[periods - 1, 0], self.starts[periods - 1, 1]
+        self.survey.cells.sampled = 0
+        self.note(ledger, roster)
+        return SUSPECTED
+
+    @kernel
+    def follow(self, ledger: Ledger, roster: Roster) -> int:
+        """Ask whether the change that the episode has shown so far is still there."""
+        self.age += 1
+        self.shown = self.shown << 1 & latest(KEPT)
+        if self.shares.by_thresholds:
+            dose = 1.0 if self.shares.passes_thresholds(ledger, roster) else 0.0
+            verdict = TEMPORARY if dose == 0 else SUSTAINED if self.age >= STRIKES else UNSETTLED
+        else:
+            dose, verdict = self.weigh_episode()
+        if verdict == SUSTAINED:
+            self.shown = latest(min(self.age - 1, KEPT))  # The first period may hold only part of it.
+        elif dose > 1.5:
+            self.shown = 1
+        elif dose > 0.7 or self.shown == 0:
+            self.shown |= 1
+        if self.shown & 1:
+            self.note(ledger, roster)
+        return verdict
+
+    @kernel
+    def weigh_episode(self) -> tuple[float, int]:
+        """This period's dose of the change, and what follows from it."""
+        signals, evidence, age = self.survey.signals, self.evidence, self.age
+        whole = latest(min(age, KEPT))
+        convincing = evidence.weigh(signals, whole, 0) >= 1
+        past = whole - 1
+        bar = 0.85 * min(evidence.weigh(signals, past, 0), 1.2) + 1e-6
+        dose, if_gone, _ = evidence.dose(signals, past, 0, bar, False)
+        if dose < min(0.5 - 1.5 * if_gone, 3 * if_gone):
+            return dose, TEMPORARY
+        if convincing and age == STRIKES and self.fills_three_periods(bar):
+            return dose, SUSTAINED
+        if convincing and age > STRIKES and dose > min(PRESENT, max(0.2, 4 * if_gone)):
+            return dose, SUSTAINED
+        return dose, TEMPORARY if age >= LAST_CHANCE else UNSETTLED
+
+    @kernel
+    def fills_three_periods(self, bar: float) -> bool:
+        """Two periods of change can touch three, but then the first and last add up to only one."""
+        signals, evidence, past = self.survey.signals, self.evidence, latest(STRIKES) - 1
+        last, if_gone, noise = evidence.dose(signals, past, 0, bar, True)
+        middle = evidence.dose(signals, past, 1, bar, True)[0]
+        first = evidence.dose(signals, past, 2, bar, True)[0]
+        return min(last, middle) > 0.5 + if_gone and first + last - 1.5 * middle > 1.5 * noise
+
+    @kernel
+    def note(self, ledger: Ledger, roster: Roster) -> None:
+        self.shares.note(ledger, roster)
+        self.survey.note()
+
+    @kernel
+    def catch_up(self, scaler: Scaler) -> None:
+        """Act on a verdict, and do the survey's rare work. Python calls this once it has read the news."""
+        if self.news == SUSTAINED:
+            self.survey.start_afresh()
+            self.shares.periods = 0
+        elif self.news == TEMPORARY:
+            self.survey.resume(min(self.age, KEPT))
+        if self.news in (SUSTAINED, TEMPORARY):
+            self.age, self.calm = 0, int(self.news == TEMPORARY)
+        self.news = CALM
+        if self.age == 0 and self.survey.is_behind():
+            self.survey.catch_up(scaler.grain)
+
+
+@kernel
+def latest(periods: int) -> int:
+    """The rows of the last few periods."""
+    return (1 << periods) - 1

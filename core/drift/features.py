@@ -1,0 +1,144 @@
+"""Signals for each feature as a whole: its mean, its spread, and its relation to the others."""
+
+import math
+
+import numpy as np
+
+from driftnest.core.compiled import F32, F64, U8, State, array, kernel
+from driftnest.core.drift.relations import HIGH, LOW, MEAN, Relations
+from driftnest.core.drift.signals import CURVED, GAIN, LEVEL, Signals
+from driftnest.core.ledger import Ledger
+from driftnest.core.scaling import Scaler
+
+SPREAD, RELATION, PER_FEATURE = 1, 2, 3  # after a feature's MEAN signal
+DEPTH = 3  # the third highest and lowest values stand for the extremes, so two wild ones do no harm
+FEWEST = 2 * DEPTH + 1
+WANDERS = 3.0  # the inflation of a mean beyond which its relation is judged
+LEAST_SHIFT = 0.25  # standard deviations
+NEVER = 1e30
+
+
+class Features(State):
+    extremes: F32 = array(
+        2, DEPTH, "feature", fill=-np.inf
+    )  # this period's highest values, then negated lowest
+    usual_count: F32 = array("feature")
+    usual_variance: F32 = array("feature")
+    variance: F32 = array("feature", fill=np.nan)  # in this period
+    signed: U8 = array("feature")  # 1 once values near or below 0 rule out comparing by ratio
+    last: F64 = array("feature", 3, fill=np.nan)  # the latest MEAN, LOW and HIGH, in the user's units
+    balance: F64 = array("feature")  # the sum of unexplained steps
+    relations: Relations
+
+    @kernel
+    def observe(self, row: F32) -> None:
+        for side in range(2):
+            first, second, third = self.extremes[side, 0], self.extremes[side, 1], self.extremes[side, 2]
+            sign = np.float32(1 - 2 * side)
+            for feature in range(len(row)):
+                value, a, b, c = sign * row[feature], first[feature], second[feature], third[feature]
+                first[feature] = value if value > a else a
+                value = a if value > a else value
+                second[feature] = value if value > b else b
+                value = b if value > b else value
+                third[feature] = value if value > c else c
+
+    @kernel
+    def rescale(self, factor: F32, shift: F32) -> None:
+        for feature in range(len(factor)):
+            self.usual_variance[feature] *= factor[feature] ** 2
+            for place in range(2 * DEPTH):
+                side, rank = divmod(place, DEPTH)
+                self.extremes[side, rank, feature] *= factor[feature]
+                self.extremes[side, rank, feature] += shift[feature] * (1 - 2 * side)
+
+    @kernel
+    def report(self, signals: Signals, ledger: Ledger, scaler: Scaler, width: int, spreads: bool) -> None:
+        """Put the period's signals, and start the next. Spreads count as drift only if `spreads`."""
+        self.relations.steps[:] = 0
+        for feature in range(width):
+            count, mean, variance = self.summarise(ledger, feature)
+            usual = self.usual_count[feature]
+            self.usual_count[feature] += (count - usual) / 4
+            self.variance[feature] = variance if count >= max(FEWEST, usual / 3) else np.nan
+            if np.isnan(self.variance[feature]):
+                continue
+            first, gain = PER_FEATURE * feature, scaler.gain[feature]
+            if signals.lessons[first] == 0:
+                self.usual_variance[feature] = variance
+            typical = self.usual_variance[feature]
+            finest = 1e-8 * (1 + mean * mean)
+            # Pulling in the extremes narrows a sample, but does not make its mean surer.
+            noise = (max(variance, typical) + finest) * count / (count - 2 * (DEPTH - 1)) ** 2
+            signals.put(first + MEAN, LEVEL, mean, noise, LEAST_SHIFT * math.sqrt(typical))
+            log_spread = math.log(variance + 1e-4 * typical + finest) / 2 - math.log(gain)
+            judged = spreads or signals.inflations[0, first] > WANDERS
+            signals.put(first + SPREAD, CURVED, log_spread, 4 / count, math.log(2) if judged else NEVER)
+            self.take_steps(feature, mean, math.sqrt(max(typical, variance / 100) + finest), scaler)
+        for feature in range(width):
+            if not np.isnan(self.variance[feature]):
+                self.put_relation(signals, feature)
+        self.extremes[:] = -np.inf
+
+    @kernel
+    def summarise(self, ledger: Ledger, feature: int) -> tuple[int, float, float]:
+        """The period's count, and its mean and variance with the extremes pulled in."""
+        count, total, squares = 0, 0.0, 0.0
+        for slot in range(len(ledger.counts)):
+            if ledger.counts[slot] > 0:
+                count += ledger.counts[slot] - ledger.absent[slot, feature]
+                total += ledger.sums[slot, feature]
+                squares += ledger.squares[slot, feature]
+        for side in range(2):
+            inner = np.float64(self.extremes[side, DEPTH - 1, feature])
+            for rank in range(DEPTH - 1):
+                outer = np.float64(self.extremes[side, rank, feature])
+                total += (inner - outer) * (1 - 2 * side)
+                squares += inner * inner - outer * outer
+        return count, total / count, max(squares / count - (total / count) ** 2, 0.0)
+
+    @kernel
+    def take_steps(self, feature: int, mean: float, spread: float, scaler: Scaler) -> None:
+        """Note how far the mean and the extremes have moved: by ratio, or else in standard deviations."""
+        gain, origin, last = scaler.gain[feature], scaler.origin[feature], self.last[feature]
+        mean = mean / gain + origin
+        low = origin - self.extremes[1, DEPTH - 1, feature] / gain
+        high = origin + self.extremes[0, DEPTH - 1, feature] / gain
+        steps = self.relations.steps[feature]
+        if self.signed[feature] and not np.isnan(last[MEAN]):
+            steps[MEAN] = (mean - last[MEAN]) * gain / spread
+            steps[LOW] = (low - last[LOW]) * gain / spread - steps[MEAN]
+            steps[HIGH] = (high - last[HIGH]) * gain / spread - steps[MEAN]
+        elif max(mean, last[MEAN]) > 0 and not np.isnan(last[MEAN]):
+            floor = 1e-3 * max(mean, last[MEAN])
+            now, then = max(mean, floor), max(last[MEAN], floor)
+            steps[MEAN] = math.log(now / then)
+            steps[LOW] = math.log(max(low / now, 0.01) / max(last[LOW] / then, 0.01))
+            steps[HIGH] = math.log(max(high / now, 1.0) / max(last[HIGH] / then, 1.0))
+        last[MEAN], last[LOW], last[HIGH] = mean, low, high
+
+    @kernel
+    def put_relation(self, signals: Signals, feature: int) -> None:
+        """Its noise is not known in advance, so it is given next to none, and the rest is learned."""
+        first, signed = PER_FEATURE * feature, self.signed[feature]
+        self.balance[feature] += self.relations.unexplained(feature)
+        judged = signals.inflations[0, first] > WANDERS and signals.lessons[first + RELATION] > 3
+        least = (2 * LEAST_SHIFT if signed else 0.1) if judged else NEVER
+        signals.put(first + RELATION, CURVED if signed else GAIN, self.balance[feature], 1e-6, least)
+
+    @kernel
+    def learn(self, signals: Signals, width: int, afresh: bool) -> None:
+        """Take the period just reported as normal: as one among others, or `afresh` after a change."""
+        for feature in range(width):
+            variance, usual, last = self.variance[feature], self.usual_variance[feature], self.last[feature]
+            if np.isnan(variance):
+                continue
+            if afresh or usual == 0:
+                self.usual_variance[feature] = variance
+            else:
+                self.usual_variance[feature] += (min(variance, 9 * usual) - usual) / 8
+            if not self.signed[feature] and (last[LOW] < -last[HIGH] / 10 or last[MEAN] <= last[HIGH] / 20):
+                self.signed[feature] = 1
+                signals.forget(PER_FEATURE * feature + RELATION, PER_FEATURE * (feature + 1))
+        if not afresh:
+            self.relations.learn(width)

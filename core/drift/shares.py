@@ -1,0 +1,81 @@
+"""Each cluster's share of the points, by the engine's labels.
+
+These name the clusters in an explanation. They decide nothing, unless the user asks for the rule of
+the UIClust paper (its Algorithm 3) by setting one of its two thresholds.
+"""
+
+from driftnest.core.compiled import F32, I64, State, array, kernel
+from driftnest.core.ledger import Ledger
+from driftnest.core.roster import NO_CLUSTER, Roster
+from driftnest.core.settings import ModelSettings
+
+PAPER_OUTLIERS, PAPER_SHARES = 0.18, 0.6
+BEYOND_CHANCE = 3.5  # standard deviations
+MEMORY = 8
+
+
+class Shares(State):
+    by_thresholds: bool = False
+    outlier_threshold: float = PAPER_OUTLIERS
+    share_threshold: float = PAPER_SHARES
+    periods: int = 0  # that `usual` was learned from
+    roster_changes: int = 0
+    points: int = 0  # that `during` was taken from
+    usual: F32 = array("slot")
+    during: F32 = array("slot")  # in the episode
+    ids: I64 = array("slot", fill=-1)  # whose shares they are
+
+    def configure(self, settings: ModelSettings) -> None:
+        self.by_thresholds = bool(settings.outlier_threshold or settings.share_threshold)
+        self.outlier_threshold = settings.outlier_threshold or PAPER_OUTLIERS
+        self.share_threshold = settings.share_threshold or PAPER_SHARES
+
+    @kernel
+    def learn(self, ledger: Ledger, roster: Roster) -> None:
+        """Take a calm period as normal. The past is dropped if clusters have come or gone."""
+        if roster.changes != self.roster_changes:
+            self.periods, self.roster_changes = 0, roster.changes
+        labelled = ledger.points - ledger.unready
+        if labelled > 0:
+            self.periods = min(self.periods + 1, MEMORY)
+            for slot in range(len(self.usual)):
+                self.usual[slot] += (share_of(ledger, slot) - self.usual[slot]) / self.periods
+                self.ids[slot] = roster.ids[slot]
+
+    @kernel
+    def note(self, ledger: Ledger, roster: Roster) -> None:
+        """Keep a drifted period's shares."""
+        self.points = ledger.points - ledger.unready
+        for slot in range(len(self.usual)):
+            self.during[slot] = share_of(ledger, slot)
+            if self.ids[slot] != roster.ids[slot]:
+                self.ids[slot], self.usual[slot] = roster.ids[slot], 0
+
+    @kernel
+    def passes_thresholds(self, ledger: Ledger, roster: Roster) -> bool:
+        """The paper's test, but against the reference, and only where chance cannot explain it."""
+        labelled = ledger.points - ledger.unready
+        if self.periods == 0 or labelled == 0:
+            return False
+        if share_of(ledger, NO_CLUSTER) > self.outlier_threshold:
+            return True
+        for slot in range(1, len(self.usual) if roster.changes == self.roster_changes else 0):
+            before, after = self.usual[slot], share_of(ledger, slot)
+            if abs(after - before) > self.share_threshold * before and differ(
+                before, after, labelled, self.periods
+            ):
+                return True
+        return False
+
+
+@kernel
+def share_of(ledger: Ledger, slot: int) -> float:
+    count = ledger.counts[slot] - (ledger.unready if slot == NO_CLUSTER else 0)
+    return count / max(ledger.points - ledger.unready, 1)
+
+
+@kernel
+def differ(before: float, after: float, points: int, periods: int) -> bool:
+    """Whether a share of one period's points is too far from that of some earlier periods to be chance."""
+    middle = (before + after) / 2
+    return (after - before) ** 2 > BEYOND_CHANCE**2 * middle * (1 - middle) * (1 + 1 / periods) / points

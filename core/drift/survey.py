@@ -1,0 +1,155 @@
+"""Turns each period's points into signals, and keeps the cells that they rest on up to date."""
+
+import math
+
+from driftnest.core.compiled import F32, I64, State, array, kernel, reserve
+from driftnest.core.drift.cells import SAMPLE, Cells
+from driftnest.core.drift.census import POINTS, Census, block_size
+from driftnest.core.drift.evidence import RESTLESS, Evidence
+from driftnest.core.drift.features import PER_FEATURE, Features
+from driftnest.core.drift.partition import GOLDEN
+from driftnest.core.drift.signals import Signals
+from driftnest.core.ledger import Ledger
+from driftnest.core.roster import NO_CLUSTER, Roster
+from driftnest.core.scaling import Scaler
+
+MOST_POINTS = 2048  # of a period, that are placed in cells
+THIN = 0.15  # a census of less of the period is not used
+SETTLED, OLD = 4, 16  # ages of cells, in calm periods
+MORE_STRAYS = 0.03  # than when they had settled, at which old cells are drawn again
+
+
+class Survey(State):
+    width: int = 0  # features that have signals
+    seen: int = 0  # points in this period
+    turn: float = 0.0  # spreads the chosen points evenly, without locking on to a cycle
+    redraw: bool = True
+    age: int = 0
+    misfits: int = 0  # calm periods in a row with other features than the cells were drawn from
+    settled_strays: float = 0.0
+    owners: I64 = array("cell", fill=-1)  # the id of the cluster that held most of a cell's points
+    beyond: F32 = array("feature")  # the census's, for each point, in the episode
+    signals: Signals
+    features: Features
+    cells: Cells
+    census: Census
+
+    @kernel
+    def first_cell(self) -> int:
+        return PER_FEATURE * self.width
+
+    @kernel
+    def count(self) -> int:
+        """How many signals are in use."""
+        blocks = self.cells.count + (self.cells.count > 0)
+        return self.first_cell() + blocks * block_size(self.width)
+
+    @kernel
+    def is_behind(self) -> bool:
+        return self.width < len(self.beyond) or (self.redraw and self.cells.sampled >= SAMPLE)
+
+    @kernel
+    def catch_up(self, grain: F32) -> None:
+        """Take on new features, and draw cells if there is a sample to draw them from."""
+        self.drop_cells()
+        self.width = len(self.beyond)
+        if self.cells.sampled >= SAMPLE and self.cells.draw(grain):
+            self.census.start(self.cells)
+            self.redraw, self.age, self.misfits = False, 0, 0
+        reserve(self.signals, "signal", self.count())
+
+    @kernel
+    def drop_cells(self) -> None:
+        self.signals.forget(self.first_cell(), len(self.signals.kinds))
+        self.cells.count, self.redraw = 0, True
+        self.owners[:] = -1
+
+    @kernel
+    def observe(self, row: F32, complete: bool, slot: int, period: float) -> None:
+        self.features.observe(row)
+        self.seen += 1
+        self.turn += GOLDEN - (self.turn + GOLDEN >= 1)
+        place = self.turn * max(period, self.seen)
+        if place < SAMPLE:
+            self.cells.keep(row)
+        if place < MOST_POINTS and self.cells.count > 0:
+            self.census.add(self.cells, row, complete, slot)
+
+    @kernel
+    def rescale(self, factor: F32, shift: F32) -> None:
+        self.features.rescale(factor, shift)
+        self.cells.rescale(factor, shift)
+        for feature in range(self.width):
+            self.signals.rescale(PER_FEATURE * feature, factor[feature], shift[feature])
+
+    @kernel
+    def report(self, ledger: Ledger, scaler: Scaler, evidence: Evidence) -> None:
+        """Put the period's signals, and prepare `evidence` to weigh them."""
+        signals, cells = self.signals, self.cells
+        signals.advance(self.count())
+        evidence.prepare(signals, self.first_cell(), self.count(), cells.count)
+        counted = self.is_counted()
+        if counted:
+            self.census.report(cells, signals, self.first_cell(), self.width)
+        steady = counted and self.age >= 2 and evidence.cell_floor < RESTLESS
+        self.features.report(signals, ledger, scaler, self.width, not steady)
+
+    @kernel
+    def is_counted(self) -> bool:
+        return self.cells.count > 0 and self.census.points > THIN * min(self.seen, MOST_POINTS)
+
+    @kernel
+    def learn(self, roster: Roster) -> None:
+        """Take the period just reported as calm."""
+        self.signals.remember(self.count())
+        self.signals.learn(0, self.count(), True)
+        self.features.learn(self.signals, self.width, False)
+        if self.is_counted():
+            self.census.learn(self.cells, self.width)
+            self.age += 1
+            for cell in range(self.cells.count):
+                if self.census.counts[cell] > 0:
+                    self.owners[cell] = roster.ids[max(self.census.candidates[cell], NO_CLUSTER)]
+        if self.cells.count > 0:
+            self.redraw |= self.is_stale()
+
+    @kernel
+    def is_stale(self) -> bool:
+        """Whether features have come or gone, or strays have crept up, since the cells were drawn."""
+        fits = self.is_counted()
+        for feature in range(self.width):
+            plentiful = self.features.usual_count[feature] > 0.6 * self.seen
+            reporting = not math.isnan(self.features.variance[feature])
+            fits &= self.cells.gain[feature] > 0 or not (plentiful and reporting)
+        self.misfits = 0 if fits else self.misfits + 1
+        strays = self.signals.levels[0, self.first_cell() + POINTS]
+        if self.age <= SETTLED:
+            self.settled_strays = strays
+        return self.misfits >= 2 or (self.age >= OLD and strays > self.settled_strays + MORE_STRAYS)
+
+    @kernel
+    def note(self) -> None:
+        """Keep what the signals do not hold of a drifted period."""
+        for feature in range(self.width):
+            self.beyond[feature] = self.census.beyond[feature] / max(self.census.points, 1)
+
+    @kernel
+    def resume(self, periods: int) -> None:
+        """Go on after a temporary drift of so many periods, the last of which was calm."""
+        for row in range(periods - 1, 0, -1):
+            self.signals.learn(row, self.count(), False)
+        self.signals.remember(self.count())
+        self.signals.learn(0, self.count(), False)
+        self.cells.sampled = 0
+
+    @kernel
+    def start_afresh(self) -> None:
+        """Make the present state the normal one."""
+        self.drop_cells()
+        self.signals.restart(self.count())
+        self.features.learn(self.signals, self.width, True)
+
+    @kernel
+    def next_period(self) -> None:
+        self.seen = 0
+        self.census.clear()
