@@ -1,11 +1,12 @@
 """Reads from the judge's signals what changed, in the user's units."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftnest.core.compiled import F64
+from driftnest.core.compiled import F64, I64
 from driftnest.core.drift.census import GAUSSIAN_LENGTH, MEANS, POINTS, RADIUS
 from driftnest.core.drift.evidence import RESTLESS
 from driftnest.core.drift.features import NEVER, PER_FEATURE, RELATION, SPREAD
@@ -17,6 +18,8 @@ from driftnest.core.scaling import Scaler
 CLEAR = 1.0  # the score at which a signal is worth telling of
 MOST_FEATURES = 8
 
+Mask = NDArray[np.bool_]
+
 
 class Readings(NamedTuple):
     """Some signals, before the episode and in it. A signal with no value in it is unchanged."""
@@ -25,8 +28,8 @@ class Readings(NamedTuple):
     after: F64
     scores: F64
 
-    def part(self, index: object) -> "Readings":
-        return Readings(*(array[index] for array in self))  # type: ignore[call-overload]
+    def part(self, index: Any) -> "Readings":
+        return Readings(*(array[index] for array in self))
 
     def blocks(self, count: int) -> "Readings":
         return Readings(*(array.reshape(count, -1) for array in self))
@@ -36,8 +39,8 @@ class Readings(NamedTuple):
         return self.after - self.before
 
     @property
-    def clear(self) -> F64:
-        return self.scores >= CLEAR  # type: ignore[return-value]
+    def clear(self) -> Mask:
+        return self.scores >= CLEAR
 
 
 class Lead(NamedTuple):
@@ -165,9 +168,9 @@ def _within_cells(blocks: Readings, start: int, width: int) -> tuple[Readings, F
     return cells, cells.change * (cells.clear | (common.clear & ~cells.clear.any(axis=0)))
 
 
-def _resharing(shares: Readings, involved: F64) -> F64:
+def _resharing(shares: Readings, involved: Any) -> F64:
     """Each cell's change of share. Cells that are not involved divide what is left as they did before."""
-    involved = ((shares.scores > 0.5) | involved) & shares.clear.any()  # type: ignore[operator]
+    involved = ((shares.scores > 0.5) | involved) & shares.clear.any()
     left = (1 - shares.after[involved].sum()) / max(shares.before[~involved].sum(), 1e-9)
     change = np.where(involved, shares.after, shares.before * left) - shares.before
     return change - change.sum() * shares.before
@@ -177,7 +180,7 @@ def _lead_in(
     changes: F64,
     cells: Readings,
     shares: Readings,
-    owners: F64,
+    owners: I64,
     feature: int,
     unit: float,
     zero: float | None,
