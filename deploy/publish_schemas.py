@@ -37,6 +37,8 @@ SCHEMA_FILES: dict[type, str] = {
     DeadLetterLine: "dead-letter-line.schema.json",
 }
 
+Truncated = Annotated[Literal["true"], "The key, or a dead letter's value, was cut to fit."]
+AssignmentHeaders = TypedDict("AssignmentHeaders", {"driftnest.truncated": NotRequired[Truncated]})
 CatalogHeaders = TypedDict("CatalogHeaders", {"content-type": Literal["application/json"]})
 CloudEventHeaders = TypedDict(
     "CloudEventHeaders",
@@ -48,6 +50,7 @@ CloudEventHeaders = TypedDict(
         "ce_type": Annotated[str, "The event's type."],
         "ce_subject": Annotated[str, "The model, with U+FFFD for each character that cannot be printed."],
         "ce_time": NotRequired[Annotated[str, "The event's time, if it has one."]],
+        "driftnest.truncated": NotRequired[Truncated],
     },
 )
 DeadLetterHeaders = TypedDict(
@@ -60,7 +63,7 @@ DeadLetterHeaders = TypedDict(
         "__connect.errors.stage": Literal["VALUE_CONVERTER"],
         "__connect.errors.exception.class.name": Annotated[Reason, "Why it was rejected."],
         "__connect.errors.exception.message": Annotated[str, "What is wrong, and what to do."],
-        "driftnest.truncated": NotRequired[Annotated[Literal["true"], "The key or value was cut to fit."]],
+        "driftnest.truncated": NotRequired[Truncated],
     },
 )
 
@@ -76,7 +79,9 @@ class Channel(NamedTuple):
 _EVENT_KEY = "That of the point that raised the event, or of the model if the event is about another key."
 INPUT = Channel("Point", "Your points.", "Optional, unless each key has a model.", Point)
 OUTPUTS: dict[Stream, Channel] = {
-    "assignments": Channel("Assignment", "One record for each accepted point.", "The point's.", Assignment),
+    "assignments": Channel(
+        "Assignment", "One record for each accepted point.", "The point's.", Assignment, AssignmentHeaders
+    ),
     "clusters": Channel(
         "ClusterEvent", "Each step in a cluster's life.", _EVENT_KEY, ClusterEvent, CloudEventHeaders
     ),

@@ -105,6 +105,8 @@ components:
             description: Optional, unless each key has a model.
     Assignment:
       name: Assignment
+      headers:
+        $ref: '#/components/schemas/AssignmentHeaders'
       payload:
         $ref: '#/components/schemas/Assignment'
       bindings:
@@ -262,6 +264,15 @@ components:
       - outlier_score
       - status
       - time
+    AssignmentHeaders:
+      title: AssignmentHeaders
+      type: object
+      properties:
+        driftnest.truncated:
+          description: The key, or a dead letter's value, was cut to fit.
+          enum:
+          - 'true'
+      required: []
     ClusterEvent:
       title: ClusterEvent
       description: A step in the life of a cluster.
@@ -362,6 +373,10 @@ components:
         ce_time:
           description: The event's time, if it has one.
           type: string
+        driftnest.truncated:
+          description: The key, or a dead letter's value, was cut to fit.
+          enum:
+          - 'true'
       required:
       - ce_id
       - ce_source
@@ -600,7 +615,7 @@ components:
           description: What is wrong, and what to do.
           type: string
         driftnest.truncated:
-          description: The key or value was cut to fit.
+          description: The key, or a dead letter's value, was cut to fit.
           enum:
           - 'true'
       required:
