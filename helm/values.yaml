@@ -94,7 +94,11 @@ keda:
   # A TriggerAuthentication of your own. If empty, KEDA logs in as the workers do.
   triggerAuthentication: ""
 
-# These apply to the workers and the relay.
+# Only for `helm template --show-only templates/reset-job.yaml`: flags of `driftnest reset`,
+# as {from: committed|start|now, model: NAME}.
+reset: {}
+
+# These apply to every pod.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 10001

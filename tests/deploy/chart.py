@@ -29,7 +29,7 @@ class Release:
         return [each for each in self.objects if each["kind"] == kind]
 
     def one(self, kind, name=None):
-        (found,) = (each for each in self.all(kind) if name in (None, each["metadata"]["name"]))
+        (found,) = (each for each in self.all(kind) if name in (None, each["metadata"].get("name")))
         return found
 
     def pod(self, kind="StatefulSet"):

@@ -52,9 +52,10 @@ def test_the_chart_has_the_packages_version():
 @pytest.mark.parametrize("version", ["1.27", kubernetes_validate.utils.latest_version()])
 def test_objects_fit_the_kubernetes_schemas(full, version):
     bare = Release({"persistence": {"enabled": False}, "openApi": True})
+    job = Release({"reset": {"from": "now", "model": "points/0"}}).one("Job")
     built_in = [each for each in full.objects if each["kind"] not in CUSTOM_KINDS]
     assert {each["kind"] for each in full.objects} > CUSTOM_KINDS
-    for each in [*built_in, bare.one("StatefulSet")]:
+    for each in [*built_in, bare.one("StatefulSet"), job]:
         kubernetes_validate.validate(each, version, strict=True)
 
 
