@@ -69,6 +69,7 @@ services:
         touch sent
     environment:
       DRIFTNEST_BROKERS: kafka:19092
+      DRIFTNEST_SPEED: ${DRIFTNEST_SPEED:-1209600}  # two weeks each second
     volumes: ["feed:/data"]
 
   alerts:
