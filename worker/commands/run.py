@@ -1,0 +1,22 @@
+"""Cluster files with no broker, and write the outputs and a report to a folder.
+
+Several files are one stream. The labels are those that a worker gives the same records.
+"""
+
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.settings.files import FileSettings, RunSettings
+from driftnest.worker.settings.kafka import RegistrySettings
+
+
+def main(
+    files: FileSettings, output: RunSettings, settings: PipelineSettings, registry: RegistrySettings
+) -> int:
+    from driftnest.worker.files.feed import Feed
+    from driftnest.worker.files.run import run
+    from driftnest.worker.files.terminal import say
+    from driftnest.worker.kafka.registry import parser_for
+
+    with Feed(files, settings, parser_for(registry)) as feed:
+        say(*feed.describe())
+        say("", *run(feed, settings, output.out).lines())
+    return 0

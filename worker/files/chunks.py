@@ -1,0 +1,84 @@
+"""Consecutive records of a file, column by column, whatever its format."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from driftnest.core.compiled import F64, I64
+from driftnest.schemas.records import Records
+from driftnest.worker.files.source import Source
+
+Objects = NDArray[np.object_]
+
+TOPIC = "points"  # in `run`, the topic of records that name none
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Each column has one item for each record, or is None if no record has any."""
+
+    raw: Objects  # a record's value, or a row's bytes
+    keys: Objects | None = None
+    times: I64 | None = None  # a table's rows always have these; other records when asked to
+    # Rows of a table:
+    values: F64 | None = None
+    ids: Objects | None = None
+    problems: Objects | None = None  # a Rejection, or None for a good row
+    # Records of a recording:
+    topics: Objects | None = None
+    partitions: I64 | None = None
+    headers: Objects | None = None
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(**{name: each[which] for name, each in vars(self).items() if each is not None})
+
+    def good(self) -> NDArray[np.bool_]:
+        """Which rows can be points."""
+        return np.ones(len(self), bool) if self.problems is None else ~self.problems.astype(bool)
+
+    def records(self, offsets: I64) -> Records:
+        keys = listed(self.keys) or [None] * len(self)
+        return Records(offsets, keys, self.raw.tolist(), listed(self.headers))
+
+    @classmethod
+    def join(cls, chunks: Sequence[Self]) -> Self:
+        columns: dict[str, Any] = {}
+        for name in vars(chunks[0]):
+            parts = [getattr(chunk, name) for chunk in chunks]
+            if any(part is not None for part in parts):
+                filled = zip(parts, chunks, strict=True)
+                columns[name] = np.concatenate(
+                    [np.full(len(chunk), None) if part is None else part for part, chunk in filled]
+                )
+        return cls(**columns)
+
+
+class Reader(Protocol):
+    """One file in one format."""
+
+    source: Source
+
+    def chunks(self, timed: bool) -> Iterator[Chunk]:
+        """All of its records, with their times if `timed`."""
+
+    def describe(self) -> list[str]:
+        """Sentences that say how it is read."""
+
+
+def objects(items: Iterable[Any]) -> Objects:
+    return np.fromiter(items, object)
+
+
+def repeated(item: Any, count: int) -> Objects:
+    return objects(itertools.repeat(item, count))
+
+
+def listed(column: Objects | None) -> list[Any] | None:
+    return None if column is None else column.tolist()

@@ -1,0 +1,134 @@
+"""Files whose records go to the pipeline as they are: JSON Lines, and recordings of a topic."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import orjson
+
+from driftnest.core.batch import NO_TIME
+from driftnest.schemas.documents import Parser, parse_one
+from driftnest.schemas.points import PointDecoder
+from driftnest.schemas.settings import FieldSettings
+from driftnest.worker.files.chunks import TOPIC, Chunk, objects, repeated
+from driftnest.worker.files.kcat import Recorded, parse_line
+from driftnest.worker.files.source import Source
+
+_SLICE = 2000  # records to decode at once: more make the garbage collector slow
+
+
+class JsonLines:
+    def __init__(
+        self, source: Source, fields: FieldSettings, renames: Mapping[str, str], parse: Parser
+    ) -> None:
+        self.source, self._fields, self._renames, self._parse = source, fields, renames, parse
+        # Naming no real feature lets a record of any shape show its time and key.
+        self._decoder = PointDecoder(dataclasses.replace(fields, features=("",), exclude=()), self._envelopes)
+
+    def chunks(self, timed: bool) -> Iterator[Chunk]:
+        for chunk in self._as_stored():
+            if self._renames:
+                chunk = dataclasses.replace(chunk, raw=objects(map(self._renamed, chunk.raw)))
+            yield self._with_times_and_keys(chunk) if timed or self._keyed_by_field else chunk
+
+    def describe(self) -> list[str]:
+        fields = self._fields
+        return [
+            f"Features: {', '.join(fields.features) or 'all in the field features'}",
+            f"Time: {', '.join(fields.time) or 'time'}; "
+            f"time zone {fields.timezone}, unless a time states its own",
+        ]
+
+    def unseen(self, names: set[str]) -> tuple[set[str], set[str]]:
+        """Those of `names` that no record has, and the fields that some do. Stops once all are seen."""
+        seen: set[str] = set()
+        for chunk in self._as_stored():
+            for document in self._parse(chunk.records(np.arange(len(chunk)))):
+                seen.update(_paths(document))
+                if type(document) is dict and (inner := document.get("features")):
+                    seen.update(names if type(inner) is list else _paths(inner))
+                if names <= seen:
+                    return set(), seen
+        return names - seen, seen
+
+    @property
+    def _keyed_by_field(self) -> bool:
+        return self._fields.key is not None
+
+    def _as_stored(self) -> Iterator[Chunk]:
+        for lines in self.source.lines():
+            filled = [line for line in lines if line and not line.isspace()]
+            for start in range(0, len(filled), _SLICE):
+                yield self._chunk(filled[start : start + _SLICE])
+
+    def _chunk(self, lines: list[bytes]) -> Chunk:
+        return Chunk(objects(lines))
+
+    def _envelopes(self, records: Any) -> list[Any]:
+        """Documents without an array of features, whose length is no concern here."""
+        documents = self._parse(records)
+        for document in documents:
+            if type(document) is dict:
+                document.pop("features", None)
+        return documents
+
+    def _with_times_and_keys(self, chunk: Chunk) -> Chunk:
+        points = self._decoder.decode(chunk.records(np.arange(len(chunk))))
+        rows, times, keys = points.batch.rows, np.full(len(chunk), NO_TIME), chunk.keys
+        times[rows.offsets] = rows.times
+        if points.model_keys and self._keyed_by_field:
+            keys = repeated(None, len(chunk))
+            keys[rows.offsets] = objects(points.model_keys)
+        return dataclasses.replace(chunk, times=times, keys=keys)
+
+    def _renamed(self, value: bytes | None) -> bytes | None:
+        document = parse_one(value)
+        if type(document) is not dict:
+            return value
+        document = self._with_new_names(document)
+        if type(document.get("features")) is dict:
+            document["features"] = self._with_new_names(document["features"])
+        try:
+            return orjson.dumps(document)
+        except orjson.JSONEncodeError:  # It is nested too deeply.
+            return value
+
+    def _with_new_names(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {self._renames.get(name, name): value for name, value in fields.items()}
+
+
+class Recording(JsonLines):
+    """A `kcat -J` dump. A damaged line stands for itself, in the partition of the line before."""
+
+    _keyed_by_field = False  # Its records keep the keys they had.
+
+    def describe(self) -> list[str]:
+        return ["A recording: keys, partitions and headers are kept.", *super().describe()]
+
+    def partition_count(self) -> int:
+        return 1 + max(
+            int(chunk.partitions.max()) for chunk in self._as_stored() if chunk.partitions is not None
+        )
+
+    def _chunk(self, lines: list[bytes]) -> Chunk:
+        records: list[Any] = [*map(parse_line, lines)]
+        if None in records:
+            near = next(filter(None, records), Recorded(TOPIC, 0, None, None, None))
+            for at, record in enumerate(records):
+                records[at] = near = record or Recorded(near.topic, near.partition, None, lines[at], None)
+        topics, partitions, keys, values, headers = zip(*records, strict=True)
+        return Chunk(
+            objects(values),
+            objects(keys),
+            topics=objects(topics),
+            partitions=np.array(partitions),
+            headers=objects(headers) if any(headers) else None,
+        )
+
+
+def _paths(document: Any, depth: int = 8) -> Iterator[str]:
+    if depth and type(document) in (dict, list):
+        for name, value in document.items() if type(document) is dict else enumerate(document):
+            yield str(name)
+            yield from (f"{name}.{path}" for path in _paths(value, depth - 1))

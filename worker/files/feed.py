@@ -1,0 +1,172 @@
+"""Several files as one stream of records."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.documents import Parser, parse_json
+from driftnest.schemas.settings import FieldSettings
+from driftnest.schemas.times import format_time
+from driftnest.worker.files.chunks import Chunk, repeated
+from driftnest.worker.files.documents import JsonLines, Recording
+from driftnest.worker.files.formats import open_reader
+from driftnest.worker.files.merging import Extent, by_time, extent_of
+from driftnest.worker.files.names import listing, unknown_name
+from driftnest.worker.files.source import Source
+from driftnest.worker.files.tables.table import Table, line_up
+from driftnest.worker.files.terminal import progress_bar
+from driftnest.worker.settings.files import FileSettings
+
+
+class Feed:
+    """Opening one surveys its files, and refuses what cannot be read before any record is given out."""
+
+    def __init__(self, files: FileSettings, fields: FieldSettings, parse: Parser = parse_json) -> None:
+        if not files.files:
+            raise DriftnestError("No file is given. Name one or more, or - for standard input.")
+        if files.fixed_key and fields.key:
+            raise DriftnestError("Both key and fixed-key are set. Give one of them.")
+        self.settings, self.parse = files, parse
+        self._notes: list[str] = []
+        with contextlib.ExitStack() as resources:
+            self._sources = [Source(path, resources) for path in files.files]
+            self._readers = [open_reader(source, fields, files, parse) for source in self._sources]
+            self.title = listing([Path(source.name).name for source in self._sources], 4)
+            self._tables = [reader for reader in self._readers if isinstance(reader, Table)]
+            self._check_names(fields)
+            self.features = line_up(self._tables, fields)  # of its tables
+            if self._tables and not self.features:
+                raise self._no_features()
+            self._merged = self._choose_order()
+            self._resources = resources.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def describe(self) -> list[str]:
+        """Which features, time and time zone were taken. The lines hold users' text as it is."""
+        features = [f"Features ({len(self.features)}): {listing(self.features, 40)}"] if self._tables else []
+        by_file = itertools.chain.from_iterable(reader.describe() for reader in self._readers)
+        return [*features, *dict.fromkeys(by_file), *self._gaps(), *self._notes]
+
+    def chunks(self, timed: bool = False, quiet: bool = False) -> Iterator[Chunk]:
+        """Every record, with a progress bar on a terminal. A pipe can give them only once."""
+        for source in self._sources:
+            source.last_pass, source.position = True, 0
+        streams = [self._chunks_of(at, timed or self._merged) for at in range(len(self._readers))]
+        sizes = [source.size for source in self._sources]
+        with progress_bar(None if None in sizes else sum(filter(None, sizes)), "B", quiet) as reach:
+            for chunk in by_time(streams) if self._merged else itertools.chain(*streams):
+                yield chunk
+                reach(sum(source.position for source in self._sources))
+
+    def partition_count(self) -> int:
+        """How many partitions its recordings need."""
+        counts = (reader.partition_count() for reader in self._readers if isinstance(reader, Recording))
+        return max(counts, default=1)
+
+    def reads(self, path: Path) -> bool:
+        return path.exists() and any(os.path.samestat(path.stat(), each.status) for each in self._sources)
+
+    def _chunks_of(self, at: int, timed: bool) -> Iterator[Chunk]:
+        keys = self.settings.fixed_key
+        for chunk in self._readers[at].chunks(timed):
+            if keys:
+                chunk = dataclasses.replace(
+                    chunk, keys=repeated(os.fsencode(keys[at % len(keys)]), len(chunk))
+                )
+            yield chunk
+
+    def _check_names(self, fields: FieldSettings) -> None:
+        """A name that no file has is a mistake, not a feature that is always missing."""
+        renamed = self.settings.rename
+        named = {
+            "rename": [*renamed],
+            "features": fields.features,
+            "exclude": fields.exclude * bool(self._tables),
+        }
+        if not self._tables:
+            named |= {"time": fields.time, "id": [fields.id] if fields.id else []}
+        unseen = {
+            name
+            for name in itertools.chain(*named.values())
+            if all(table.header.find(name) is None for table in self._tables)
+        } - {*renamed.values()}
+        known = [name for table in self._tables for name in table.header.names]
+        for reader in self._readers:
+            if unseen and isinstance(reader, JsonLines):
+                unseen, seen = reader.unseen(unseen)
+                known += sorted(seen)
+        for setting, names in named.items():
+            for name in unseen.intersection(names) if known else ():
+                raise unknown_name(setting, name, [*dict.fromkeys(known)], self.title)
+
+    def _no_features(self) -> DriftnestError:
+        table = self._tables[0]
+        first = next(table.chunks(timed=False), None)
+        if first is None:
+            return DriftnestError(f"{table.source.name} has a header but no rows. Give a file with some.")
+        if first.problems is not None and not first.good().any():
+            return DriftnestError(f"No row of {table.source.name} can be read. {first.problems[0].message}")
+        return DriftnestError(
+            f"{table.source.name} has no column of numbers to cluster on. "
+            f"It has {listing(table.header.names)}. "
+            "Check that the cells hold plain numbers, or name the columns with --features."
+        )
+
+    def _gaps(self) -> Iterator[str]:
+        for table in self._tables:
+            held = set(table.places.values())
+            if lacking := [name for at, name in enumerate(self.features) if at not in held]:
+                yield f"{table.source.name} has no values for {listing(lacking)}."
+
+    def _choose_order(self) -> bool:
+        """Whether to merge the files by time."""
+        if len(self._readers) == 1:
+            return False
+        if self.settings.order == "time":
+            return self._merge()
+        found = (extent_of(each.name, self._chunks_of(at, True)) for at, each in enumerate(self._sources))
+        pairs = [*itertools.combinations(filter(None, found), 2)]
+        overlapping = [(one, other) for one, other in pairs if one.overlaps(other)]
+        if overlapping and self.settings.order is None:
+            self._refuse_shared_keys(overlapping)
+            if any(one.keys.isdisjoint(other.keys) for one, other in overlapping):
+                return self._merge()
+        for one, other in pairs:
+            if other.first <= one.last:
+                how = "overlaps" if one.overlaps(other) else "ends before the start of"
+                self._notes.append(
+                    f"{other.name} {how} {one.name}, but follows it. A point that is older than its key's "
+                    "latest is labelled but not learned from; --order time merges the files."
+                )
+                break
+        return False
+
+    def _refuse_shared_keys(self, overlapping: Sequence[tuple[Extent, Extent]]) -> None:
+        for one, other in overlapping:
+            start, end = max(one.first, other.first), min(one.last, other.last)
+            if start < end and not one.keys.isdisjoint(other.keys):
+                raise DriftnestError(
+                    f"{one.name} and {other.name} overlap in time, from {format_time(start)} to "
+                    f"{format_time(end)}, and no key tells them apart. If they are different stations, give "
+                    "--key COLUMN, or --fixed-key once for each file. To make one stream of them anyway, "
+                    "give --order time or --order given."
+                )
+
+    def _merge(self) -> bool:
+        if len({type(reader) for reader in self._readers}) > 1:
+            raise DriftnestError(
+                "Tables, JSON Lines and recordings cannot be merged with one another by time. "
+                "Give files of one kind, or --order given."
+            )
+        self._notes.append("The files are merged by time.")
+        return True

@@ -1,0 +1,28 @@
+"""The folder that `run` writes. It holds one run's files: the earlier run's, until this one is whole."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from driftnest.schemas.events import Stream
+from driftnest.worker.kafka.topics import STREAMS
+
+REPORT = "report.html"
+FILE_NAMES = (*(f"{stream}.jsonl" for stream in STREAMS), REPORT)
+
+
+@contextlib.contextmanager
+def output_folder(out: Path) -> Iterator[tuple[dict[Stream, IO[bytes]], Path]]:
+    """Gives a file for each stream, and the path for the report."""
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as name:
+        staging = Path(name)
+        with contextlib.ExitStack() as files:
+            opened = {each: files.enter_context((staging / f"{each}.jsonl").open("wb")) for each in STREAMS}
+            yield opened, staging / REPORT  # type: ignore[misc]
+        for file_name in FILE_NAMES:
+            (out / file_name).unlink(missing_ok=True)
+        for path in [*staging.iterdir()]:
+            path.replace(out / path.name)

@@ -1,0 +1,43 @@
+"""Tells a file's format from its first bytes."""
+
+from codecs import BOM_UTF8
+
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.documents import Parser
+from driftnest.schemas.settings import FieldSettings
+from driftnest.worker.files.chunks import Reader
+from driftnest.worker.files.documents import JsonLines, Recording
+from driftnest.worker.files.kcat import parse_line
+from driftnest.worker.files.source import Source
+from driftnest.worker.files.tables.delimited import Delimited
+from driftnest.worker.files.tables.table import Table
+from driftnest.worker.settings.files import FileSettings
+
+_JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+
+
+def open_reader(source: Source, fields: FieldSettings, files: FileSettings, parse: Parser) -> Reader:
+    head = source.head(4096).removeprefix(BOM_UTF8)
+    if head.startswith(b"PAR1"):
+        from driftnest.worker.files.tables.parquet import Parquet  # slow to import
+
+        return Table(Parquet(source), fields, files)
+    lines = [line.strip() for line in next(source.lines(), [])[:100] if line.strip()]
+    if not lines:
+        raise DriftnestError(f"{source.name} is empty. Give a file with records in it.")
+    if any(map(parse_line, lines[:10])):
+        return Recording(source, fields, files.rename, parse)
+    objects = sum(line.startswith(b"{") and line.endswith(b"}") for line in lines)
+    if lines[0] in (b"[", b"{") or (lines[0].startswith((b"[{", b"[ {")) and 2 * objects < len(lines)):
+        raise DriftnestError(
+            f"{source.name} is JSON, but not one object on each line. "
+            "Convert it with `jq -c '.[]'` if it is an array, or else with `jq -c .`"
+        )
+    if 2 * objects < len(lines) and head.count(b"\0") > len(head) // 100:
+        raise DriftnestError(
+            f"{source.name} is not UTF-8 text, gzip or Parquet. "
+            "Unpack an archive; save a workbook or UTF-16 text as CSV UTF-8."
+        )
+    if 2 * objects >= len(lines) or _JSON_SUFFIXES & {suffix.lower() for suffix in source.path.suffixes[-2:]}:
+        return JsonLines(source, fields, files.rename, parse)
+    return Table(Delimited(source), fields, files)

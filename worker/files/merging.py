@@ -1,0 +1,71 @@
+"""Several files' records in order of time, and the check for whether they need to be."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftnest.core.batch import NO_TIME
+from driftnest.core.compiled import I64
+from driftnest.worker.files.chunks import Chunk
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The times that a file covers, and the keys (or a recording's partitions) that it has."""
+
+    name: str
+    first: int
+    last: int
+    keys: frozenset[object]
+
+    def overlaps(self, other: "Extent") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+
+def extent_of(name: str, chunks: Iterable[Chunk]) -> Extent | None:
+    """None for a file without times."""
+    bounds: list[int] = []
+    keys: set[object] = set()
+    for chunk in chunks:
+        if chunk.times is not None and len(timed := chunk[chunk.times != NO_TIME]):
+            times = chunk.times[chunk.times != NO_TIME]
+            bounds = [min([int(times.min()), *bounds]), max([int(times.max()), *bounds])]
+            if timed.partitions is not None:
+                keys.update(zip(timed.topics, timed.partitions.tolist(), timed.keys, strict=True))  # type: ignore[arg-type]
+            else:
+                keys.update([None] if timed.keys is None else timed.keys.tolist())
+    return Extent(name, bounds[0], bounds[1], frozenset(keys)) if bounds else None
+
+
+class _Lane:
+    """A file's waiting records. Each ranks as the latest time so far, so the file keeps its own order."""
+
+    def __init__(self, chunks: Iterator[Chunk]) -> None:
+        self._chunks, self._latest = chunks, NO_TIME
+        self.ranks: I64 = np.zeros(0, np.int64)
+
+    def fill(self) -> bool:
+        if not len(self.ranks) and (chunk := next(self._chunks, None)) is not None:
+            assert chunk.times is not None
+            self._chunk, self.ranks = chunk, np.maximum.accumulate(np.maximum(chunk.times, self._latest))
+            self._latest = self.ranks[-1]
+        return len(self.ranks) > 0
+
+    def take(self, count: int) -> tuple[Chunk, I64]:
+        taken = self._chunk[:count], self.ranks[:count]
+        self._chunk, self.ranks = self._chunk[count:], self.ranks[count:]
+        return taken
+
+
+def by_time(streams: Sequence[Iterator[Chunk]]) -> Iterator[Chunk]:
+    """Equal times go in the order of the files, wherever chunks end."""
+    lanes = [*map(_Lane, streams)]
+    while lanes := [lane for lane in lanes if lane.fill()]:
+        until, first_dry = min((lane.ranks[-1], at) for at, lane in enumerate(lanes))
+        parts = [
+            lane.take(int(np.searchsorted(lane.ranks, until, "right" if at <= first_dry else "left")))
+            for at, lane in enumerate(lanes)
+        ]
+        chunks, ranks = zip(*parts, strict=True)
+        yield Chunk.join(chunks)[np.argsort(np.concatenate(ranks), kind="stable")]

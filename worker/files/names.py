@@ -1,0 +1,49 @@
+"""Column names: made readable, told apart, and found again from what a user types."""
+
+import difflib
+import functools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from driftnest.core.errors import DriftnestError
+
+MOST_LISTED = 12
+
+_CLUTTER = re.compile(r"</?su[bp]>|(?<= )\(Hourly measured\)", re.IGNORECASE)
+
+
+def readable(name: str) -> str:
+    """Without the tags and the remark that UK-AIR leaves in, and with plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", _CLUTTER.sub("", name)).split())
+
+
+@functools.cache
+def folded(name: str) -> str:
+    """The same for all the ways that people write one name."""
+    return re.sub(r"[ _]", "", unicodedata.normalize("NFKC", readable(name)).casefold())
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Repeats of a name become 'name (2)' and so on."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return result
+
+
+def listing(names: Sequence[str], most: int = MOST_LISTED) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def unknown_name(setting: str, name: str, known: Sequence[str], place: str) -> DriftnestError:
+    by_fold = {folded(each): each for each in known}
+    close = difflib.get_close_matches(folded(name), by_fold, 5)
+    near = [
+        by_fold[each] for each in dict.fromkeys(close + [fold for fold in by_fold if folded(name) in fold])
+    ]
+    remedy = f"Did you mean {listing([*map(repr, near)])}?" if near else f"There are: {listing(known, 40)}."
+    return DriftnestError(f"--{setting} names {name!r}, which is not in {place}. {remedy}")

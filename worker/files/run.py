@@ -1,0 +1,96 @@
+"""A feed's way through the pipeline, with no broker: one pipeline for each partition it has."""
+
+import dataclasses
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.events import Stream
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.files.chunks import TOPIC, Chunk
+from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.folder import FILE_NAMES, output_folder
+from driftnest.worker.files.payloads import as_points
+from driftnest.worker.files.summary import Summary
+from driftnest.worker.pipeline import Outputs, Pipeline
+from driftnest.worker.report import write_report
+from driftnest.worker.warmup import compile_kernels
+
+Place = tuple[str, int]
+
+
+class Runner:
+    """Offsets count each partition's records from 0, as they would on a new topic."""
+
+    def __init__(self, feed: Feed, settings: PipelineSettings) -> None:
+        if settings.model_per is None and len(set(feed.settings.fixed_key)) > 1:
+            settings = dataclasses.replace(settings, model_per="key")
+        self._feed, self._settings = feed, settings
+        self.pipelines: dict[Place, Pipeline] = {}
+        self._counts: Counter[Place] = Counter()
+
+    def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
+        """For each partition in the chunk: its pipeline, the rows that got assignments, and its outputs."""
+        for place, rows in _rows_by_partition(chunk).items():
+            if place not in self.pipelines:
+                self.pipelines[place] = Pipeline(self._settings, *place, parse=self._feed.parse)
+            pipeline, first = self.pipelines[place], self._counts[place]
+            part, offsets = chunk if len(rows) == len(chunk) else chunk[rows], first + np.arange(len(rows))
+            self._counts[place] += len(rows)
+            if part.values is None:
+                outputs = pipeline.process(part.records(offsets))
+            else:
+                outputs = pipeline.label(as_points(part, self._feed.features, offsets))
+            yield pipeline, np.delete(rows, [each.offset - first for each in outputs.dead_letters]), outputs
+
+
+def run(feed: Feed, settings: PipelineSettings, out: Path) -> Summary:
+    """Write every output and the report to `out`. If no record is accepted, that is an error."""
+    for name in FILE_NAMES:
+        if feed.reads(out / name):
+            raise DriftnestError(
+                f"{out / name} is an input, and would be replaced. Give --out another folder."
+            )
+    if out.exists() and not out.is_dir():
+        raise DriftnestError(f"{out} is a file. Give --out a folder.")
+    compile_kernels(settings.engine)
+    runner, summary = Runner(feed, settings), Summary(out)
+    with output_folder(out) as (files, report):
+        for chunk in feed.chunks():
+            results = [*runner.process(chunk)]
+            _write(results, files)
+            for _, _, outputs in results:
+                summary.add(outputs)
+        summary.pipelines = [runner.pipelines[place] for place in sorted(runner.pipelines)]
+        if summary.points:
+            write_report(summary.pipelines, report, feed.title)
+    if not summary.points:
+        raise DriftnestError(summary.failure())
+    return summary
+
+
+def _rows_by_partition(chunk: Chunk) -> dict[Place, Any]:
+    if chunk.topics is None or chunk.partitions is None:
+        return {(TOPIC, 0): np.arange(len(chunk))}
+    rows = defaultdict(list)
+    for row, place in enumerate(zip(chunk.topics.tolist(), chunk.partitions.tolist(), strict=True)):
+        rows[place].append(row)
+    return {place: np.array(each) for place, each in rows.items()}
+
+
+def _write(results: list[tuple[Pipeline, Any, Outputs]], files: Mapping[Stream, IO[bytes]]) -> None:
+    for pipeline, _, outputs in results:
+        for message in outputs.messages:
+            files[message.stream].write(message.value + b"\n")
+        for letter in outputs.dead_letters:
+            files["dead-letters"].write(letter.as_line(pipeline.topic, pipeline.partition))
+    if len(results) == 1:
+        files["assignments"].write(results[0][2].assignments.data.data)
+        return
+    lines = [line for _, _, outputs in results for line in outputs.assignments.split()]
+    input_order = np.argsort(np.concatenate([rows for _, rows, _ in results])).tolist()
+    files["assignments"].write(b"\n".join([*map(lines.__getitem__, input_order), b""]))

@@ -1,0 +1,97 @@
+"""What a run found, in a few lines for the terminal."""
+
+from collections import Counter, deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from driftnest.core.batch import FIRST_REFUSAL
+from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.worker.files.folder import REPORT
+from driftnest.worker.pipeline import Outputs, Pipeline
+
+MOST_MODELS, MOST_CLUSTERS, MOST_VERDICTS = 3, 8, 5
+
+_STATUSES = ("in clusters", "outliers", "while warming up", "with no data")
+
+
+class Summary:
+    def __init__(self, out: Path) -> None:
+        self._report, self._dead_letters = out / REPORT, out / "dead-letters.jsonl"
+        self.pipelines: list[Pipeline] = []
+        self.statuses = np.zeros(FIRST_REFUSAL, np.int64)
+        self.late = 0
+        self.events: Counter[str] = Counter()
+        self.rejections: Counter[str] = Counter()
+        self._examples: dict[str, DeadLetter] = {}
+        self._sustained: deque[dict[str, str]] = deque(maxlen=MOST_VERDICTS)
+
+    @property
+    def points(self) -> int:
+        return int(self.statuses.sum())
+
+    def add(self, outputs: Outputs) -> None:
+        self.statuses += np.bincount(outputs.labels.statuses, minlength=FIRST_REFUSAL)[:FIRST_REFUSAL]
+        self.late += int(np.count_nonzero(outputs.labels.late))
+        for message in outputs.messages:
+            if message.stream != "catalog":
+                self.events[message.body["type"]] += 1
+                if message.body["type"] == "drift.sustained":
+                    self._sustained.append(message.body)
+        for letter in outputs.dead_letters:
+            self.rejections[letter.reason] += 1
+            self._examples.setdefault(letter.reason, letter)
+
+    def lines(self) -> list[str]:
+        """They hold users' text as it is."""
+        shares = [
+            f"{count:,} {words}" for count, words in zip(self.statuses, _STATUSES, strict=True) if count
+        ]
+        lines = [f"Points: {self.points:,} ({', '.join(shares)})"]
+        if self.late:
+            lines.append(
+                f"  {self.late:,} came late, and were not learned from. Are the rows in order of time?"
+            )
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.rejections.most_common())
+        letters = f"{self.rejections.total():,} ({reasons}), in {self._dead_letters}"
+        lines.append(f"Dead letters: {letters if self.rejections else 'none'}")
+        return [*lines, *self._clusters(), *self._drift(), f"Report: {self._report}"]
+
+    def failure(self) -> str:
+        if not self.rejections:
+            return "There are no records. Give a file with some."
+        example = self._examples[self.rejections.most_common(1)[0][0]]
+        return (
+            f"Every record was rejected ({self.rejections.total():,}, in {self._dead_letters}). "
+            f"At offset {example.offset}: {example.message}"
+        )
+
+    def _clusters(self) -> Iterator[str]:
+        members = [(pipeline, member) for pipeline in self.pipelines for member in pipeline.members()]
+        for pipeline, member in members[:MOST_MODELS]:
+            clusters = pipeline.model(member.key).catalog().clusters()
+            live = sorted((each for each in clusters if each.state == "live"), key=lambda each: -each.size)
+            whose = f" of {member.name}" if len(members) > 1 else ""
+            yield f"Clusters{whose} at the end: {len(live) or 'none'}"
+            total = max(1, sum(cluster.size for cluster in live))
+            for cluster in live[:MOST_CLUSTERS]:
+                yield f"  {cluster.id:>3}  {cluster.size / total:4.0%}  {cluster.description}"
+            if len(live) > MOST_CLUSTERS:
+                yield f"  and {len(live) - MOST_CLUSTERS:,} smaller"
+        if len(members) > MOST_MODELS:
+            yield f"Models: {len(members):,} in all"
+
+    def _drift(self) -> Iterator[str]:
+        sustained, temporary = self.events["drift.sustained"], self.events["drift.temporary"]
+        undecided = self.events["drift.suspected"] - sustained - temporary
+        counts = {"sustained": sustained, "temporary": temporary, "still undecided": undecided}
+        verdicts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count > 0)
+        yield f"Drift: {verdicts or 'none'}" + f"; the last {MOST_VERDICTS} sustained:" * (
+            sustained > MOST_VERDICTS
+        )
+        several = sum(len(pipeline.members()) for pipeline in self.pipelines) > 1
+        for event in self._sustained:
+            yield "  " + f"{event['model']}: " * several + event["summary"]
+        if self.events["data.gap"]:
+            yield f"Gaps in the data: {self.events['data.gap']:,}"

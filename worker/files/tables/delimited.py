@@ -1,0 +1,144 @@
+"""CSV and its kin. Arrow splits the rows; only a block with an odd row is looked at line by line."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.csv
+
+from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.documents import refusal_of
+from driftnest.schemas.records import MAX_RECORD_BYTES
+from driftnest.worker.files.chunks import objects
+from driftnest.worker.files.source import BLOCK_BYTES, Source
+from driftnest.worker.files.tables.layout import FEWEST_LINES, find_layout
+from driftnest.worker.files.tables.sheet import Block
+
+MOST_LINES_IN_A_ROW = 100
+_CLOSING_LINE = b"End"  # of a UK-AIR export
+
+
+class Delimited:
+    def __init__(self, source: Source) -> None:
+        head: list[bytes] = []
+        for lines in source.lines():
+            head += lines
+            if len(head) >= FEWEST_LINES:
+                break
+        self._layout = layout = find_layout(head, source.name)
+        self.source, self.names, self.states_utc = source, layout.names, layout.states_utc
+        self.separator: str | None = layout.separator
+        self._mark = layout.separator.encode()
+        self._padding = b' \t"' + self._mark
+        self._nothing = self._mark * (len(self.names) - 1) or b'""'
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
+        for lines in self._lines():
+            block = self._parse_plain(lines, columns) or self._parse_with_care(lines, columns)
+            if block:
+                yield block
+
+    def bytes_of(self, block: Block, row: int) -> bytes:
+        return block.raw[row]
+
+    def _lines(self) -> Iterator[list[bytes]]:
+        """The lines after the header that hold anything, in blocks that do not end inside quotes."""
+        skip = self._layout.skipped
+        held: list[bytes] = []
+        for lines in self.source.lines(BLOCK_BYTES * min(8, 1 + len(self.names) // 128)):
+            lines, skip = held + lines[skip:], max(0, skip - len(lines))
+            tail = range(len(lines) - 1, max(-1, len(lines) - MOST_LINES_IN_A_ROW), -1)
+            odd = [number for number in tail if lines[number].count(b'"') % 2]
+            cut = odd[0] if len(odd) % 2 else len(lines)
+            held = lines[cut:]
+            yield lines[:cut]
+        yield held
+
+    def _parse_plain(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
+        """The block, if each of its lines is one whole row."""
+        lines = [line for line in lines if line.strip(self._padding)]
+        if not lines or max(map(len, lines)) > MAX_RECORD_BYTES:
+            return None
+        try:
+            cells = self._split(lines, columns)
+        except pa.ArrowInvalid:
+            return None
+        return Block(cells, objects(lines), {}) if len(cells[columns[0]]) == len(lines) else None
+
+    def _parse_with_care(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
+        raw: list[bytes] = []
+        rows, problems = [], {}
+        for line in self._records(lines):
+            if line.strip(self._padding) in (b"", _CLOSING_LINE):
+                continue
+            try:
+                rows.append(self._regular(line))
+            except Rejection as rejection:
+                problems[len(raw)] = rejection.with_traceback(None)
+                rows.append(self._nothing)
+            raw.append(line)
+        return Block(self._split(rows, columns), objects(raw), problems) if raw else None
+
+    def _records(self, lines: list[bytes]) -> Iterator[bytes]:
+        """Lines, with those joined that a line break in a quoted cell parted."""
+        joined_until = 0
+        for number, line in enumerate(lines):
+            if number >= joined_until:
+                count = self._span(lines[number : number + MOST_LINES_IN_A_ROW]) if b'"' in line else 1
+                joined_until = number + count
+                yield line if count == 1 else b"\n".join(lines[number:joined_until])
+
+    def _span(self, lines: list[bytes]) -> int:
+        """How many lines make the first row. A stray quote never swallows the rows after it."""
+        quotes = itertools.accumulate(line.count(b'"') for line in lines)
+        count = next((count for count, total in enumerate(quotes, 1) if total % 2 == 0), 1)
+        whole = sum(line.count(self._mark) >= len(self.names) - 1 for line in lines[:count])
+        if count == 1 or whole > 1:
+            return 1
+        return count if len(self._cells(b"\n".join(lines[:count])) or ()) == len(self.names) else 1
+
+    def _regular(self, line: bytes) -> bytes:
+        """The row as Arrow will take it, or a Rejection."""
+        width = len(self.names)
+        if refusal := refusal_of(line):
+            raise refusal
+        if b'"' not in line and line.count(self._mark) == width - 1:
+            return line
+        cells = self._cells(line)
+        if cells is None:
+            raise Rejection("wrong_shape", "The row has a quote that is not closed. Mend it in the file.")
+        if len(cells) not in (width, self._layout.header_width) or any(cells[width:]):
+            raise Rejection(
+                "wrong_length",
+                f"The row has {len(cells)} cells, but the header has {self._layout.header_width}. "
+                f"Mend it in the file; a cell that holds {self.separator!r} needs quotes.",
+            )
+        quoted = ('"' + cell.replace('"', '""') + '"' for cell in [*cells, *[""] * width][:width])
+        return self._layout.separator.join(quoted).encode("latin-1")
+
+    def _cells(self, row: bytes) -> list[str] | None:
+        """Latin-1 carries each byte through unchanged."""
+        text = io.StringIO(row.decode("latin-1").strip(" "))
+        try:
+            return next(
+                csv.reader(text, delimiter=self._layout.separator, skipinitialspace=True, strict=True)
+            )
+        except csv.Error:
+            return None
+
+    def _split(self, rows: list[bytes], columns: Sequence[int]) -> dict[int, pa.Array]:
+        data = b"\n".join([*rows, b""])
+        wanted = [*map(str, columns)]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                column_names=[*map(str, range(len(self.names)))], use_threads=False, block_size=len(data) + 1
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False, column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+            ),
+        )
+        return {column: cells.combine_chunks() for column, cells in zip(columns, table.columns, strict=True)}

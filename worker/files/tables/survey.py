@@ -1,0 +1,171 @@
+"""Settles which columns hold the time, the id, the key and the features, and how they are written."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.settings import FieldSettings
+from driftnest.worker.files.names import folded, unknown_name
+from driftnest.worker.files.tables.evidence import (
+    ORDERS,
+    ColumnEvidence,
+    DateEvidence,
+    counts_rows,
+    forms_that_fit,
+)
+from driftnest.worker.files.tables.numbers import Numbers
+from driftnest.worker.files.tables.roles import COUNTER_WORDS, PARTS, TIME_WORDS, Header
+from driftnest.worker.files.tables.sheet import Block, Sheet, text_of
+from driftnest.worker.settings.files import DateForm, DecimalMark, FileSettings
+
+SAMPLED_CELLS = 16_000  # of a block
+
+_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])")
+
+
+@dataclass(frozen=True)
+class Plan:
+    time: list[int]
+    dates: DateForm
+    id: int | None
+    key: int | None
+    features: dict[int, DecimalMark]
+    left_out: dict[int, str]  # columns that could have been features, and why they are not
+    stand_in: int | None  # a number that seems to mean no value
+
+
+class Survey:
+    """Reads one block, or on through the file while a question is open."""
+
+    def __init__(self, sheet: Sheet, header: Header, fields: FieldSettings, files: FileSettings) -> None:
+        self._sheet, self._header, self._fields, self._files = sheet, header, fields, files
+        self._place, self._numbers = sheet.source.name, Numbers(fields.missing)
+        self._excluded = set(map(header.find, fields.exclude))
+        self._id, self._key = self._column("id", fields.id), self._column("key", fields.key)
+        self._time = self._named_time()
+        self._dates, self._date_evidence = files.dates, DateEvidence()
+        self._columns: dict[int, ColumnEvidence] = {}
+        self._left_out: dict[int, str] = {}
+
+    def plan(self) -> Plan:
+        for number, block in enumerate(self._sheet.blocks(range(len(self._header.names)))):
+            if number == 0:
+                self._choose_time(block)
+                self._columns = {column: ColumnEvidence() for column in self._candidates(block)}
+            if self._learn(block):
+                break
+        if not (dates := self._dates or self._date_evidence.verdict(at_end=True)):
+            raise self._date_evidence.refusal(self._header.names[self._time[0]], self._place)
+        features = {}
+        for column, seen in self._columns.items():
+            if seen.is_numeric or self._fields.features:
+                features[column] = self._decimal_of(column)
+            elif seen.words or not self._header.is_unnamed(column):
+                self._left_out[column] = "text" if seen.words else "empty"
+        stand_ins = Counter(self._columns[column].stand_in for column in features)
+        stand_in = next((value for value, _ in stand_ins.most_common() if value), None)
+        return Plan(self._time, dates, self._id, self._key, features, self._left_out, stand_in)
+
+    def _column(self, setting: str, name: str | None) -> int | None:
+        """The column that a setting names, or else the one named after the setting."""
+        column = self._header.find(name or setting)
+        if name and column is None:
+            raise unknown_name(setting, name, self._header.names, self._place)
+        return None if not name and column in self._excluded else column
+
+    def _named_time(self) -> list[int]:
+        columns = [self._column("time", name) for name in self._fields.time]
+        if len(columns) > len(PARTS):
+            raise DriftnestError(f"--time names {len(columns)} columns. Name at most {', '.join(PARTS)}.")
+        return self._header.in_time_order([column for column in columns if column is not None])
+
+    def _choose_time(self, block: Block) -> None:
+        named = [self._time] if self._time else [*self._header.time_choices()]
+        named = [choice for choice in named if self._time or self._excluded.isdisjoint(choice)]
+        for choice in named or self._unnamed_times(block):
+            cells = [block.cells[column] for column in choice]
+            given = self._files.dates
+            counted = given in ("epoch", "spreadsheet") and len(choice) == 1
+            if counted or (forms := forms_that_fit(cells, self._header.names[choice[0]], self._place)):
+                self._time, self._dates = choice, given if counted or forms == ORDERS else forms[0]
+                return
+        if named:
+            names = " and ".join(repr(self._header.names[column]) for column in named[0])
+            row = len(block.raw) // 2
+            example = " ".join(text_of(block.cells[column], row) for column in named[0])
+            raise DriftnestError(
+                f"The time in {self._place} is taken from {names}, but {example[:80]!r} is not a date and "
+                "time. Name its columns with --time, or go without times by giving these to --exclude."
+            )
+
+    def _unnamed_times(self, block: Block) -> list[list[int]]:
+        """Columns that begin with a date, whatever they are called."""
+        taken = {self._id, self._key, *self._excluded}
+        return [
+            [column]
+            for column, cells in block.cells.items()
+            if column not in taken and (pa.types.is_timestamp(cells.type) or _DATE.match(text_of(cells, 0)))
+        ]
+
+    def _candidates(self, block: Block) -> list[int]:
+        header = self._header
+        if self._fields.features:
+            found = dict.fromkeys(map(header.find, self._fields.features))
+            return [column for column in found if column is not None and column not in self._excluded]
+        candidates = []
+        for column, cells in block.cells.items():
+            word = folded(header.names[column])
+            if column in self._excluded or column in (self._id, self._key, *self._time):
+                continue
+            if word in ("label", "id", "key"):
+                self._left_out[column] = word
+            elif word in TIME_WORDS or pa.types.is_timestamp(cells.type):
+                self._left_out[column] = "time"
+            elif counts_rows(cells, self._numbers, word in COUNTER_WORDS or header.is_unnamed(column)):
+                self._left_out[column] = "row counter"
+            else:
+                candidates.append(column)
+        return candidates
+
+    def _learn(self, block: Block) -> bool:
+        """Take in a block, and say whether that is enough."""
+        if self._time and not self._dates:
+            self._date_evidence.add([block.cells[column] for column in self._time])
+            self._dates = self._date_evidence.verdict(at_end=False)
+        mark_is_open = self._mark_is_open()
+        for column, seen in self._columns.items():
+            if not seen.is_settled or (mark_is_open and seen.is_numeric):
+                seen.add(block.cells[column], self._numbers, max(40, SAMPLED_CELLS // len(self._columns)))
+        header, named = self._header, bool(self._fields.features)
+        waiting = any(
+            not (seen.is_settled or named or header.is_unnamed(column))
+            for column, seen in self._columns.items()
+        )
+        return not (waiting or self._mark_is_open() or (self._time and not self._dates))
+
+    def _marks(self) -> Counter[DecimalMark]:
+        return sum((seen.marks for seen in self._columns.values() if seen.is_numeric), Counter())
+
+    def _mark_is_open(self) -> bool:
+        if self._files.decimal or self._marks():
+            return False
+        return self._sheet.separator != "," or any(
+            "," in (each.open_case or "") for each in self._columns.values()
+        )
+
+    def _decimal_of(self, column: int) -> DecimalMark:
+        seen = self._columns[column]
+        if self._files.decimal:
+            return self._files.decimal
+        if marks := seen.marks or self._marks():
+            return marks.most_common(1)[0][0]
+        if seen.open_case and ("," in seen.open_case or self._sheet.separator == ";"):
+            raise DriftnestError(
+                f"Column {self._header.names[column]!r} of {self._place} holds {seen.open_case!r}, whose "
+                "mark may set off decimals or thousands, and no other number settles it. "
+                "Give --decimal point or --decimal comma."
+            )
+        return "point"

@@ -1,0 +1,165 @@
+"""Tables as points, with the features of several files lined up by name."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftnest.core.batch import MAX_FEATURES, NO_TIME
+from driftnest.core.compiled import F64, I64
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
+from driftnest.schemas.settings import FieldSettings
+from driftnest.worker.files.chunks import Chunk, Objects, objects, repeated
+from driftnest.worker.files.names import listing, readable
+from driftnest.worker.files.tables.numbers import Numbers
+from driftnest.worker.files.tables.roles import Header
+from driftnest.worker.files.tables.sheet import Block, Sheet, bytes_in, text_of, texts_of
+from driftnest.worker.files.tables.spellings import BAD
+from driftnest.worker.files.tables.survey import Survey
+from driftnest.worker.files.tables.times import WallClock, read_times
+from driftnest.worker.settings.files import DecimalMark, FileSettings
+
+Problems = dict[int, Rejection]
+
+
+class Table:
+    def __init__(self, sheet: Sheet, fields: FieldSettings, files: FileSettings) -> None:
+        self.source, self._sheet, self._numbers = sheet.source, sheet, Numbers(fields.missing)
+        self.header = Header(sheet.names, files.rename)
+        for name, count in Counter(self.header.names).items():
+            if count > 1:
+                raise DriftnestError(f"{self.source.name} would have two columns {name!r}. Check --rename.")
+        self.plan = Survey(sheet, self.header, fields, files).plan()
+        self._states_utc = sheet.states_utc or any(map(self.header.states_utc, self.plan.time))
+        self._zone = ZoneInfo("UTC") if self._states_utc else fields.zone()
+        self.places: dict[int, int] = {}  # where each feature's column goes among the stream's features
+        self.width = 0
+
+    def chunks(self, timed: bool) -> Iterator[Chunk]:
+        plan, clock = self.plan, WallClock(self._zone)
+        needed = {*plan.time, plan.id, plan.key, *self.places}
+        for block in self._sheet.blocks(sorted(column for column in needed if column is not None) or [0]):
+            problems = dict(block.problems)
+            keys = None if plan.key is None else _keys(block.cells[plan.key])
+            times, values = self._times(block, clock, keys, problems), self._values(block, problems)
+            ids = None if plan.id is None else _ids(block.cells[plan.id], problems)
+            yield Chunk(block.raw, keys, times, values, ids, self._rejections(block, problems))
+
+    def describe(self) -> list[str]:
+        plan, names = self.plan, self.header.names
+        stated = "as the file states" if self._states_utc else "unless a time states its own"
+        time = f"{listing([names[column] for column in plan.time])}; time zone {self._zone.key}, {stated}"
+        lines = [f"Time: {time if plan.time else 'none'}"]
+        lines += [
+            f"{role}: {names[at]}" for role, at in (("Id", plan.id), ("Key", plan.key)) if at is not None
+        ]
+        for why in dict.fromkeys(plan.left_out.values()):
+            left = (self._sheet.names[at] or names[at] for at, each in plan.left_out.items() if each == why)
+            lines.append(f"Left out ({why}): {listing([*dict.fromkeys(map(readable, left))])}")
+        if "comma" in plan.features.values():
+            lines.append("Numbers have decimal commas.")
+        if plan.stand_in:
+            lines.append(
+                f"{plan.stand_in} recurs. If it stands for no value, give --missing={plan.stand_in}."
+            )
+        return lines
+
+    def _rejections(self, block: Block, problems: Problems) -> Objects | None:
+        if not problems:
+            return None
+        rejections = repeated(None, len(block.raw))
+        for row, rejection in problems.items():
+            rejections[row], block.raw[row] = rejection, self._sheet.bytes_of(block, row)
+        return rejections
+
+    def _times(self, block: Block, clock: WallClock, keys: Objects | None, problems: Problems) -> I64:
+        columns = [block.cells[column] for column in self.plan.time]
+        if not columns:
+            return np.full(len(block.raw), NO_TIME)
+        times = clock.to_utc(*read_times(columns, self.plan.dates), keys)
+        for row in np.flatnonzero(times == BAD).tolist():
+            shown = reprlib.repr(" ".join(text_of(cells, row) for cells in columns))
+            message = f"The time is {shown}, which cannot be read. Write it as the other rows do."
+            problems.setdefault(row, Rejection("bad_time", message))
+            times[row] = NO_TIME
+        return times
+
+    def _values(self, block: Block, problems: Problems) -> F64:
+        values = np.full((len(block.raw), self.width), np.nan)
+        mark: DecimalMark
+        for mark in set(self.plan.features.values()):
+            columns = [column for column in self.places if self.plan.features[column] == mark]
+            read = self._numbers.read([block.cells[column] for column in columns], mark)
+            values[:, [self.places[column] for column in columns]] = read.T
+            bad = np.isinf(read)
+            for row in np.flatnonzero(bad.any(axis=0)).tolist():
+                column = columns[bad[:, row].argmax()]
+                shown = reprlib.repr(text_of(block.cells[column], row))
+                message = (
+                    f"Column {self.header.names[column]!r} holds {shown}, not a finite number. "
+                    "Mend it, or give it to --missing if it means no value."
+                )
+                problems.setdefault(row, Rejection("bad_value", message))
+        return values
+
+
+def line_up(tables: Sequence[Table], fields: FieldSettings) -> list[str]:
+    """The stream's features. Each table is told where its columns go."""
+    places: dict[str, int] = {}
+    excluded = set(map(readable, fields.exclude))
+    wanted = [name for name in dict.fromkeys(map(readable, fields.features)) if name not in excluded]
+    for name in wanted:
+        _place(name, tables, places)
+    for table in tables:
+        for column in table.plan.features:
+            if column not in table.places:
+                _place(table.header.names[column], tables, places)
+    for table in tables:
+        table.width = len(places)
+    if len(places) > MAX_FEATURES:
+        raise DriftnestError(
+            f"There are {len(places):,} features, over the limit of {MAX_FEATURES:,}. "
+            "Choose some with --features."
+        )
+    for name in places:
+        if len(name) > MAX_NAME_LENGTH:
+            raise DriftnestError(
+                f"The name {reprlib.repr(name)} is over {MAX_NAME_LENGTH} characters. "
+                "Shorten it with --rename."
+            )
+    return [*places]
+
+
+def _place(name: str, tables: Sequence[Table], places: dict[str, int]) -> None:
+    for table in tables:
+        column = table.header.find(name)
+        if column is not None and column in table.plan.features and column not in table.places:
+            table.places[column] = places.setdefault(name, len(places))
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    return pc.ascii_trim(cells.cast(pa.string()), ' \t"')
+
+
+def _keys(cells: pa.Array) -> Objects:
+    spellings = _trimmed(cells).fill_null("").dictionary_encode()
+    return objects(key or None for key in bytes_in(spellings.dictionary))[spellings.indices.to_numpy()]
+
+
+def _ids(cells: pa.Array, problems: Problems) -> Objects:
+    if pa.types.is_integer(cells.type):
+        return objects(cells.to_pylist())
+    cells = _trimmed(cells)
+    ids: list[Any] = [text or None for text in texts_of(cells)]
+    for row in pc.indices_nonzero(pc.greater(pc.utf8_length(cells), MAX_ID_LENGTH)).to_pylist():
+        problems.setdefault(
+            row, Rejection("bad_id", f"The id is over {MAX_ID_LENGTH} characters. Shorten it.")
+        )
+    return objects(ids)
