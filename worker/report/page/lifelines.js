@@ -2,11 +2,11 @@
 "use strict";
 
 const LIFE_MARKS = {
-  "cluster.created": { word: "appeared", symbol: "circle" },
-  "cluster.returned": { word: "returned", symbol: "triangle" },
-  "cluster.split": { word: "split off", symbol: "star" },
-  "cluster.merged": { word: "merged into another", symbol: "diamond" },
-  "cluster.expired": { word: "no longer seen", symbol: "square" },
+  "cluster.created": { word: "appeared", symbol: d3.symbolCircle },
+  "cluster.returned": { word: "returned", symbol: d3.symbolTriangle },
+  "cluster.split": { word: "split off", symbol: d3.symbolStar },
+  "cluster.merged": { word: "merged into another", symbol: d3.symbolDiamond },
+  "cluster.expired": { word: "no longer seen", symbol: d3.symbolSquare },
 };
 const ROOMY_CLUSTERS = 14;
 
@@ -25,10 +25,8 @@ function lifelinesSection(story, choices) {
 }
 
 function symbolIcon(symbol) {
-  const shape = { circle: d3.symbolCircle, triangle: d3.symbolTriangle, star: d3.symbolStar };
-  Object.assign(shape, { diamond: d3.symbolDiamond, square: d3.symbolSquare });
   const svg = d3.create("svg").attr("viewBox", [-7, -7, 14, 14]);
-  svg.append("path").attr("d", d3.symbol(shape[symbol], 50)());
+  svg.append("path").attr("d", d3.symbol(symbol, 50)());
   return svg.node();
 }
 

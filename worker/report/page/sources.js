@@ -13,7 +13,10 @@ function fileSource({ models, stories, total, changed }) {
     live: false,
     note: `${whole(changed)} had a lasting change. ${stories.length < total ? leftOut : ""}`,
     has: (name) => byName.has(name),
-    story: async (name) => byName.get(name),
+    async story(name) {
+      if (!byName.has(name)) throw new Error(`This file has no charts for ${name}.`);
+      return byName.get(name);
+    },
     async list(contains) {
       const matching = models.filter((model) => model.name.toLowerCase().includes(contains.toLowerCase()));
       return { models: matching.slice(0, LISTED_MODELS), total: contains ? matching.length : total };

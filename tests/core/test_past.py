@@ -1,0 +1,55 @@
+"""The history and the diary stay bounded, and stay true."""
+
+import numpy as np
+import pytest
+
+from driftnest.core.diary import Diary
+from driftnest.core.events import DriftEvent, Moment
+from driftnest.core.history import BIN, COUNT
+from tests.pipeline.driving import drive, pipeline
+
+
+@pytest.mark.parametrize("restless", [False, True])
+def test_the_history_joins_bins_and_forgets_only_if_clusters_keep_changing(restless):
+    random, subject = np.random.default_rng(0), pipeline("100")
+    places = random.uniform(-300, 300, (150, 3)) if restless else np.zeros((150, 3))
+    values = np.repeat(places, 200, axis=0) + random.normal(size=(30_000, 3))
+    values[::2] = random.normal(100, 1, (15_000, 3))
+    documents = [{"features": row} for row in values.tolist()]
+    drive(subject, documents[:100])
+    subject.model(b"").frame.history.most_rows = 64
+    drive(subject, documents[100:], first_offset=100)
+    frame = subject.model(b"").frame
+    history = frame.history
+    rows = history.rows[: history.length]
+    assert len(rows) <= max(64, 4 * len(frame.ledger.counts))
+    assert history.stride > 1 or restless
+    assert history.forgotten == 0 or restless
+    assert rows[:, COUNT].sum() + history.forgotten == pytest.approx(30_000, abs=100)
+    sizes = np.bincount(rows[:, BIN] - rows[0, BIN], rows[:, COUNT])
+    assert set(sizes[1:-1]) == {100 * history.stride}
+
+
+def event(kind, offset, feature=None):
+    at = Moment(offset, None)
+    return DriftEvent(type=kind, at=at, summary="", episode=offset, since=at, causes=(), feature=feature)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_full_diary_still_knows_what_is_open_and_how_many_drifts_lasted(seed):
+    random, diary = np.random.default_rng(seed), Diary(12)
+    still_open, sustained = {}, 0
+    for offset in range(600):
+        feature = random.choice([None, None, None, *"abcdefghijklmnopqrstuvwxyz"[: 5 * seed + 1]])
+        if feature in still_open:
+            kind = "data.restored" if feature else random.choice(["drift.temporary", "drift.sustained"])
+            del still_open[feature]
+        else:
+            kind, still_open[feature] = "data.gap" if feature else "drift.suspected", offset
+        sustained += kind == "drift.sustained"
+        diary.add(event(kind, offset, feature))
+        for each in (diary, Diary(12, diary.entries, diary.dropped)):
+            assert {entry.feature: entry.offset for entry in each.open.values()} == still_open
+            assert each.count("drift.sustained") == sustained
+        assert len(diary.entries) <= 12 + len(still_open)
+        assert len(diary.entries) + diary.dropped.total() == offset + 1

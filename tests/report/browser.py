@@ -1,0 +1,42 @@
+"""Headless Chromium, with tabs that note every error, refusal by the policy and request."""
+
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from tests.kafka_fixtures import missing
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+
+@contextmanager
+def chromium():
+    path = next(filter(None, map(shutil.which, NAMES)), None)
+    if path is None:
+        missing("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+class Tab:
+    def __init__(self, browser, url, width=1200, **options):
+        self.problems, self.requests = [], []
+        self.page = page = browser.new_page(viewport={"width": width, "height": 900}, **options)
+        page.on("console", lambda message: self.problems.append(message.text))
+        page.on("pageerror", lambda error: self.problems.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.goto(url)
+        page.wait_for_selector("h1, #status.failed")
+
+    def text(self, selector):
+        return "\n".join(self.page.locator(selector).all_text_contents())
+
+    def count(self, selector):
+        return self.page.locator(selector).count()
+
+    def tooltip(self, selector):
+        """The text of the tip over the first match. A long line is wrapped, so spaces are left out."""
+        self.page.locator(selector).first.hover(force=True)
+        tip = self.page.wait_for_selector("[aria-label=tip] text")
+        return "".join(tip.text_content().replace("\u200b", "").split())

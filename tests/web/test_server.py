@@ -1,0 +1,201 @@
+"""The web server, over hosts that can be put in states that are hard to hold a real worker in."""
+
+import base64
+import dataclasses
+from concurrent.futures import Future
+from contextlib import ExitStack
+from urllib.parse import quote, urlsplit
+
+import numpy as np
+import orjson
+import pytest
+
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.records import Records
+from driftnest.worker.settings import Secret
+from driftnest.worker.settings.web import WebSettings
+from driftnest.worker.web import Metrics, NotHeld, WebServer, census
+from tests.pipeline.driving import drive, pipeline, points
+from tests.report.streams import eventful, fed
+from tests.web.client import get, metric, samples
+
+PLACE = ("points", 0)
+
+
+@dataclasses.dataclass
+class Host:
+    pipeline: object = None
+    group: dict = dataclasses.field(default_factory=dict)
+    problem: str | None = None
+    step: str | None = None
+    busy: bool = False
+    reads: int = 0
+    metrics: Metrics = dataclasses.field(default_factory=Metrics)
+
+    def fault(self):
+        return self.problem
+
+    def waiting_for(self):
+        return self.step
+
+    def owners(self):
+        return self.group
+
+    def read(self, place, reader):
+        self.reads += 1
+        future = Future()
+        if self.pipeline is None or place != PLACE:
+            future.set_exception(NotHeld())
+        elif not self.busy:
+            future.set_result(reader(self.pipeline))
+        return future
+
+    def feed(self, values):
+        records = Records(np.arange(len(values)), [None] * len(values), values)
+        self.metrics.hold(*PLACE).count(self.pipeline.process(records))
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+
+        def serve(host, **settings):
+            if host.pipeline:
+                host.metrics.hold(*PLACE)
+            return stack.enter_context(WebServer(WebSettings(port=0, **settings), host, host.metrics)).url
+
+        yield serve
+
+
+def test_probes_give_the_reason_for_a_failure(serve):
+    host = Host(step="compiling kernels")
+    url = serve(host)
+    assert urlsplit(url).hostname == "127.0.0.1"
+    assert get(f"{url}/healthz").status == 200
+    assert get(f"{url}/readyz")[::2] == (503, "compiling kernels\n")
+    host.step, host.problem = None, "an agent has failed"
+    assert get(f"{url}/healthz")[::2] == get(f"{url}/readyz")[::2] == (503, "an agent has failed\n")
+
+
+def test_a_busy_partition_does_not_stop_a_scrape(serve):
+    assert metric(samples(serve(Host(pipeline(), busy=True))), "partitions") == 1
+
+
+def test_metrics_follow_the_outputs_and_end_with_the_partition(serve):
+    host = Host(pipeline())
+    url = serve(host)
+    assert metric(samples(url), "events_total", type="drift.sustained") == 0
+    documents = [orjson.dumps(each) for each in eventful()]
+    host.feed([b"{", *documents[:1450]])
+    found = samples(url)
+    assert metric(found, "points_total") == 1450
+    assert metric(found, "dead_letters_total", reason="undecodable") == 1
+    assert [metric(found, name) for name in ("models", "clusters", "open_gaps")] == [1, 3, 1]
+    host.feed(documents[1450:2650])
+    found = samples(url)
+    assert [metric(found, name) for name in ("open_gaps", "open_drift_episodes")] == [0, 1]
+    assert 0 < metric(found, "outlier_ratio") < 0.5
+    host.metrics.release(*PLACE)
+    assert not [each for each in samples(url) if "partition" in each.labels]
+
+
+def test_the_drift_state_names_the_episode_of_the_events(serve):
+    subject = pipeline()
+    *_, suspicion = drive(subject, eventful()[:2650])["drift"]
+    drift = get(f"{serve(Host(subject))}/api/models/points/0").json()["drift"]
+    assert drift["state"] == "suspected"
+    assert [drift["latest"][name] for name in ("type", "episode", "summary")] == [
+        suspicion[name] for name in ("type", "episode", "summary")
+    ]
+
+
+def test_many_models_are_listed_a_page_at_a_time_and_add_no_series(serve, monkeypatch):
+    monkeypatch.setattr(census, "SLICE_SECONDS", 0.001)
+    keys = [f"station {number:03}".encode() for number in range(300)]
+    url = serve(Host(fed(points(300), keys, model_per="key")))
+    first = get(f"{url}/api/models?limit=200").json()
+    rest = get(f"{url}/api/models?limit=200&after={quote(first['models'][-1]['name'])}").json()
+    assert [each["name"] for each in first["models"] + rest["models"]] == [
+        f"points/0/{key.decode()}" for key in keys
+    ]
+    assert get(f"{url}/api/models?contains=ION+29").json()["total"] == 10
+    assert get(f"{url}/api/models?limit=0").status == 400
+    assert metric(samples(url), "models") == 300
+    assert "station" not in get(f"{url}/metrics").text
+
+
+@pytest.mark.parametrize(
+    "key", [b"a/b", b"..", b"100%2F", b"two\nlines", b"\xff", "é?#".encode(), b"%" * 1000]
+)
+def test_any_key_can_be_asked_for_through_another_worker(serve, key):
+    owner = serve(Host(fed(points(5), [key] * 5, model_per="key")))
+    url = serve(Host(group={PLACE: owner}))
+    (listed,) = get(f"{url}/api/models").json()["models"]
+    assert get(f"{url}/api/models/{quote(listed['name'], safe='')}").json()["model"] == listed["name"]
+
+
+def test_workers_that_each_name_the_other_do_not_loop(serve):
+    one, other = Host(), Host()
+    other.group[PLACE] = url = serve(one)
+    one.group[PLACE] = serve(other)
+    answer = get(f"{url}/api/models/points/0")
+    assert (answer.status, answer.headers["Retry-After"], one.reads, other.reads) == (503, "2", 1, 1)
+    assert get(f"{url}/api/models").json()["unavailable"] == ["points/0"]
+
+
+def test_an_owner_that_has_gone_is_named(serve):
+    with WebServer(WebSettings(port=0), Host(), Metrics()) as gone:
+        url = serve(Host(group={PLACE: gone.url}))
+    answer = get(f"{url}/api/models/points/0")
+    assert (answer.status, gone.url in answer.json()["error"]) == (502, True)
+
+
+@pytest.mark.parametrize("name", ["points/0/nobody", "points/7", "other/0", "points", "points/" + "9" * 40])
+def test_an_unknown_model_is_not_found(serve, name):
+    host = Host(fed(points(5)))
+    host.group[PLACE] = url = serve(host)
+    assert get(f"{url}/api/models/{name}").status == 404
+
+
+def test_model_data_needs_the_token_but_probes_and_metrics_do_not(serve):
+    url = serve(Host(fed(points(5))), api_token=Secret("open sésame"))
+    basic = "Basic " + base64.b64encode("anyone:open sésame".encode()).decode()
+    for path in ("/", "/api/models", "/api/models/points/0", "/api/stories/points/0"):
+        for wrong in ("", "Bearer", "Bearer open", "Basic !", "Bearer \xff"):
+            assert get(url + path, Authorization=wrong).status == 401
+        assert get(url + path, Authorization=basic).status == 200
+        assert get(url + path, Authorization="Bearer open sésame".encode()).status == 200
+    assert [get(url + path).status for path in ("/healthz", "/readyz", "/metrics")] == [200] * 3
+
+
+def test_a_worker_without_the_token_is_no_way_round_it(serve):
+    url = serve(Host(group={PLACE: serve(Host(fed(points(5))), api_token=Secret("secret"))}))
+    assert get(f"{url}/api/models/points/0").status == 401
+    assert get(f"{url}/api/models").json()["models"] == []
+
+
+def test_loopback_gives_model_data_only_under_its_own_name_and_only_to_read(serve):
+    url = serve(Host(fed(points(5))))
+    assert get(f"{url}/api/models", Host="elsewhere.example").status == 403
+    assert get(f"{url}/api/models", Host="localhost:8000").status == 200
+    assert get(f"{url}/api/models/points/0", "DELETE").status == 405
+
+
+def test_a_taken_port_is_refused_with_the_remedy(serve):
+    settings = WebSettings(port=urlsplit(serve(Host())).port)
+    with pytest.raises(DriftnestError, match="set port"), WebServer(settings, Host(), Metrics()):
+        pass
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"port": 70_000},
+        {"advertise": "worker-0:6066"},
+        {"advertise": "http://a:b"},
+        {"api_token": Secret("")},
+    ],
+)
+def test_unusable_settings_are_refused(given):
+    with pytest.raises(DriftnestError, match=next(iter(given)).replace("_", "-")):
+        WebSettings(**given)
