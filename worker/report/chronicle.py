@@ -24,6 +24,7 @@ def chronicle(diary: Diary, axis: Axis) -> dict[str, Any]:
     return {
         "sustained": diary.count("drift.sustained"),
         "temporary": diary.count("drift.temporary"),
+        "gaps": diary.count("data.gap"),
         "events": [_event(entry, axis) for entry in entries],
         "eventsLeftOut": diary.dropped.total() + len(diary.entries) - len(entries),
         "episodes": [

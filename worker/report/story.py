@@ -112,13 +112,12 @@ class _Portraits:
         }
 
     def _description(self, id_: int) -> str:
-        """A cluster that has gone keeps the words of its last event, which set it against its own time."""
+        """A cluster that expired keeps the words of that event, which set it against its own time."""
         slot = self._slots.get(id_)
-        told = (entry.description for entry in reversed(self._model.diary.entries) if entry.cluster == id_)
-        last_words = next(told, None)
-        if slot is None or (last_words and self._roster.states[slot] != LIVE):
-            return last_words or ""
-        return describe(self._roster, slot, self._model.names)
+        last = next((entry for entry in reversed(self._model.diary.entries) if entry.cluster == id_), None)
+        if last and last.description and (slot is None or last.type == "cluster.expired"):
+            return last.description
+        return "" if slot is None else describe(self._roster, slot, self._model.names)
 
     def _series(self, chosen: Any) -> dict[str, Any]:
         bins, counts, means = self._past.course(np.flatnonzero(chosen), self._shown)

@@ -22,7 +22,7 @@ function headline(story) {
 function verdict(story) {
   if (!story.found) return "No pattern has formed yet";
   const main = story.bySize.filter((cluster) => cluster.share >= MAIN_SHARE);
-  const dominated = main.length < story.found && d3.sum(main, (each) => each.share) >= MAIN_COVERAGE;
+  const dominated = main.length < story.found && d3.sum(main, (each) => each.share) > 0.5;
   const seen = dominated ? counted(main.length, "main pattern") : counted(story.found, "pattern");
   if (!story.sustained) return `${seen}, ${calmInWords(story)}`;
   const changes = `${seen} and ${counted(story.sustained, "lasting change")}`;
@@ -106,19 +106,20 @@ function changes(story) {
       story.temporary > 0 && `${counted(story.temporary, "temporary drift")} came and went. `,
       moved.length > 0 &&
         `Cluster${moved.length > 1 ? "s" : ""} ${listed(moved)} moved by a whole width or more. `,
-      gapsInWords(story.episodesOf("gap")),
+      gapsInWords(story),
     ),
   ];
 }
 
-function gapsInWords(gaps) {
+function gapsInWords(story) {
+  const gaps = story.episodesOf("gap");
   const subjects = (some) => {
     const names = [...new Set(some.map((gap) => gap.feature ?? "the whole key"))];
     return names.length > 3 ? counted(names.length, "feature") : listed(names);
   };
   const open = gaps.filter((gap) => gap.open);
   return [
-    gaps.length > 0 && `The data had ${counted(gaps.length, "gap")}, in ${subjects(gaps)}. `,
+    gaps.length > 0 && `The data had ${counted(story.gaps, "gap")}, in ${subjects(gaps)}. `,
     open.length > 0 && `Still not reporting: ${subjects(open)}.`,
   ];
 }
