@@ -36,6 +36,8 @@ def send(group, partition, documents):
 
 
 def settled(group):
+    for worker in group.workers:
+        assert worker.running, worker.last_words()
     held = [metric(samples(url), "partitions") for url in group.urls]
     return held == [1, 1] and all(get(f"{url}/readyz").status == 200 for url in group.urls)
 

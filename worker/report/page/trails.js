@@ -27,23 +27,21 @@ function trailsSection(story, choices, choose) {
   );
 }
 
-/** The feature in which the clusters' means differ most, and the one that adds most to it. */
-function tellingPair(story) {
-  const rows = story.clusters.flatMap((cluster) => cluster.rows);
-  const columns = story.features.map(({ scale }, index) =>
-    rows.map(({ means, count }) =>
-      means[index] == null ? 0 : (Math.sqrt(count) * (means[index] - story.everything.mean[index])) / scale,
-    ),
-  );
+/** The feature in which the clusters differ most, and the one whose means add most to it. */
+function tellingPair({ clusters, features, everything }) {
+  const deviations = (parts) =>
+    features.map(({ scale }, index) =>
+      parts.map(({ means, count }) =>
+        means[index] == null ? 0 : (Math.sqrt(count) * (means[index] - everything.mean[index])) / scale,
+      ),
+    );
   const product = (a, b) => d3.sum(a, (value, index) => value * b[index]);
-  const first = d3.maxIndex(columns, (column) => product(column, column));
+  const wholes = deviations(clusters.map((cluster) => ({ means: cluster.mean, count: cluster.share })));
+  const first = d3.maxIndex(wholes, (column) => product(column, column));
+  const columns = deviations(clusters.flatMap((cluster) => cluster.rows));
   const lead = columns[first];
-  const unexplained = (column) =>
-    product(column, column) - product(column, lead) ** 2 / (product(lead, lead) || 1);
-  return [
-    first,
-    d3.maxIndex(columns, (column, index) => (index === first ? -Infinity : unexplained(column))),
-  ];
+  const added = (column) => product(column, column) - product(column, lead) ** 2 / (product(lead, lead) || 1);
+  return [first, d3.maxIndex(columns, (column, index) => (index === first ? -Infinity : added(column)))];
 }
 
 /** Joins neighbouring stops while the path mostly doubles back on itself, which is noise and not travel. */
