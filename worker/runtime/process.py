@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from driftnest.core.errors import DriftnestError
+from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.check import check_connection
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.runtime import hooks
@@ -142,7 +143,7 @@ def _report(failure: BaseException) -> int:
 def _quieten_libraries() -> None:
     """They log each retry as an error. The worker says once what is wrong."""
     if not log.isEnabledFor(logging.DEBUG):
-        for name in ("aiokafka", "faust", "mode", "asyncio", hooks.__name__):
+        for name in ("aiokafka", "faust", "mode", "asyncio", hooks.__name__, clients.log.name):
             logging.getLogger(name).setLevel(logging.CRITICAL)
 
 

@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 RETRY_SECONDS = 1  # A worker that has lost its partitions hears so within this time.
 WATCH_SECONDS = 3
+RENEW_SECONDS = 5
 IDLE_SECONDS = 0.5
 
 
@@ -69,7 +70,8 @@ class Tenure:
         self._station, self._job, self._desk = station, station.job, station.desk
         self._places, self._membership = places, station.app.consumer.membership
         self.trouble: str | None = "recovering its partitions"
-        self._serving = self._ending = self._renewing = False
+        self._ending = self._renewing = False
+        self._deadline: asyncio.Timeout | None = None  # of the last commit; None while recovering
         self._damage: Exception | None = None
         station.keep_only(places)
         self.task = asyncio.create_task(self._run())
@@ -77,16 +79,19 @@ class Tenure:
     async def end(self, patience: float) -> None:
         """Commit and snapshot, if that can be done in time. Nothing is lost if it cannot."""
         self._ending = True
-        self.renew()
-        if self._serving:
-            await asyncio.wait([self.task], timeout=patience)
-        self.task.cancel()
+        if self._deadline:
+            self.renew(patience)
+        else:
+            self.task.cancel()
         await asyncio.wait([self.task])
 
-    def renew(self) -> None:
+    def renew(self, patience: float = RENEW_SECONDS) -> None:
         """Commit and snapshot, then look at the topics and offsets again."""
         self._renewing = True
         self._desk.has_work.set()
+        if self._deadline and not self._deadline.expired():
+            soon = asyncio.get_running_loop().time() + patience
+            self._deadline.reschedule(min(soon, self._deadline.when() or soon))
 
     def spoil(self, damage: Exception) -> None:
         """A batch failed half way, so nothing in memory may be committed."""
@@ -109,7 +114,7 @@ class Tenure:
         station, settings, began = self._station, self._job.worker, time.monotonic()
         self._renewing, self._damage = False, None
         layout = await station.aside(prepare_topics, station.cluster, settings.topics, settings.topic_wait)
-        places = [place for place in self._places if place in set(layout.places)]
+        places = sorted(set(self._places) & set(layout.places))
         if not places:
             self.trouble = None
             await self._watch(layout)
@@ -123,12 +128,13 @@ class Tenure:
             watching = asyncio.create_task(self._watch(layout))
             try:
                 self._desk.open(partitions, began)
-                self._serving, self.trouble = True, None
+                self.trouble = None
                 committer = Committer(self._job.app, self._desk, transactions, recovery, partitions)
-                await self._commit_until_renewed(committer)
+                async with asyncio.timeout(None) as self._deadline:
+                    await self._commit_until_renewed(committer)
                 station.kept = {place: each for place, each in partitions.items() if each.settled}
             finally:
-                self._serving = False
+                self._deadline = None
                 self._desk.close()
                 watching.cancel()
 

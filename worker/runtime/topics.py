@@ -23,7 +23,7 @@ _COMPACT = {"cleanup.policy": "compact"}
 # Compaction leaves the newest segment alone, and keeps each transaction's marker as long as a tombstone.
 _CHANGELOG = _COMPACT | {"segment.bytes": str(64 * 2**20), "delete.retention.ms": str(3_600_000)}
 _RACED = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
-_PASSING = (KafkaError._TIMED_OUT, KafkaError._TRANSPORT, KafkaError.REQUEST_TIMED_OUT)
+_PASSING = (KafkaError.NOT_CONTROLLER, KafkaError.REQUEST_TIMED_OUT)
 _POLL_SECONDS = 0.1
 
 
@@ -142,7 +142,7 @@ def _refusal(cluster: Cluster, future: Future[None]) -> str | None:
         cluster.answer(future)
     except KafkaException as failure:
         error = failure.args[0]
-        if error.code() in _PASSING:
+        if error.code() < 0 or error.code() in _PASSING:  # Below 0, no broker has answered.
             raise
         if error.code() not in _RACED:
             return error.str()

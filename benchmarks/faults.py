@@ -1,0 +1,218 @@
+"""Breaks workers, disks and the broker under load, then checks every output against an undisturbed run.
+
+The seed fixes the points and the order of the faults. Where each lands is up to the machine.
+"""
+
+import argparse
+import contextlib
+import logging
+import random
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.rig import audit
+from benchmarks.rig.points import Points
+from benchmarks.rig.stage import Stage, WorkerProcess
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.kafka.broker import Broker
+from driftnest.worker.warmup import compile_kernels
+
+PARTITIONS, MOST_WORKERS = 6, 3
+SESSION_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Verdict:
+    faults: Counter[str]
+    points: int
+    outputs: Counter[str]
+    wrong: list[tuple[str, int]]  # the streams and partitions that differ
+
+
+class Load(threading.Thread):
+    """Sends a burst of points for each fault, and a trickle in between."""
+
+    def __init__(self, stage: Stage, seed: int) -> None:
+        super().__init__(daemon=True)
+        self._stage, self.quota, self.sent, self.finished = stage, 0, 0, False
+        self._sources = [
+            Points(seed * PARTITIONS + each, keys=30, active=3, calm=8000, bad=0.001)
+            for each in range(PARTITIONS)
+        ]
+
+    def run(self) -> None:
+        while self.sent < self.quota or not self.finished:
+            count = 300 if self.sent < self.quota else 5
+            for partition, source in enumerate(self._sources):
+                self._stage.send(source.take(count), partition)
+            self.sent += count * PARTITIONS
+            time.sleep(0.05)
+
+
+class Storm:
+    """The workers, and the harm that can be done to them."""
+
+    def __init__(self, stage: Stage, broker: Broker, seed: int) -> None:
+        self._stage, self._broker, self._random = stage, broker, random.Random(seed)
+        self.workers: dict[int, WorkerProcess] = {}
+        self._growing = True
+        self._start(0)
+
+    def kinds(self) -> dict[str, Callable[[], None]]:
+        return {
+            "SIGKILL at any moment": lambda: self._restart(WorkerProcess.kill),
+            "SIGKILL inside a transaction": lambda: self._kill_at("outputs", "commit", "committed"),
+            "SIGKILL inside a snapshot": lambda: self._kill_at("snapshot", "disk"),
+            "SIGTERM": lambda: self._restart(self._terminate),
+            "wiped disk": lambda: self._restart(WorkerProcess.kill, WorkerProcess.wipe),
+            "stale disk": lambda: self._restart(WorkerProcess.kill, self._put_back_old_disk),
+            "corrupt disk": lambda: self._restart(WorkerProcess.kill, self._corrupt_disk),
+            "full disk": lambda: self._restart(self._fill_disk, WorkerProcess.kill),
+            "frozen past the group's timeout": self._freeze,
+            "failed or unanswered commit": lambda: self._spring(
+                self._victim(), "fail", "commit", "committed"
+            ),
+            "scaled up or down": self._scale,
+            "broker restart or kill": self._restart_broker,
+        }
+
+    def settle(self) -> None:
+        """Wait for output from every partition. A worker that exits by itself fails the run."""
+        ends = self._stage.ends()
+        self._stage.until(lambda: self._stage.reached(ends), *self.workers.values())
+
+    def _start(self, slot: int) -> None:
+        """The second worker is a static member of the group."""
+        self.workers[slot] = self._stage.start(
+            str(slot), traps=True, instance_id="one" if slot == 1 else None
+        )
+
+    def _victim(self) -> WorkerProcess:
+        return self.workers[self._random.choice(sorted(self.workers))]
+
+    def _restart(self, *harms: Callable[[WorkerProcess], object]) -> None:
+        slot = self._random.choice(sorted(self.workers))
+        assert self.workers[slot].running, self.workers[slot].output()
+        for harm in harms:
+            harm(self.workers[slot])
+        self._start(slot)
+
+    def _spring(self, worker: WorkerProcess, action: str, *steps: str) -> None:
+        worker.set_trap(self._random.choice(steps), action)
+        self._stage.until(
+            lambda: worker.sprung, *(each for each in self.workers.values() if each is not worker)
+        )
+
+    def _kill_at(self, *steps: str) -> None:
+        self._restart(lambda worker: self._spring(worker, "kill", *steps), WorkerProcess.kill)
+
+    def _terminate(self, worker: WorkerProcess) -> None:
+        self._stage.until(lambda: worker.url, worker)
+        worker.stop(10)
+        assert worker.exit_code() == 0, worker.output()
+
+    def _put_back_old_disk(self, worker: WorkerProcess) -> None:
+        """The disk as it is now is kept for next time."""
+        old, spare = worker.data_dir.with_name("old"), worker.data_dir.with_name("spare")
+        worker.data_dir.mkdir(exist_ok=True)
+        if not old.exists():
+            shutil.copytree(worker.data_dir, old)
+        worker.data_dir.rename(spare)
+        old.rename(worker.data_dir)
+        spare.rename(old)
+
+    def _corrupt_disk(self, worker: WorkerProcess) -> None:
+        scribble = random.Random(self._random.random())
+        for path in sorted(worker.data_dir.rglob("*")):
+            if path.is_file() and (data := bytearray(path.read_bytes())) and scribble.random() < 0.5:
+                at = scribble.randrange(len(data))
+                data[at : at + 16] = scribble.randbytes(16)
+                path.write_bytes(data)
+
+    def _fill_disk(self, worker: WorkerProcess) -> None:
+        self._stage.until(lambda: worker.get("/readyz"), worker)
+        worker.usage.rlimit(psutil.RLIMIT_FSIZE, (1024, 1024))
+        assert worker.exit_code() == 1, worker.output()
+
+    def _freeze(self) -> None:
+        worker = self._victim()
+        self._spring(worker, "freeze", "agent", "offsets", "outputs", "commit", "snapshot")
+        with worker.frozen():
+            time.sleep(SESSION_SECONDS + self._random.uniform(0.2, 2))
+
+    def _scale(self) -> None:
+        count = len(self.workers)
+        self._growing = count == 1 or (self._growing and count < MOST_WORKERS)
+        if self._growing:
+            self._start(count)
+        else:
+            self._terminate(self.workers.pop(count - 1))
+
+    def _restart_broker(self) -> None:
+        self._stage.until(lambda: all(each.get("/readyz") for each in self.workers.values()))
+        self._random.choice([self._broker.stop, self._broker.kill])()
+        self._broker.start()
+
+
+def run(broker: Broker, folder: Path, seed: int, faults: int, points: int, engine: str = "mdsc") -> Verdict:
+    """Each kind of fault comes once before any comes again. One in five strikes during a recovery."""
+    compile_kernels(engine)
+    quick = {"session_timeout": SESSION_SECONDS, "snapshot_interval": 1}
+    order, done = random.Random(seed), Counter[str]()
+    with Stage(broker.address, folder, PARTITIONS, engine=engine, model_per="key", **quick) as stage:  # type: ignore[arg-type]
+        load, storm = Load(stage, seed), Storm(stage, broker, seed)
+        load.start()
+        storm.settle()
+        kinds = storm.kinds()
+        deck: list[str] = []
+        for number in range(1, faults + 1):
+            deck = deck or order.sample(list(kinds), len(kinds))
+            load.quota, kind = points * number // faults, deck.pop()
+            print(f"{time.strftime('%X')} fault {number}: {kind}", file=sys.stderr)
+            time.sleep(order.uniform(0, 0.5))
+            kinds[kind]()
+            done[kind] += 1
+            if order.random() > 0.2:
+                storm.settle()
+        load.finished = True
+        load.join()
+        stage.drain(*storm.workers.values())
+        seen = audit.tally(audit.committed(stage))
+        expected = audit.tally(audit.undisturbed(stage, PipelineSettings(engine=engine, model_per="key")))  # type: ignore[arg-type]
+    outputs = Counter[str]()
+    for (stream, _), each in seen.items():
+        outputs[stream] += each.records
+    wrong = sorted(lane for lane in seen.keys() | expected.keys() if seen.get(lane) != expected.get(lane))
+    return Verdict(done, load.sent, outputs, wrong)
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.faults", description=__doc__)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--faults", type=int, default=204)
+    parser.add_argument("--points", type=int, default=10_000_000, help="the least to send")
+    parser.add_argument("--engine", choices=["mdsc", "uiclust"], default="mdsc")
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep logs and data")
+    options = parser.parse_args(arguments)
+    logging.disable(logging.ERROR)  # This process would report each dead letter and broker restart.
+    with contextlib.ExitStack() as stack:
+        folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        broker = stack.enter_context(Broker(folder / "kafka"))
+        verdict = run(broker, folder, options.seed, options.faults, options.points, options.engine)
+    for name, count in [*verdict.faults.items(), ("points", verdict.points), *verdict.outputs.items()]:
+        print(f"{count:>12,}  {name}")
+    print(f"These differ: {verdict.wrong}" if verdict.wrong else "No record was lost, doubled or changed.")
+    return bool(verdict.wrong)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

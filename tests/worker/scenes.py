@@ -1,0 +1,96 @@
+"""Steps and checks that the worker's tests share."""
+
+import contextlib
+import io
+
+import orjson
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+
+from benchmarks.rig import audit
+from benchmarks.rig.points import Points
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker import cli
+from driftnest.worker.state.checkpoint import Place
+
+
+def feed(stage, count, *workers, seed=0, **shape):
+    """Send `count` points to every partition, and wait for `workers` to commit them."""
+    for place in stage.places:
+        stage.send(Points(seed + place.partition, **shape).take(count), place.partition, place.topic)
+    stage.flush()
+    if workers:
+        stage.drain(*workers)
+
+
+def crash_with_a_replay_owed(stage, **shape):
+    """Leaves each partition committed up to 1000, with its snapshot at 400 or before."""
+    worker = stage.start()
+    feed(stage, 400, worker, **shape)
+    feed(stage, 600, worker, **shape)
+    worker.kill()
+    return worker
+
+
+def stop_cleanly(worker):
+    worker.stop(10)
+    assert worker.exit_code() == 0, worker.output()
+
+
+def refusal(worker):
+    """The last words of a worker that must give up."""
+    assert worker.exit_code() == 1, worker.output()
+    assert "Traceback" not in worker.output()
+    return next(line for line in reversed(worker.output().splitlines()) if " ERROR " in line)
+
+
+def messages(stage, stream, partition=0):
+    return [each for batch in audit.read(stage, f"{stage.app}.{stream}", partition) for each in batch]
+
+
+def outputs(stage, stream="assignments", partition=0):
+    return [orjson.loads(each.value()) for each in messages(stage, stream, partition)]
+
+
+def assert_undisturbed(stage, **settings):
+    seen = audit.tally(audit.committed(stage))
+    assert seen and seen == audit.tally(audit.undisturbed(stage, PipelineSettings(**settings)))
+
+
+def await_empty_group(stage):
+    stage.until(lambda: stage.cluster.members() == 0)
+
+
+def move_offsets(stage, offsets):
+    """As kafka-consumer-groups.sh does."""
+    await_empty_group(stage)
+    moved = [TopicPartition(stage.topic, partition, offset) for partition, offset in offsets.items()]
+    asked = stage.cluster.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(stage.app, moved)])
+    assert not any(each.error for each in asked[stage.app].result().topic_partitions)
+
+
+def delete_group(stage):
+    """Kafka does the same to a group whose offsets have expired."""
+    await_empty_group(stage)
+    stage.cluster.admin.delete_consumer_groups([stage.app])[stage.app].result()
+
+
+def expire(stage, partition, before):
+    (future,) = stage.cluster.admin.delete_records([TopicPartition(stage.topic, partition, before)]).values()
+    future.result()
+
+
+def delete_topic(stage, name):
+    old = stage.cluster.topics([name])[name]
+    stage.cluster.admin.delete_topics([name])[name].result()
+    stage.until(lambda: stage.cluster.topics([name]).get(name) != old)
+
+
+def checkpoint(stage, partition=0):
+    return stage.checkpoints()[Place(stage.topic, partition)]
+
+
+def reset(stage, *flags):
+    """The exit code and all that `driftnest reset` prints."""
+    said = io.StringIO()
+    with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
+        return cli.main(["reset", *stage.naming, *flags]), said.getvalue()

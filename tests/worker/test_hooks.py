@@ -1,0 +1,197 @@
+"""Each hook into Faust and aiokafka. When one of these fails after an upgrade, read the hook again."""
+
+import asyncio
+import inspect
+import struct
+from importlib.metadata import version
+
+import faust
+import pytest
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka.consumer import fetcher
+from aiokafka.protocol.transaction import TxnOffsetCommitRequest
+from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import calc_crc32c
+from faust.assignor import PartitionAssignor
+from faust.assignor.client_assignment import ClientAssignment
+from faust.tables import TableManager
+from faust.transport.drivers import aiokafka as driver
+
+from driftnest.schemas.documents import parse_json
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.runtime.app import Worker
+from driftnest.worker.runtime.faults import describe
+from driftnest.worker.runtime.hooks import client, services, transport
+from driftnest.worker.runtime.job import Job
+from driftnest.worker.runtime.outbox import Outbox
+from driftnest.worker.runtime.transactions import fenced
+from driftnest.worker.settings.worker import WorkerSettings
+from driftnest.worker.state.checkpoint import Checkpoint, Place
+from driftnest.worker.web import Metrics
+from tests.worker.scenes import feed, messages
+
+OVERRIDES = [
+    (transport._ConsumerThread, driver.AIOKafkaConsumerThread, "_create_worker_consumer"),
+    (transport._ConsumerThread, driver.AIOKafkaConsumerThread, "on_partitions_assigned"),
+    (transport.Consumer, driver.Consumer, "_new_consumer_thread"),
+    (transport.Consumer, driver.Consumer, "getmany"),
+    (services.Tables, TableManager, "on_start"),
+    (services.Assignor, PartitionAssignor, "on_assignment"),
+    (client._WholeFetch, client._WholeFetch.__base__, "_unpack_records"),
+]
+
+
+def test_these_are_the_versions_that_the_hooks_were_read_against():
+    assert (version("faust-streaming"), version("aiokafka")) == ("0.15.3", "0.14.0")
+
+
+@pytest.mark.parametrize(("ours", "theirs", "name"), OVERRIDES, ids=[each[2] for each in OVERRIDES])
+def test_each_override_has_its_original(ours, theirs, name):
+    mine, original = (inspect.signature(getattr(each, name)).parameters for each in (ours, theirs))
+    assert list(mine) == list(original)
+
+
+def test_aiokafka_still_lacks_the_fenced_offset_commit():
+    assert max(each.API_VERSION for each in TxnOffsetCommitRequest._CLASSES) < 3
+
+
+def built(offset, values, producer=7, control=False):
+    batch = client.BulkBatch("none")
+    batch.extend(
+        0, [struct.pack(">hh", 0, values[0] == b"commit") if control else None] * len(values), values, []
+    )
+    batch._set_producer_state(producer, 0, 0)
+    data = batch._build()
+    struct.pack_into(">q", data, 0, offset)
+    if control:
+        data[22] |= 0x20
+        struct.pack_into(">I", data, 17, calc_crc32c(bytes(data[21:])))
+    return bytes(data)
+
+
+def unpacked(data, start, aborted=()):
+    records = MemoryRecords(data)
+    arguments = (
+        TopicPartition("t", 0),
+        records,
+        list(aborted),
+        start,
+        None,
+        None,
+        True,
+        fetcher.READ_COMMITTED,
+    )
+    return list(client._WholeFetch(*arguments))
+
+
+def test_a_fetch_is_one_item_with_only_the_committed_records_from_its_start():
+    log = [
+        built(10, [b"seen", b"a"]),
+        built(12, [b"aborted"], producer=8),
+        built(13, [b"commit"], control=True),
+        built(14, [b"abort"], producer=8, control=True),
+        built(15, [b"b"], producer=8),
+        built(16, [b"commit"], producer=8, control=True),
+    ]
+    (fetched,) = unpacked(b"".join(log) + log[0][:30], start=11, aborted=[(8, 12)])
+    assert (fetched.start, fetched.end) == (11, 17)
+    assert [(each.offset, each.value) for each in fetched.records] == [(11, b"a"), (15, b"b")]
+
+
+def test_a_damaged_fetch_is_never_passed_on():
+    with pytest.raises(errors.CorruptRecordException):
+        unpacked(built(0, [b"value"]).replace(b"value", b"valve"), start=0)
+
+
+def test_a_static_member_takes_an_assignment_made_for_its_old_url():
+    def assignor(kind, url):
+        return kind(faust.App("app", canonical_url=url))
+
+    async def scene():
+        old = assignor(services.Assignor, "http://old:1")
+        old._member_urls = {"member": "http://old:1"}
+        held = {"member": ClientAssignment(actives={"points": [0]}, standbys={})}
+        assignment = old._protocol_assignments(held, {}, {"http://old:1": {"points": [0]}}, {})["member"]
+        with pytest.raises(AssertionError):
+            assignor(PartitionAssignor, "http://new:2").on_assignment(assignment)
+        ours = assignor(services.Assignor, "http://new:2")
+        ours.on_assignment(assignment)
+        assert (ours.owners(), ours._metadata.url) == ({("points", 0): "http://old:1"}, "http://new:2")
+
+    asyncio.run(scene())
+
+
+def test_kafka_refuses_offsets_from_an_earlier_generation(new_stage):
+    stage = new_stage()
+    connection = {"bootstrap_servers": stage.address}
+    stage.create_topic(stage.cluster.changelog, 1)
+    client.install()
+
+    async def commit(membership, offset):
+        outbox = Outbox(stage.app, "none")
+        outbox.add_state(stage.places[0], Checkpoint.fresh(offset, "id"), {})
+        async with fenced(connection, membership, stage.places) as transactions:
+            await transactions.commit(outbox)
+
+    async def scene():
+        async with AIOKafkaConsumer(
+            stage.topic, group_id=stage.app, enable_auto_commit=False, **connection
+        ) as member:
+            old = client.Membership.of(member)
+            await commit(old, 1)
+            client.rejoin(member)
+            while member._coordinator.generation <= old.generation:
+                await asyncio.sleep(0.05)
+            with pytest.raises(errors.KafkaError) as refused:
+                await commit(old, 2)
+            assert describe(refused.value) == "the group has moved on"
+
+    asyncio.run(scene())
+    assert stage.checkpoints() == {stage.places[0]: Checkpoint.fresh(1, "id")}
+    assert len(messages(stage, "changelog")) == 1
+
+
+def test_a_client_neither_creates_a_topic_by_asking_nor_lacks_the_parts_that_are_tuned(new_stage):
+    stage, absent = new_stage(), "absent-topic"
+    client.install()
+
+    async def scene():
+        async with AIOKafkaProducer(bootstrap_servers=stage.address) as producer:
+            await producer.client.set_topics([absent])
+            assert not client.sender_task(producer).done()
+        async with AIOKafkaConsumer(bootstrap_servers=stage.address, group_id=stage.app) as consumer:
+            before = set(vars(consumer._fetcher))
+            client.pace_fetches(consumer, 1, 0.01)
+            assert set(vars(consumer._fetcher)) == before
+
+    asyncio.run(scene())
+    assert not stage.cluster.topics([absent])
+
+
+def test_the_agent_gets_whole_batches_and_those_that_faust_drops_come_again(new_stage, tmp_path):
+    stage, sizes, dropped = new_stage(), [], []
+    feed(stage, 5000)
+    settings = WorkerSettings(topic=(stage.topic,), data_dir=tmp_path)
+
+    async def scene():
+        job = Job(stage.app, stage.kafka, settings, PipelineSettings(), parse_json)
+        worker = Worker(job, stage.cluster, Metrics(), "http://127.0.0.1:1")
+        deliver, take = worker.app.consumer.callback, worker.desk.take
+
+        async def drop_the_first(message):
+            return await deliver(message) if dropped else dropped.append(message)
+
+        worker.app.consumer.callback = drop_the_first
+        worker.desk.take = lambda place, fetched: sizes.append(len(fetched.records)) or take(place, fetched)
+        await worker.app.start()
+        await asyncio.to_thread(stage.drain)
+        await worker.finish(10)
+        table = worker.app.tables["state"]
+        assert isinstance(table.data, faust.stores.rocksdb.Store)
+        assert table.changelog_topic.get_topic_name() == stage.cluster.changelog
+        assert table[f"{stage.topic}/head/0".encode()]
+        await worker.app.stop()
+
+    asyncio.run(scene())
+    assert dropped[0].value.start == 0 and sum(sizes) == 5000 and len(sizes) < 50
+    assert stage.checkpoints()[Place(stage.topic, 0)].offset == len(messages(stage, "assignments")) == 5000

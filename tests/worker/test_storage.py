@@ -1,0 +1,182 @@
+"""Checkpoints, snapshots and the table, with real RocksDB and no broker."""
+
+import random
+from dataclasses import replace
+from types import SimpleNamespace
+
+import faust
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.rig.points import Points
+from driftnest.core.errors import DriftnestError, SnapshotError
+from driftnest.schemas.documents import parse_json
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.pipeline import Snapshot
+from driftnest.worker.runtime import pacing
+from driftnest.worker.runtime.hooks.client import Fetched
+from driftnest.worker.runtime.job import Job
+from driftnest.worker.runtime.partition import Partition
+from driftnest.worker.settings.kafka import KafkaSettings
+from driftnest.worker.settings.worker import WorkerSettings
+from driftnest.worker.state.checkpoint import Blob, Checkpoint, Digest, Place
+from driftnest.worker.state.snapshots import PIECE_BYTES, Head, Snapshots
+from driftnest.worker.state.table import Shelf
+
+PLACE = Place("points", 0)
+JOB = Job(
+    "app", KafkaSettings(), WorkerSettings(topic=("points",)), PipelineSettings(model_per="key"), parse_json
+)
+
+
+@pytest.fixture
+def shelf(tmp_path):
+    app = faust.App("app", store="rocksdb://", datadir=tmp_path)
+    shelf = Shelf(app.Table("state", key_type=bytes, value_type=bytes), 0)
+    yield shelf
+    shelf.close()
+
+
+def test_a_checkpoint_survives_its_text_and_fits_an_offsets_metadata():
+    forget = tuple(f"{number:016x}" for number in range(100))
+    checkpoint = Checkpoint(
+        2**62, 1, 2, "a" * 22, None, "r" * 16, Digest(3, 4), Blob(5, 6, 7), "c" * 22, forget
+    )
+    assert Checkpoint.decode(checkpoint.encode()) == checkpoint
+    assert len(checkpoint.encode()) < 4000
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.binary() | st.text() | st.sampled_from(['{"driftnest":1}', '{"driftnest":"x"}', "[]", "7"]))
+def test_other_metadata_is_no_checkpoint(text):
+    assert Checkpoint.decode(text) is None
+
+
+def test_a_later_format_is_refused():
+    with pytest.raises(DriftnestError, match="A later release wrote it"):
+        Checkpoint.decode('{"driftnest":2}')
+
+
+def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():
+    table, models, head, chance = {}, {}, Head(0), random.Random(0)
+    snapshots = Snapshots("points", table.get)
+    for offset in range(1, 25):
+        sizes = [None, 10, 3 * PIECE_BYTES // 2]
+        changes = {
+            key: (size := chance.choice(sizes)) and chance.randbytes(size)
+            for key in chance.sample([b"", b"a", b"0/a", b"\xff"], 2)
+        }
+        models = {key: data for key, data in (models | changes).items() if data}
+        head, entries = snapshots.lay_out(head, Snapshot(b"head", changes), offset, Digest(), floor=offset)
+        for key, value in entries.items():
+            table.pop(key, None) if value is None else table.update({key: value})
+        assert snapshots.head(head.blob) == head
+        assert {key: snapshots.model(head, key) for key in head.models} == models
+        assert len(table) == sum(blob.pieces for blob in [head.blob, *head.models.values()])
+        assert max(map(len, table.values())) <= PIECE_BYTES
+        assert head.blob.floor == min([offset, *(blob.floor for blob in head.models.values())])
+
+
+def test_any_entry_that_is_missing_changed_or_from_another_cut_is_noticed():
+    table = {}
+    snapshots = Snapshots("points", table.get)
+    head, old = snapshots.lay_out(Head(0), Snapshot(b"one", {b"a": b"1", b"b": b"2"}), 1, Digest(), 0)
+    head, new = snapshots.lay_out(head, Snapshot(b"two", {b"a": b"3", b"b": b"4"}), 2, Digest(), 0)
+    for key, value in new.items():
+        for wrong in (None, b"", value[:-1], value + b"\0", old[key]):
+            table.update(new | {key: wrong})
+            with pytest.raises(SnapshotError):
+                snapshots.verify(snapshots.head(head.blob))
+
+
+def test_a_position_counts_only_in_the_changelog_that_it_came_from(shelf):
+    shelf.write({b"key": b"value"}, "one", 42)
+    assert (shelf.position("one"), shelf.position("another")) == (42, 0)
+    shelf.wipe()
+    assert (shelf.position("one"), shelf.read(b"key")) == (0, None)
+
+
+def opened(shelf, checkpoint):
+    head = Snapshots("points", shelf.read).head(checkpoint.snapshot) if checkpoint.snapshot else Head(0)
+    partition = Partition(JOB, PLACE, shelf, checkpoint, head)
+    partition.catch_up()
+    return partition
+
+
+def log_of(count):
+    """With a gap after every record, as markers and aborted records leave."""
+    chunk = Points(0, keys=7, bad=0.01).take(count)
+    return [
+        SimpleNamespace(offset=2 * at, key=key, value=value)
+        for at, (key, value) in enumerate(zip(*chunk, strict=True))
+    ]
+
+
+def fetch(log, start, end):
+    return Fetched(start, end, [each for each in log if start <= each.offset < end])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_order_of_batches_commits_and_crashes_commits_the_same_outputs(shelf, seed):
+    chance, log, checkpoint = random.Random(seed), log_of(3000), Checkpoint.fresh(0, "id")
+    expected = opened(shelf, checkpoint).take(fetch(log, 0, 6000)).assignments.split()
+    partition, pending, committed = opened(shelf, checkpoint), [], []
+    while checkpoint.offset < 6000:
+        step = chance.choices(["batch", "stray batch", "commit", "lost commit", "crash"], [8, 2, 4, 1, 1])[0]
+        if step.endswith("batch"):
+            start = partition.position if step == "batch" else chance.randrange(6000)
+            outputs = partition.take(fetch(log, start, min(6000, start + chance.randrange(600))))
+            pending += outputs.assignments.split() if outputs else []
+        elif step == "commit":
+            if cut := partition.cut(chance.random() < 0.3, "changelog", 0):
+                partition.committed(cut, 0)
+                checkpoint, committed, pending = cut.checkpoint, committed + pending, []
+        else:
+            partition.cut(step == "lost commit", "changelog", 0)
+            partition, pending = opened(shelf, checkpoint), []
+    assert committed == expected
+
+
+def test_idle_models_leave_memory_and_a_damaged_one_is_never_used(shelf):
+    log, partition = log_of(700), opened(shelf, Checkpoint.fresh(0, "id"))
+    for start, end in [(0, 1000), (1000, 1002), (1002, 1004), (1004, 1006)]:
+        partition.take(fetch(log, start, end))
+        partition.committed(partition.cut(True, "changelog", 0), 0)
+    assert sum(member.model is not None for member in partition.pipeline.members()) == 2
+    shelf.write({b"points/model/0/device-0": b"rubbish"}, "changelog", 0)
+    with pytest.raises(SnapshotError):
+        partition.take(fetch(log, 1006, 1400))
+
+
+def test_a_replay_that_lacks_a_record_is_refused(shelf):
+    log, partition = log_of(200), opened(shelf, Checkpoint.fresh(0, "id"))
+    for start in (0, 200):
+        partition.take(fetch(log, start, start + 200))
+        partition.committed(partition.cut(False, "changelog", 0), 0)
+    with pytest.raises(DriftnestError, match="replaying offsets 200 to 399 does not repeat"):
+        opened(shelf, partition.checkpoint).take(fetch(log[:150] + log[151:], 200, 400))
+
+
+def test_a_costly_snapshot_waits_for_enough_work_for_quiet_or_for_age(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def due(age, work, quiet=0):
+        clock.now, pace = 0.0, pacing.Pacing(interval=5)
+        pace.snapshotted(1)
+        clock.now = age - quiet
+        pace.worked(work)
+        clock.now = age
+        return pace.due()
+
+    assert not due(age=4, work=100) and not due(age=30, work=9)
+    assert due(age=30, work=10) and due(age=30, work=0, quiet=5) and due(age=60, work=0)
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"topic": ("a b",)}, {"instance_id": "a/b"}, {"commit_interval": float("nan")}]
+)
+def test_settings_out_of_range_are_refused(wrong):
+    with pytest.raises(DriftnestError):
+        replace(JOB.worker, **wrong)
