@@ -41,8 +41,8 @@ def send_in_transactions(stage):
 def wide_points():
     random = np.random.default_rng(0)
     names = [random.bytes(100).hex() for _ in range(4096)]
-    rows = random.normal(size=(40, 4096)) + 50 * (np.arange(40) % 2)[:, None]
-    return [None] * 40, [
+    rows = random.normal(size=(100, 4096)) + 50 * (np.arange(100) % 2)[:, None]
+    return [None] * 100, [
         orjson.dumps({"features": dict(zip(names, row, strict=True))}) for row in rows.tolist()
     ]
 
