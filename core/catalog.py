@@ -17,7 +17,7 @@ from driftnest.core.events import (
 from driftnest.core.roster import Roster
 from driftnest.core.scaling import Scaler
 
-_STATES: dict[int, ClusterState] = {codes.LIVE: "live", codes.EXPIRED: "expired", codes.MERGED: "merged"}
+STATE_NAMES: dict[int, ClusterState] = {codes.LIVE: "live", codes.EXPIRED: "expired", codes.MERGED: "merged"}
 _EVENTS: dict[int, tuple[ClusterEventType, str]] = {
     codes.CREATED: ("cluster.created", "appeared"),
     codes.MOVED: ("cluster.moved", "has moved by its own width"),
@@ -65,7 +65,7 @@ class Catalog:
 
     def _cluster(self, slot: int) -> Cluster:
         roster = self._roster
-        state = _STATES[roster.states[slot]]
+        state = STATE_NAMES[roster.states[slot]]
         return Cluster(
             id=int(self._ids[slot]),
             state=state,

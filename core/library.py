@@ -188,8 +188,8 @@ class StreamClusterer:
             raise self._refusal(outcome, len(names))
         if has_news:
             self._keep(model.take_news(self._moment(-1, stamp)))
-        cluster, score = cluster if cluster >= 0 else None, score if score == score else None
-        return tuple.__new__(Assignment, (cluster, STATUS_NAMES[outcome], score, missing, late))
+        found, judged = cluster if cluster >= 0 else None, score if score == score else None
+        return tuple.__new__(Assignment, (found, STATUS_NAMES[outcome], judged, missing, late))
 
     def _moment(self, ahead: int, stamp: int) -> Moment:
         return Moment(self._model.frame.next_offset + ahead, None if stamp == NO_TIME else stamp)

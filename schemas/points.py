@@ -13,7 +13,7 @@ from driftnest.core.compiled import I64
 from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import DeadLetter, Rejection
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.features import FeatureReader, missing_numbers  # noqa: F401
+from driftnest.schemas.features import FeatureReader
 from driftnest.schemas.records import MAX_ID_LENGTH, Points, Records
 from driftnest.schemas.settings import FieldSettings
 from driftnest.schemas.times import join_time, parse_time

@@ -9,7 +9,7 @@ from driftnest.core.prose import EPOCH, as_datetime
 MICROSECOND = timedelta(microseconds=1)
 EARLIEST, LATEST = ((datetime(year, 1, 2, tzinfo=EPOCH.tzinfo) - EPOCH) // MICROSECOND for year in (1, 9999))
 # A number counts seconds up to the year 5138, and past that milliseconds, microseconds or nanoseconds.
-_EPOCH_UNITS = ((1e11, 1_000_000, 1), (1e14, 1000, 1), (1e17, 1, 1), (1e19, 1, 1000))
+EPOCH_UNITS = ((1e11, 1_000_000, 1), (1e14, 1000, 1), (1e17, 1, 1), (1e19, 1, 1000))
 
 
 def parse_time(value: Any, zone: tzinfo) -> int:
@@ -21,8 +21,8 @@ def parse_time(value: Any, zone: tzinfo) -> int:
         value += timedelta(days=midnight)
     if isinstance(value, datetime):
         time = ((value if value.tzinfo else value.replace(tzinfo=zone)) - EPOCH) // MICROSECOND
-    elif kind in (int, float) and abs(value) < _EPOCH_UNITS[-1][0]:
-        factor, divisor = next(unit[1:] for unit in _EPOCH_UNITS if abs(value) < unit[0])
+    elif kind in (int, float) and abs(value) < EPOCH_UNITS[-1][0]:
+        factor, divisor = next(unit[1:] for unit in EPOCH_UNITS if abs(value) < unit[0])
         time = round(value * factor) // divisor
     elif value is None:
         return NO_TIME

@@ -5,18 +5,21 @@ copy of whatever it calls in other files. Here the cache folder is named after t
 and every module of ours that it imports, directly or not.
 """
 
+import contextlib
 import functools
 import hashlib
-import os
 import re
 import sys
+import uuid
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,49 +43,39 @@ def _fingerprint(module: str) -> str:
     for name in found:
         imported = (match.decode() for match in _IMPORT.findall(_source(name)))
         found.extend(other for other in dict.fromkeys(imported) if other not in found)
-    versions = f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode()
+    versions = f"{sys.implementation.cache_tag} {numba.__version__} {numba.config.BOUNDSCHECK}".encode()
     return hashlib.sha256(b"".join([versions, *map(_source, sorted(found))])).hexdigest()[:16]
 
 
-class _Locator:
+class _Cache(caching.NullCache):
+    """One file for each signature, written whole, so that processes can share the folder."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._module = function.__module__
-        self._py_file = function.__code__.co_filename
+        self._function = function
 
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], _path: str) -> "_Locator":
-        return cls(function)
-
-    def get_cache_path(self) -> str:
-        return str(cache_folder() / f"{self._module}-{_fingerprint(self._module)}")
-
-    def ensure_cache_path(self) -> None:
-        os.makedirs(self.get_cache_path(), exist_ok=True)
-
-    def get_source_stamp(self) -> str:
-        return _fingerprint(self._module)
-
-    def get_disambiguator(self) -> str:
-        return "0"
-
-
-class _CacheFiles(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]
-
-
-class _Cache(caching.FunctionCache):
-    _impl_class = _CacheFiles
+    def _path(self, arguments: Any, codegen: Any) -> Path:
+        # An inherited method is compiled for the layout of a subclass, which its module does not import.
+        classes = [_fingerprint(each.cls.__module__) for each in arguments if hasattr(each, "cls")]
+        key = hashlib.sha256(repr((arguments, classes, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        module = self._function.__module__
+        return cache_folder() / f"{module}-{_fingerprint(module)}" / f"{self._function.__qualname__}-{key}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba's own method first imports its whole compiler, which cached code does not need.
         rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
         try:
-            super().save_overload(sig, data)
-        except OSError:
-            self.disable()  # On a read-only or full disk the kernel still runs, uncached.
+            stored = zlib.decompress(self._path(sig, target_context.codegen()).read_bytes())
+        except (OSError, zlib.error):
+            return None
+        return CompileResult._rebuild(target_context, *serialize.loads(stored))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        path = self._path(sig, cres.codegen)
+        partial = path.with_name(uuid.uuid4().hex)
+        if not cres.library.has_dynamic_globals:
+            with contextlib.suppress(OSError):  # On a read-only or full disk the kernel runs uncached.
+                path.parent.mkdir(parents=True, exist_ok=True)
+                partial.write_bytes(zlib.compress(serialize.dumps(cres._reduce()), 1))
+                partial.replace(path)
 
 
 def kernel(function: Function) -> Function:

@@ -14,7 +14,7 @@ from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
 from driftnest.core.prose import as_datetime
 from driftnest.core.settings import SECOND
-from driftnest.schemas.times import _EPOCH_UNITS as EPOCH_UNITS
+from driftnest.schemas.times import EPOCH_UNITS
 from driftnest.schemas.times import EARLIEST, LATEST, MICROSECOND
 from driftnest.worker.files.chunks import Objects
 from driftnest.worker.files.tables.numbers import Numbers
