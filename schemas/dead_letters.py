@@ -1,13 +1,15 @@
 """Records that were rejected, and why."""
 
 import base64
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 import orjson
 
 # Room for headers and the key is left under Kafka's default limit of 1 MB a record.
 KEPT_VALUE_BYTES, KEPT_KEY_BYTES = 512 * 1024, 64 * 1024
+_ERRORS, _TRUNCATED = "__connect.errors.", "driftnest.truncated"
 
 Reason = Literal[
     "tombstone",
@@ -53,11 +55,19 @@ class DeadLetter:
     value: bytes | None
     reason: Reason
     message: str
+    cut: bool = False  # the key or the value is already shorter than the record's
+
+    @classmethod
+    def from_record(cls, key: bytes | None, value: bytes | None, headers: Iterable[Any]) -> Self:
+        """The inverse of `as_record`."""
+        found = {name.removeprefix(_ERRORS): text.decode() for name, text in headers}
+        reason, message = found["exception.class.name"], found["exception.message"]
+        return cls(int(found["offset"]), key, value, reason, message, _TRUNCATED in found)
 
     def kept(self) -> tuple[bytes | None, bytes | None, bool]:
         """The key and the value, cut to fit a topic, and whether they were."""
         key, value = self.key and self.key[:KEPT_KEY_BYTES], self.value and self.value[:KEPT_VALUE_BYTES]
-        return key, value, (key, value) != (self.key, self.value)
+        return key, value, self.cut or (key, value) != (self.key, self.value)
 
     def as_record(
         self, topic: str, partition: int
@@ -73,8 +83,8 @@ class DeadLetter:
             "exception.class.name": self.reason,
             "exception.message": self.message,
         }
-        headers = [(f"__connect.errors.{name}", str(text).encode()) for name, text in errors.items()]
-        return key, value, headers + [("driftnest.truncated", b"true")] * truncated
+        headers = [(_ERRORS + name, str(text).encode()) for name, text in errors.items()]
+        return key, value, headers + [(_TRUNCATED, b"true")] * truncated
 
     def as_line(self, topic: str, partition: int) -> bytes:
         key, value, truncated = self.kept()
