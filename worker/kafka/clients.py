@@ -4,6 +4,7 @@ Each function takes further librdkafka properties, which win over the defaults h
 """
 
 import logging
+import re
 import ssl
 from collections.abc import Mapping
 from typing import Any
@@ -17,8 +18,9 @@ from driftnest.worker.kafka.tokens import TokenSource
 from driftnest.worker.settings.kafka import KafkaSettings
 
 log = logging.getLogger("driftnest.librdkafka")
-# Every broker says this for a moment after it starts.
-log.addFilter(lambda record: "Coordinator load in progress" not in record.getMessage())
+# The first comes from any broker that has just started. The second is about a property that we chose.
+_NO_NEWS = re.compile("Coordinator load in progress|is experimental")
+log.addFilter(lambda record: not _NO_NEWS.search(record.getMessage()))
 
 Properties = Mapping[str, Any]
 
