@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Mapping
 from typing import Any, Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, NoOffsetForPartitionError
 from faust.transport import producer
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
@@ -90,9 +90,9 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
             return {}
         try:
             fetched = await consumer.getmany(*wanted, timeout_ms=_IDLE_FETCH_SECONDS * 1000)
-        except KafkaError:
+        except NoOffsetForPartitionError:  # A rebalance came between the seek and the fetch.
             self._positions.clear()
-            raise
+            return {}
         self._positions.update({each: batch.end for each, (batch,) in fetched.items()})
         client.pace_fetches(consumer, *((_WORTHWHILE_BYTES, linger) if fetched else (1, _IDLE_FETCH_SECONDS)))
         return fetched
