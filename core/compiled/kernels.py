@@ -20,7 +20,10 @@ import numba
 import platformdirs
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+
+from driftnest.core.compiled.calls import OPTIONS, callee_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -78,8 +81,16 @@ class _Cache(caching.NullCache):
                 partial.replace(path)
 
 
+class _Kernel(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function, targetoptions=OPTIONS | {"nogil": True})
+        self._cache = _Cache(function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return callee_type(self.py_func)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function, or a method of a `State`, on first use. Division follows numpy's rules."""
-    dispatcher: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
+    return cast(Function, _Kernel(function))

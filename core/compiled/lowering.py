@@ -6,11 +6,11 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.core.dispatcher import Dispatcher
-from numba.core.types.misc import VarArg, unliteral
 from numba.core.typing import templates
-from numba.extending import NativeValue, intrinsic, lower_builtin, models, register_model, unbox
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
+from driftnest.core.compiled.calls import callee_type
 from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, ROOT_WORD, SIZE_WORD, YIELDED
 
 _WORD = ir.IntType(64)
@@ -51,38 +51,7 @@ class _Attributes(templates.AttributeTemplate):
         if name in state.fields:
             return state.fields[name]
         method = getattr(state.cls, name, None)
-        return _bound(self.context, state, method) if isinstance(method, Dispatcher) else None
-
-
-def _bound(typing_context: Any, state: StateType, method: Dispatcher) -> Any:
-    class Call(templates.AbstractTemplate):
-        key = method
-
-        def generic(self, args: Any, kwargs: Any) -> Any:
-            plain = [unliteral(arg) for arg in args]
-            call: Any = types.Dispatcher(method).get_call_type(typing_context, (state, *plain), kwargs)
-            return call.as_method()
-
-        def get_impl_key(self, _signature: Any) -> Any:
-            return method
-
-    if method not in _LOWERED:
-        _LOWERED.add(method)
-        lower_builtin(method, StateType, VarArg(types.Any))(_call_method(method))
-        numba.core.registry.cpu_target.target_context.refresh()
-    return types.BoundFunction(Call, state)
-
-
-_LOWERED: set[Dispatcher] = set()
-
-
-def _call_method(method: Dispatcher) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        call = context.get_function(types.Dispatcher(method), signature)
-        context.add_linking_libs(getattr(call, "libs", ()))
-        return imputils.impl_ret_new_ref(context, builder, signature.return_type, call(builder, args))
-
-    return lower
+        return callee_type(method.py_func, state) if isinstance(method, Dispatcher) else None
 
 
 def _word(builder: Any, state: Any, index: int, kind: Any = _WORD) -> Any:
