@@ -36,7 +36,9 @@ class Points:
             self._centres[:, random.integers(FEATURES)] += random.choice([-12, 12])
             self._shifts += 1
         points = self._centres[random.integers(4, size=count)] + random.normal(size=(count, FEATURES))
-        values: list[bytes | None] = list(map(self._encode, rows, points.round(3).tolist()))
+        # Each is copied, as orjson's results hold on to kilobytes of spare room.
+        encoded = map(self._encode, rows, map(np.ndarray.tolist, points.round(3)))
+        values: list[bytes | None] = [bytes(memoryview(each)) for each in encoded]
         for at in np.flatnonzero(random.random(count) < self._bad).tolist():
             values[at] = _BAD_VALUES[at % len(_BAD_VALUES)]
         if not self._keys:
