@@ -36,7 +36,9 @@ class Tab:
         return self.page.locator(selector).count()
 
     def tooltip(self, selector):
-        """The text of the tip over the first match. A long line is wrapped, so spaces are left out."""
-        self.page.locator(selector).first.hover(force=True)
-        tip = self.page.wait_for_selector("[aria-label=tip] text")
-        return "".join(tip.text_content().replace("\u200b", "").split())
+        """The tip over the first match. Scrolling hides a tip, so that has to end first."""
+        mark = self.page.locator(selector).first
+        mark.evaluate("node => node.scrollIntoView({block: 'center'})")
+        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        mark.hover(force=True)
+        return self.page.wait_for_selector("#tip").text_content()

@@ -79,7 +79,8 @@ def test_markup_in_names_keys_and_the_title_stays_text(show):
         "#events",
     ):
         assert MARKUP in tab.text(place), place
-    assert MARKUP.replace(" ", "") in tab.tooltip("#trails [aria-label=dot] circle")
+    for mark in ("#shares [aria-label=rect] rect", "#shares circle", "#trails [aria-label=dot] circle"):
+        assert MARKUP in tab.tooltip(mark), mark
     assert tab.count("img") == 0
 
 

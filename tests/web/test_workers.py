@@ -1,16 +1,12 @@
 """Two real workers on the real broker, each with one partition, asked over HTTP and by a browser."""
 
-import os
-import sys
-from contextlib import ExitStack
-from types import SimpleNamespace
 from urllib.parse import quote
 
 import orjson
 import pytest
 
-from driftnest.worker.children import Child
-from tests.kafka_fixtures import create_topic, produce, read, unique, wait_until
+from benchmarks.rig.stage import Stage
+from tests.kafka_fixtures import read, wait_until
 from tests.pipeline.driving import points
 from tests.report.browser import Tab, chromium
 from tests.report.streams import MARKUP, eventful
@@ -18,49 +14,38 @@ from tests.web.client import get, metric, samples
 
 TOKEN = "a-token-for-this-test"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
-CALM, KEY = 600, MARKUP.encode()
+SETTINGS = {"period": 100, "model_per": "key", "api_token": TOKEN, "log_format": None}
+CALM = 600
+
+
+def send(group, partition, documents):
+    group.send(([MARKUP.encode()] * len(documents), list(map(orjson.dumps, documents))), partition)
+    group.drain(*group.processes)
 
 
 def log_of(worker):
     return [orjson.loads(line) for line in worker.output().split("\n")[:-1]]
 
 
-def address_of(worker):
-    assert worker.running, worker.last_words()
-    return next((line["url"] for line in log_of(worker) if "url" in line), None)
-
-
-def send(group, partition, documents):
-    values = [orjson.dumps(each) for each in documents]
-    produce(group.kafka, group.topic, values, [KEY] * len(values), partition)
+def addresses(group):
+    return [line["url"] for worker in group.processes for line in log_of(worker) if "url" in line]
 
 
 def settled(group):
-    for worker in group.workers:
-        assert worker.running, worker.last_words()
-    held = [metric(samples(url), "partitions") for url in group.urls]
-    return held == [1, 1] and all(get(f"{url}/readyz").status == 200 for url in group.urls)
+    urls = addresses(group)
+    held = [metric(samples(url), "partitions") for url in urls]
+    return held == [1, 1] and all(get(f"{url}/readyz").status == 200 for url in urls)
 
 
 @pytest.fixture(scope="module")
 def group(kafka, tmp_path_factory):
-    group = SimpleNamespace(kafka=kafka, app=unique(), topic=create_topic(kafka, partitions=2), workers=[])
-    command = [sys.executable, "-m", "driftnest.worker", "worker", "--brokers", kafka, "--app", group.app]
-    command += ["--topic", group.topic, "--port", "0", "--period", "100", "--model-per", "key"]
-    command += ["--session-timeout", "6"]
-    with ExitStack() as stack:
-        for _ in range(2):
-            folder = tmp_path_factory.mktemp("worker")
-            environment = os.environ | {"DRIFTNEST_API_TOKEN": TOKEN}
-            group.workers.append(
-                Child([*command, "--data-dir", folder / "data"], folder / "log", environment)
-            )
-            stack.callback(group.workers[-1].kill)
-        group.urls = [wait_until(lambda worker=worker: address_of(worker)) for worker in group.workers]
-        wait_until(lambda: settled(group), timeout=240)
+    with Stage(
+        kafka, tmp_path_factory.mktemp("workers"), partitions=2, session_timeout=6, **SETTINGS
+    ) as group:
+        group.until(lambda: settled(group), group.start("first"), group.start("second"))
         send(group, 0, [*points(CALM), "no point"])
         send(group, 1, eventful(MARKUP)[:2000])
-        read(kafka, f"{group.app}.assignments", at_least=CALM + 2000)
+        group.urls = addresses(group)
         group.names = [f"{group.topic}/{partition}/{MARKUP}" for partition in range(2)]
         yield group
 
@@ -103,6 +88,6 @@ def test_the_live_view_follows_the_stream_through_the_worker_that_does_not_hold_
 
 
 def test_the_log_is_json_and_never_holds_the_token(group):
-    lines = [line for worker in group.workers for line in log_of(worker)]
+    lines = [line for worker in group.processes for line in log_of(worker)]
     assert any(line["level"] == "warning" and "dead letter" in line["message"] for line in lines)
     assert TOKEN not in str(lines)

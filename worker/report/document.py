@@ -15,6 +15,7 @@ _SCRIPTS = (
     "elements.js",
     "words.js",
     "story.js",
+    "tooltip.js",
     "charts.js",
     "headline.js",
     "shares.js",

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.core.catalog import STATE_NAMES
 from driftnest.core.compiled import F32, F64, I64
 from driftnest.core.descriptions import describe
 from driftnest.core.model import Model
-from driftnest.core.roster import EXPIRED, LIVE, MERGED
+from driftnest.core.roster import LIVE, MERGED
 from driftnest.worker.pipeline.fleet import Member
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.chronicle import SENTENCE_LETTERS, chronicle, clipped
@@ -15,8 +16,6 @@ from driftnest.worker.report.past import Past, weighted_means
 
 MOST_CLUSTERS, MOST_FEATURES = 60, 24
 OUTLIERS = -1  # in place of a cluster's id
-
-_STATES = {LIVE: "live", EXPIRED: "expired", MERGED: "merged"}
 
 
 def story_of(member: Member, model: Model) -> dict[str, Any]:
@@ -104,7 +103,7 @@ class _Portraits:
         if slot is None:
             return cluster
         return cluster | {
-            "state": _STATES[roster.states[slot]],
+            "state": STATE_NAMES[roster.states[slot]],
             "mergedInto": int(roster.merged_into[slot]) if roster.states[slot] == MERGED else None,
             "centre": self._in_units(roster.centres[slot][self._shown]),
             "spread": self._rounded(self._scaler.lengths_to_user(roster.spreads[slot])[self._shown]),

@@ -5,7 +5,7 @@ const TIME_MARGINS = { marginLeft: 44, marginRight: 12 };
 const LEAST_WIDTH = 200;
 const UNFOCUSED = 0.15;
 
-/** A place for a chart, which `drawCharts` fills once its width is known. */
+/** A place for a chart. `optionsFor(width)` gives Plot's options, and `explain` for the tooltip. */
 function chart(label, optionsFor) {
   return withProperties(element("div.chart"), { optionsFor, role: "img", ariaLabel: label });
 }
@@ -14,7 +14,9 @@ function drawCharts(root) {
   const holders = [...root.querySelectorAll(".chart")];
   const widths = holders.map((holder) => Math.max(holder.clientWidth, LEAST_WIDTH));
   for (const [holder, width] of d3.zip(holders, widths)) {
-    const svg = Plot.plot({ width, ...holder.optionsFor(width) });
+    const { explain, ...options } = holder.optionsFor(width);
+    const svg = Plot.plot({ width, ...options });
+    addTooltip(svg, explain);
     svg.querySelector("style").remove(); // The page's policy allows only page.css.
     holder.replaceChildren(svg);
   }
@@ -37,10 +39,6 @@ function timeScale(story, width) {
 
 /** How strongly to draw a series, given the one that the reader picked out. */
 const emphasis = (choices, series) => (choices.focus == null || choices.focus === series.id ? 1 : UNFOCUSED);
-
-function tooltip(data, pointer, options) {
-  return Plot.tip(data, pointer({ fontSize: 12, lineWidth: 28, lineHeight: 1.25, ...options }));
-}
 
 /** A line down the chart where each sustained drift began. */
 function driftLines(story, options = {}) {

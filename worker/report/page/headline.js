@@ -88,7 +88,15 @@ function changes(story) {
   const line = (episode) => {
     const mark = element("b.number", `${episode.number ?? ""}`);
     mark.style.background = episode.colour;
-    return element("li", mark, element("span", element("b", `${episode.label}. `), episode.summary));
+    return element(
+      "li",
+      mark,
+      element(
+        "span",
+        element("b", episode.open ? "No verdict yet. " : `${episode.label}. `),
+        episode.summary,
+      ),
+    );
   };
   const calm =
     story.periods < LEAST_PERIODS

@@ -37,8 +37,6 @@ function hourBars(cluster, choices) {
     share: count / total,
   }));
   const twoDigits = d3.format("02d");
-  const title = (bar) =>
-    `${twoDigits(bar.from)}:00 to ${twoDigits(bar.to)}:00\n${counted(bar.count, "point")}`;
   const position = { x1: "from", x2: "to", y: "share" };
   return {
     height: 100,
@@ -61,7 +59,10 @@ function hourBars(cluster, choices) {
         opacity: emphasis(choices, cluster),
       }),
       Plot.ruleY([1 / 24], { stroke: INK, strokeDasharray: "1 3" }),
-      tooltip(bars, Plot.pointerX, { ...position, title }),
+      Plot.rectY(bars, Plot.pointerX({ ...position, stroke: INK, fill: "none" })),
+    ],
+    explain: (bar) => [
+      `${twoDigits(bar.from)}:00 to ${twoDigits(bar.to)}:00: ${counted(bar.count, "point")}`,
     ],
   };
 }

@@ -133,11 +133,8 @@ function lifelines(story, steps, choices, width) {
         dy: 2 - rowHeight / 2,
         text: "label",
       }),
-      tooltip(steps, Plot.pointer, {
-        x: "at",
-        y,
-        title: (step) => `${story.place(step.at)}\n${step.summary}`,
-      }),
+      pointerRing(steps, { x: "at", y }),
     ],
+    explain: (step) => [element("b", story.place(step.at)), step.summary],
   };
 }

@@ -83,6 +83,7 @@ function draw() {
   const scrolled = [...main.querySelectorAll(".scrolls")].map((box) => [box.scrollLeft, box.scrollTop]);
   const { scrollX, scrollY } = window;
   main.replaceChildren(...sections(view.sent));
+  tip.hidden = true;
   view.width = main.clientWidth;
   drawCharts(main);
   main.querySelectorAll(".scrolls").forEach((box, index) => box.scrollTo(...(scrolled[index] ?? [0, 0])));
@@ -119,7 +120,8 @@ async function refresh() {
 function show(sent) {
   const sameModel = view.width > 0 && sent?.name === view.sent?.name;
   const mark = (story) => [story?.generation, story?.offset, story?.events?.length].join();
-  const inUse = main.querySelector("[aria-label=tip] text, select:focus:hover");
+  const inUse =
+    main.querySelector("select:focus:hover") || (!tip.hidden && main.querySelector(".chart:hover"));
   if (sameModel && (mark(sent) === mark(view.sent) || inUse)) return;
   if (!sameModel) view.choices = { colours: new Map() };
   view.sent = sent;

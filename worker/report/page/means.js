@@ -42,7 +42,6 @@ function meanLines(story, index, choices, width) {
   const strokeWidth = (row) => (row.series === story.everything ? 0.8 : 1.5);
   const domain = valueDomain(rows.map(position.y), feature);
   const gaps = story.episodesOf("gap").filter((gap) => [null, feature.name].includes(gap.feature));
-  const title = (row) => `${row.series.label}\n${story.stretch(row)}\n${amount(row.means[index], feature)}`;
   return {
     height: 170,
     marginTop: 8,
@@ -57,7 +56,8 @@ function meanLines(story, index, choices, width) {
       driftLines(story, { strokeWidth: 1 }),
       Plot.line(rows, { ...position, z: "run", stroke: colour, strokeWidth, opacity }),
       Plot.dot(rows, { ...position, filter: "alone", r: 2, fill: colour, opacity }),
-      tooltip(rows, Plot.pointer, { ...position, title }),
+      pointerRing(rows, position),
     ],
+    explain: (row) => [badge(row.series), story.stretch(row), reading(row.means[index], feature)],
   };
 }

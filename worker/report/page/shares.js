@@ -2,6 +2,7 @@
 "use strict";
 
 const STRIP_HEIGHT = 34;
+const POINTER_STEP = 8; // pixels between the places on a bar that the pointer can pick
 const TIP_LINES = 8;
 
 function sharesSection(story, choices) {
@@ -18,7 +19,9 @@ function sharesSection(story, choices) {
 
 function episodeStrips(story, width) {
   const kinds = Object.keys(EPISODES).filter((kind) => story.episodesOf(kind).length);
-  const title = (each) => `${each.label}, ${story.stretch(each)}\n${each.summary}`;
+  const step = (POINTER_STEP * (story.edges.at(-1) - story.edges[0])) / width;
+  const along = (episode) => [...d3.range(episode.from, episode.to, step), episode.to];
+  const targets = story.episodes.flatMap((episode) => along(episode).map((at) => ({ ...episode, at })));
   const sustained = story.episodesOf("sustained");
   const numbers = { x: "from", y: "kind", dy: 7 };
   return {
@@ -42,29 +45,24 @@ function episodeStrips(story, width) {
         dy: 7,
         insetRight: -1,
         stroke: "colour",
+        strokeOpacity: (episode) => (episode.kind === "gap" ? 0.45 : 1), // Features' gaps overlap.
         strokeWidth: 10,
       }),
       Plot.dot(sustained, { ...numbers, r: 8, fill: "colour", stroke: "white", strokeWidth: 1 }),
       Plot.text(sustained, { ...numbers, text: "number", fill: "white", fontWeight: "bold", fontSize: 10 }),
-      tooltip(story.episodes, Plot.pointer, {
-        x1: "from",
-        x2: "to",
-        y: "kind",
-        anchor: "top",
-        dy: 10,
-        title,
-      }),
+      pointerRing(targets, { x: "at", y: "kind", dy: 7 }),
     ],
+    explain: (episode) => [element("b", `${episode.label}, ${story.stretch(episode)}`), episode.summary],
   };
 }
 
 function shareBars(story, choices, width) {
   const rows = story.layers.flatMap((layer) => layer.rows);
   const byBin = d3.group(rows, (row) => row.bin);
-  const title = (bin) => {
+  const explain = (bin) => {
     const largest = d3.sort(byBin.get(bin.bin), (row) => -row.share).slice(0, TIP_LINES);
-    const lines = largest.map((row) => `${percent(row.share)} ${row.series.label}`);
-    return [`${story.stretch(bin)}: ${counted(bin.count, "point")}`, ...lines].join("\n");
+    const lines = largest.map((row) => [`${percent(row.share)} `, badge(row.series)]);
+    return [element("b", `${story.stretch(bin)}: ${counted(bin.count, "point")}`), ...lines];
   };
   return {
     ...TIME_MARGINS,
@@ -84,9 +82,9 @@ function shareBars(story, choices, width) {
       }),
       driftLines(story, { stroke: "white", strokeDasharray: null, strokeWidth: 3 }),
       driftLines(story),
-      Plot.ruleX(story.everything.rows, Plot.pointerX({ x: "at", stroke: INK })),
-      tooltip(story.everything.rows, Plot.pointerX, { x: "at", lineWidth: Math.min(40, width / 26), title }),
+      Plot.ruleX(story.everything.rows, Plot.pointerX({ x: "at", stroke: INK, maxRadius: width })),
     ],
+    explain,
     opacity: { type: "identity" },
   };
 }

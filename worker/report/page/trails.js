@@ -91,9 +91,6 @@ function trails(story, axes, choices, width) {
   const z = (stop) => stop.series.id;
   const colour = (stop) => stop.series.colour;
   const opacity = (stop) => emphasis(choices, stop.series);
-  const title = (stop) =>
-    `${stop.series.label}\n${story.stretch(stop)}\n` +
-    `${across.name}: ${amount(stop.x, across)}\n${up.name}: ${amount(stop.y, up)}`;
   return {
     height: Math.min(420, width),
     inset: 12,
@@ -116,7 +113,13 @@ function trails(story, axes, choices, width) {
       Plot.dot(firsts, { ...at, r: 4, fill: "white", stroke: colour, strokeWidth: 2, opacity }),
       Plot.dot(lasts, { ...at, r: 9, fill: colour, stroke: "white", strokeWidth: 1, opacity }),
       Plot.text(lasts, { ...at, text: (stop) => `${stop.series.id}`, fill: "white", fontWeight: "bold" }),
-      tooltip(stops.flat(), Plot.pointer, { ...at, title }),
+      pointerRing(stops.flat(), at),
+    ],
+    explain: (stop) => [
+      badge(stop.series),
+      story.stretch(stop),
+      reading(stop.x, across),
+      reading(stop.y, up),
     ],
   };
 }

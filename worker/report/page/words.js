@@ -22,6 +22,8 @@ function amount(value, feature) {
   return d3.format(plain ? `,.${decimals}f` : ".4~g")(value);
 }
 
+const reading = (value, feature) => `${feature.name}: ${amount(value, feature)}`;
+
 /** How to write a place on the axis, as exactly as the length of the story calls for. */
 function placeFormat({ timed, edges }) {
   if (!timed) return (offset) => `offset ${whole(offset)}`;
