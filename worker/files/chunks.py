@@ -1,6 +1,7 @@
 """Consecutive records of a file, column by column, whatever its format."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
@@ -13,6 +14,7 @@ from driftnest.schemas.records import Records
 from driftnest.worker.files.source import Source
 
 Objects = NDArray[np.object_]
+Place = tuple[str, int]  # a topic and a partition
 
 TOPIC = "points"  # in `run`, the topic of records that name none
 
@@ -43,6 +45,14 @@ class Chunk:
         """Which rows can be points."""
         return np.ones(len(self), bool) if self.problems is None else ~self.problems.astype(bool)
 
+    def rows_by_partition(self) -> dict[Place, I64]:
+        if self.topics is None or self.partitions is None:
+            return {(TOPIC, 0): np.arange(len(self))}
+        rows = defaultdict(list)
+        for row, place in enumerate(zip(self.topics.tolist(), self.partitions.tolist(), strict=True)):
+            rows[place].append(row)
+        return {place: np.array(each) for place, each in rows.items()}
+
     def records(self, offsets: I64) -> Records:
         keys = listed(self.keys) or [None] * len(self)
         return Records(offsets, keys, self.raw.tolist(), listed(self.headers))
@@ -66,7 +76,7 @@ class Reader(Protocol):
     source: Source
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
-        """All of its records, with their times if `timed`."""
+        """All of its records, and if `timed`, with the times and keys that they hold."""
 
     def describe(self) -> list[str]:
         """Sentences that say how it is read."""

@@ -1,4 +1,4 @@
-"""Files whose records go to the pipeline as they are: JSON Lines, and recordings of a topic."""
+"""JSON Lines, whose records go to the pipeline or a topic as they are."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -11,14 +11,15 @@ from driftnest.core.batch import NO_TIME
 from driftnest.schemas.documents import Parser, parse_one
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.settings import FieldSettings
-from driftnest.worker.files.chunks import TOPIC, Chunk, objects, repeated
-from driftnest.worker.files.kcat import Recorded, parse_line
+from driftnest.worker.files.chunks import Chunk, objects, repeated
 from driftnest.worker.files.source import Source
 
 _SLICE = 2000  # records to decode at once: more make the garbage collector slow
 
 
 class JsonLines:
+    _takes_key_from_field = True
+
     def __init__(
         self, source: Source, fields: FieldSettings, renames: Mapping[str, str], parse: Parser
     ) -> None:
@@ -27,10 +28,13 @@ class JsonLines:
         self._decoder = PointDecoder(dataclasses.replace(fields, features=("",), exclude=()), self._envelopes)
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
-        for chunk in self._as_stored():
+        return self._prepared(self._as_stored(), timed)
+
+    def _prepared(self, chunks: Iterator[Chunk], timed: bool) -> Iterator[Chunk]:
+        for chunk in chunks:
             if self._renames:
                 chunk = dataclasses.replace(chunk, raw=objects(map(self._renamed, chunk.raw)))
-            yield self._with_times_and_keys(chunk) if timed or self._keyed_by_field else chunk
+            yield self._with_times_and_keys(chunk) if timed else chunk
 
     def describe(self) -> list[str]:
         fields = self._fields
@@ -52,15 +56,8 @@ class JsonLines:
                     return set(), seen
         return names - seen, seen
 
-    @property
-    def _keyed_by_field(self) -> bool:
-        return self._fields.key is not None
-
     def _as_stored(self) -> Iterator[Chunk]:
-        for lines in self.source.lines():
-            filled = [line for line in lines if line and not line.isspace()]
-            for start in range(0, len(filled), _SLICE):
-                yield self._chunk(filled[start : start + _SLICE])
+        return map(self._chunk, filled_lines(self.source))
 
     def _chunk(self, lines: list[bytes]) -> Chunk:
         return Chunk(objects(lines))
@@ -77,7 +74,7 @@ class JsonLines:
         points = self._decoder.decode(chunk.records(np.arange(len(chunk))))
         rows, times, keys = points.batch.rows, np.full(len(chunk), NO_TIME), chunk.keys
         times[rows.offsets] = rows.times
-        if points.model_keys and self._keyed_by_field:
+        if points.model_keys and self._takes_key_from_field:
             keys = repeated(None, len(chunk))
             keys[rows.offsets] = objects(points.model_keys)
         return dataclasses.replace(chunk, times=times, keys=keys)
@@ -98,33 +95,11 @@ class JsonLines:
         return {self._renames.get(name, name): value for name, value in fields.items()}
 
 
-class Recording(JsonLines):
-    """A `kcat -J` dump. A damaged line stands for itself, in the partition of the line before."""
-
-    _keyed_by_field = False  # Its records keep the keys they had.
-
-    def describe(self) -> list[str]:
-        return ["A recording: keys, partitions and headers are kept.", *super().describe()]
-
-    def partition_count(self) -> int:
-        return 1 + max(
-            int(chunk.partitions.max()) for chunk in self._as_stored() if chunk.partitions is not None
-        )
-
-    def _chunk(self, lines: list[bytes]) -> Chunk:
-        records: list[Any] = [*map(parse_line, lines)]
-        if None in records:
-            near = next(filter(None, records), Recorded(TOPIC, 0, None, None, None))
-            for at, record in enumerate(records):
-                records[at] = near = record or Recorded(near.topic, near.partition, None, lines[at], None)
-        topics, partitions, keys, values, headers = zip(*records, strict=True)
-        return Chunk(
-            objects(values),
-            objects(keys),
-            topics=objects(topics),
-            partitions=np.array(partitions),
-            headers=objects(headers) if any(headers) else None,
-        )
+def filled_lines(source: Source) -> Iterator[list[bytes]]:
+    for lines in source.lines():
+        filled = [line for line in lines if line and not line.isspace()]
+        for start in range(0, len(filled), _SLICE):
+            yield filled[start : start + _SLICE]
 
 
 def _paths(document: Any, depth: int = 8) -> Iterator[str]:

@@ -13,10 +13,11 @@ from driftnest.schemas.documents import Parser, parse_json
 from driftnest.schemas.settings import FieldSettings
 from driftnest.schemas.times import format_time
 from driftnest.worker.files.chunks import Chunk, repeated
-from driftnest.worker.files.documents import JsonLines, Recording
+from driftnest.worker.files.documents import JsonLines
 from driftnest.worker.files.formats import open_reader
 from driftnest.worker.files.merging import Extent, by_time, extent_of
-from driftnest.worker.files.names import listing, unknown_name
+from driftnest.worker.files.names import folded, listing, unknown_name
+from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
 from driftnest.worker.files.tables.table import Table, line_up
 from driftnest.worker.files.terminal import progress_bar
@@ -31,10 +32,10 @@ class Feed:
             raise DriftnestError("No file is given. Name one or more, or - for standard input.")
         if files.fixed_key and fields.key:
             raise DriftnestError("Both key and fixed-key are set. Give one of them.")
-        self.settings, self.parse = files, parse
+        self.settings, self.parse, self._keyed_by_field = files, parse, fields.key is not None
         self._notes: list[str] = []
         with contextlib.ExitStack() as resources:
-            self._sources = [Source(path, resources) for path in files.files]
+            self._sources = [Source(path, resources, len(files.files)) for path in files.files]
             self._readers = [open_reader(source, fields, files, parse) for source in self._sources]
             self.title = listing([Path(source.name).name for source in self._sources], 4)
             self._tables = [reader for reader in self._readers if isinstance(reader, Table)]
@@ -68,10 +69,22 @@ class Feed:
                 yield chunk
                 reach(sum(source.position for source in self._sources))
 
+    @property
+    def hides_keys(self) -> bool:
+        """Whether some keys are fields of JSON records, which only `timed` chunks bring out."""
+        return self._keyed_by_field and any(type(reader) is JsonLines for reader in self._readers)
+
     def partition_count(self) -> int:
         """How many partitions its recordings need."""
         counts = (reader.partition_count() for reader in self._readers if isinstance(reader, Recording))
         return max(counts, default=1)
+
+    def feature_called(self, name: str, setting: str) -> str:
+        """The printed name of a table's feature."""
+        matches = [each for each in self.features if folded(each) == folded(name)]
+        if matches or len(self._tables) < len(self._readers):
+            return matches[0] if len(matches) == 1 else name
+        raise unknown_name(setting, name, self.features, "the features")
 
     def reads(self, path: Path) -> bool:
         return path.exists() and any(os.path.samestat(path.stat(), each.status) for each in self._sources)

@@ -6,8 +6,9 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.documents import Parser
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.chunks import Reader
-from driftnest.worker.files.documents import JsonLines, Recording
+from driftnest.worker.files.documents import JsonLines
 from driftnest.worker.files.kcat import parse_line
+from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
 from driftnest.worker.files.tables.delimited import Delimited
 from driftnest.worker.files.tables.table import Table
@@ -28,16 +29,17 @@ def open_reader(source: Source, fields: FieldSettings, files: FileSettings, pars
     if any(map(parse_line, lines[:10])):
         return Recording(source, fields, files.rename, parse)
     objects = sum(line.startswith(b"{") and line.endswith(b"}") for line in lines)
-    if lines[0] in (b"[", b"{") or (lines[0].startswith((b"[{", b"[ {")) and 2 * objects < len(lines)):
+    mostly_objects = 2 * objects >= len(lines)
+    if not mostly_objects and (lines[0] in (b"[", b"{") or lines[0].startswith((b"[{", b"[ {"))):
         raise DriftnestError(
             f"{source.name} is JSON, but not one object on each line. "
             "Convert it with `jq -c '.[]'` if it is an array, or else with `jq -c .`"
         )
-    if 2 * objects < len(lines) and head.count(b"\0") > len(head) // 100:
+    if not mostly_objects and head.count(b"\0") > len(head) // 100:
         raise DriftnestError(
             f"{source.name} is not UTF-8 text, gzip or Parquet. "
             "Unpack an archive; save a workbook or UTF-16 text as CSV UTF-8."
         )
-    if 2 * objects >= len(lines) or _JSON_SUFFIXES & {suffix.lower() for suffix in source.path.suffixes[-2:]}:
+    if mostly_objects or _JSON_SUFFIXES & {suffix.lower() for suffix in source.path.suffixes[-2:]}:
         return JsonLines(source, fields, files.rename, parse)
     return Table(Delimited(source), fields, files)

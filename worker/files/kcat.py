@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from driftnest.core.batch import NO_TIME
 from driftnest.schemas.records import Headers
+from driftnest.schemas.times import LATEST
 
 _TIMESTAMP_TYPES = ("unknown", "create", "logappend")
 
@@ -17,6 +19,7 @@ class Recorded(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers | None
+    time: int  # Kafka's timestamp, in microseconds
 
 
 def parse_line(line: bytes) -> Recorded | None:
@@ -30,8 +33,10 @@ def parse_line(line: bytes) -> Recorded | None:
         if type(topic) is not str or type(partition) is not int or not 0 <= partition < 2**31:
             return None
         topic.encode()
+        stamp = fields.get("ts")
+        time = 1000 * stamp if type(stamp) is int and 0 < stamp < LATEST // 1000 else NO_TIME
         key, value = _bytes(fields.get("key")), _bytes(fields["payload"])
-        return Recorded(topic, partition, key, value, _headers(headers) if headers else None)
+        return Recorded(topic, partition, key, value, _headers(headers) if headers else None, time)
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
         return None
 

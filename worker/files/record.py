@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.files.kcat import format_line
 from driftnest.worker.files.terminal import progress_bar
-from driftnest.worker.files.topic import PATIENCE_SECONDS, partition_count
+from driftnest.worker.files.topic import PATIENCE_SECONDS, explained, partition_count
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.check import check_connection
 from driftnest.worker.settings.files import RecordSettings
@@ -29,15 +29,15 @@ _CONSUMER = {
 
 def record(kafka: KafkaSettings, settings: RecordSettings) -> int:
     """Returns how many records were saved. An interrupt is how a followed recording ends."""
-    if settings.file.is_file() and not settings.overwrite:
+    if settings.file.is_file() and settings.file.stat().st_size and not settings.overwrite:
         raise DriftnestError(f"{settings.file} exists. Name another file, or give --overwrite.")
     check_connection(kafka)
     count = 0
-    with contextlib.closing(clients.consumer(kafka, _CONSUMER)) as consumer:
+    with contextlib.closing(clients.consumer(kafka, _CONSUMER)) as consumer, explained(settings.topic):
         spans = _assign(consumer, settings.topic)
         ends = None if settings.follow else {partition: span.stop for partition, span in spans.items()}
         with (
-            _opened(settings.file) as file,
+            _opened(settings.file, settings.follow) as file,
             progress_bar((ends and sum(map(len, spans.values()))) or None, " records") as reach,
             contextlib.suppress(*[KeyboardInterrupt] * settings.follow),
         ):
@@ -68,8 +68,10 @@ def _batches(consumer: Consumer, topic: str, ends: dict[int, int] | None) -> Ite
         messages, kept = consumer.consume(5000, 0.1), []
         for message in messages:
             partition, error = message.partition() or 0, message.error()
+            if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                continue  # Assigned partitions are read without the group.
             if error and error.code() != KafkaError._PARTITION_EOF:
-                raise DriftnestError(f"{topic} cannot be read ({error.str()}). Check your rights to it.")
+                raise KafkaException(error)
             if error or (ends and (message.offset() or 0) >= ends[partition]):
                 unfinished.discard(partition)
             else:
@@ -82,12 +84,12 @@ def _batches(consumer: Consumer, topic: str, ends: dict[int, int] | None) -> Ite
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    """A file has its name only once it is whole."""
+def _opened(path: Path, endless: bool) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """A recording that has an end gets its name only once it is whole."""
     if str(path) == "-":
         yield sys.stdout.buffer
         return
-    in_place = path.exists() and not path.is_file()
+    in_place = endless or (path.exists() and not path.is_file())
     unfinished = path if in_place else path.with_name(f"{path.name}.unfinished")
     with gzip.open(unfinished, "wb", 3) if path.suffix == ".gz" else unfinished.open("wb") as file:
         yield file

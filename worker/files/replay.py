@@ -50,7 +50,7 @@ def replay(feed: Feed, kafka: KafkaSettings, settings: ReplaySettings, quiet: bo
             "Replay to a new topic."
         )
     sender, sent = _Sender(kafka, settings.topic), Sent()
-    chunks = feed.chunks(timed=bool(settings.speed), quiet=quiet)
+    chunks = feed.chunks(timed=bool(settings.speed) or feed.hides_keys, quiet=quiet)
     for chunk in paced(chunks, settings.speed, sender.wait) if settings.speed else chunks:
         sender.send(chunk, as_values(chunk, feed.features))
         sent.records += len(chunk)

@@ -1,7 +1,7 @@
 """A feed's way through the pipeline, with no broker: one pipeline for each partition it has."""
 
 import dataclasses
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -11,31 +11,38 @@ import numpy as np
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.events import Stream
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.files.chunks import TOPIC, Chunk
+from driftnest.worker.files.chunks import Chunk, Place
 from driftnest.worker.files.feed import Feed
-from driftnest.worker.files.folder import FILE_NAMES, output_folder
+from driftnest.worker.files.folder import output_folder
 from driftnest.worker.files.payloads import as_points
 from driftnest.worker.files.summary import Summary
 from driftnest.worker.pipeline import Outputs, Pipeline
 from driftnest.worker.report import write_report
 from driftnest.worker.warmup import compile_kernels
 
-Place = tuple[str, int]
+
+def settings_for(feed: Feed, settings: PipelineSettings) -> PipelineSettings:
+    """Files with keys of their own get a model each, and a table's features answer to any spelling."""
+    if settings.model_per is None and len(set(feed.settings.fixed_key)) > 1:
+        settings = dataclasses.replace(settings, model_per="key")
+    scale, weight = (
+        {feed.feature_called(name, setting): value for name, value in getattr(settings, setting).items()}
+        for setting in ("scale", "weight")
+    )
+    return dataclasses.replace(settings, scale=scale, weight=weight)
 
 
 class Runner:
     """Offsets count each partition's records from 0, as they would on a new topic."""
 
     def __init__(self, feed: Feed, settings: PipelineSettings) -> None:
-        if settings.model_per is None and len(set(feed.settings.fixed_key)) > 1:
-            settings = dataclasses.replace(settings, model_per="key")
-        self._feed, self._settings = feed, settings
+        self._feed, self._settings = feed, settings_for(feed, settings)
         self.pipelines: dict[Place, Pipeline] = {}
         self._counts: Counter[Place] = Counter()
 
     def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
         """For each partition in the chunk: its pipeline, the rows that got assignments, and its outputs."""
-        for place, rows in _rows_by_partition(chunk).items():
+        for place, rows in chunk.rows_by_partition().items():
             if place not in self.pipelines:
                 self.pipelines[place] = Pipeline(self._settings, *place, parse=self._feed.parse)
             pipeline, first = self.pipelines[place], self._counts[place]
@@ -50,16 +57,9 @@ class Runner:
 
 def run(feed: Feed, settings: PipelineSettings, out: Path) -> Summary:
     """Write every output and the report to `out`. If no record is accepted, that is an error."""
-    for name in FILE_NAMES:
-        if feed.reads(out / name):
-            raise DriftnestError(
-                f"{out / name} is an input, and would be replaced. Give --out another folder."
-            )
-    if out.exists() and not out.is_dir():
-        raise DriftnestError(f"{out} is a file. Give --out a folder.")
-    compile_kernels(settings.engine)
     runner, summary = Runner(feed, settings), Summary(out)
-    with output_folder(out) as (files, report):
+    with output_folder(out, feed) as (files, report):
+        compile_kernels(settings.engine)
         for chunk in feed.chunks():
             results = [*runner.process(chunk)]
             _write(results, files)
@@ -71,15 +71,6 @@ def run(feed: Feed, settings: PipelineSettings, out: Path) -> Summary:
     if not summary.points:
         raise DriftnestError(summary.failure())
     return summary
-
-
-def _rows_by_partition(chunk: Chunk) -> dict[Place, Any]:
-    if chunk.topics is None or chunk.partitions is None:
-        return {(TOPIC, 0): np.arange(len(chunk))}
-    rows = defaultdict(list)
-    for row, place in enumerate(zip(chunk.topics.tolist(), chunk.partitions.tolist(), strict=True)):
-        rows[place].append(row)
-    return {place: np.array(each) for place, each in rows.items()}
 
 
 def _write(results: list[tuple[Pipeline, Any, Outputs]], files: Mapping[Stream, IO[bytes]]) -> None:

@@ -22,7 +22,9 @@ MAX_LINE_BYTES = 32 * 2**20  # a record at its limit, with every byte escaped, f
 class Source:
     """A pipe is copied to a temporary file only as far as it is read before `last_pass` is set."""
 
-    def __init__(self, path: Path, resources: contextlib.ExitStack) -> None:
+    def __init__(self, path: Path, resources: contextlib.ExitStack, among: int = 1) -> None:
+        """`among` files may be read side by side, so each takes a smaller block."""
+        self._block_bytes = BLOCK_BYTES // min(16, 1 + among // 8)
         self.path, self.name = path, "standard input" if str(path) == "-" else str(path)
         try:
             self.status = os.fstat(sys.stdin.fileno()) if str(path) == "-" else path.stat()
@@ -42,11 +44,12 @@ class Source:
         with self._unzipped() as stream:
             return stream.read(size)
 
-    def lines(self, size: int = BLOCK_BYTES) -> Iterator[list[bytes]]:
-        """Whole lines without their ends, about `size` bytes at a time. An endless one is cut."""
+    def lines(self, blocks: int = 1) -> Iterator[list[bytes]]:
+        """Whole lines without their ends, from so many blocks at a time. An endless one is cut."""
         with self._unzipped() as stream:
             rest, cut = stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8), False
-            while block := stream.read(size):
+            while block := stream.read(blocks * self._block_bytes):
+                block += stream.read(1) if block.endswith(b"\r") else b""
                 lines = (rest + block).splitlines()
                 if cut:
                     lines[0] = lines[0][:MAX_LINE_BYTES]

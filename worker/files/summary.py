@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from driftnest.core.batch import FIRST_REFUSAL
 from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.schemas.events import Message
 from driftnest.worker.files.folder import REPORT
 from driftnest.worker.pipeline import Outputs, Pipeline
 
@@ -32,16 +34,25 @@ class Summary:
         return int(self.statuses.sum())
 
     def add(self, outputs: Outputs) -> None:
-        self.statuses += np.bincount(outputs.labels.statuses, minlength=FIRST_REFUSAL)[:FIRST_REFUSAL]
-        self.late += int(np.count_nonzero(outputs.labels.late))
+        self.count(outputs.labels.statuses, int(np.count_nonzero(outputs.labels.late)))
         for message in outputs.messages:
-            if message.stream != "catalog":
-                self.events[message.body["type"]] += 1
-                if message.body["type"] == "drift.sustained":
-                    self._sustained.append(message.body)
+            self.note(message)
         for letter in outputs.dead_letters:
-            self.rejections[letter.reason] += 1
-            self._examples.setdefault(letter.reason, letter)
+            self.reject(letter)
+
+    def count(self, statuses: ArrayLike, late: int) -> None:
+        self.statuses += np.bincount(np.asarray(statuses, np.int64), minlength=FIRST_REFUSAL)[:FIRST_REFUSAL]
+        self.late += late
+
+    def note(self, message: Message) -> None:
+        if message.stream != "catalog":
+            self.events[message.body["type"]] += 1
+            if message.body["type"] == "drift.sustained":
+                self._sustained.append(message.body)
+
+    def reject(self, letter: DeadLetter) -> None:
+        self.rejections[letter.reason] += 1
+        self._examples.setdefault(letter.reason, letter)
 
     def lines(self) -> list[str]:
         """They hold users' text as it is."""

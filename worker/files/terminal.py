@@ -9,7 +9,8 @@ from driftnest.worker.logs import printable
 
 def say(*lines: str) -> None:
     """Print lines, with any control characters from users' files made harmless."""
-    print(*map(printable, lines), sep="\n", flush=True)
+    text, encoding = "\n".join(map(printable, lines)), sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """The topic that is recorded or replayed to."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -12,14 +14,26 @@ from driftnest.worker.settings.kafka import KafkaSettings
 
 PATIENCE_SECONDS = 30
 
+_NOT_THERE_YET = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE)
+
+
+@contextlib.contextmanager
+def explained(topic: str) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise DriftnestError(
+            f"Topic {topic!r} cannot be used ({error.args[0].str()}). "
+            "Check its name, the brokers, and your rights to it."
+        ) from None
+
 
 def partition_count(client: Any, topic: str) -> int:
     """0 if there is no such topic."""
-    found = client.list_topics(topic, timeout=PATIENCE_SECONDS).topics[topic]
-    if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART and not found.error.retriable():
-        raise DriftnestError(
-            f"Topic {topic!r} cannot be used ({found.error.str()}). Check its name, and your rights to it."
-        )
+    with explained(topic):
+        found = client.list_topics(topic, timeout=PATIENCE_SECONDS).topics[topic]
+        if found.error and found.error.code() not in _NOT_THERE_YET:
+            raise KafkaException(found.error)
     return len(found.partitions)
 
 

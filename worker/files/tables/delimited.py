@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -12,12 +13,13 @@ from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.documents import refusal_of
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.worker.files.chunks import objects
-from driftnest.worker.files.source import BLOCK_BYTES, Source
+from driftnest.worker.files.source import Source
 from driftnest.worker.files.tables.layout import FEWEST_LINES, find_layout
 from driftnest.worker.files.tables.sheet import Block
 
 MOST_LINES_IN_A_ROW = 100
 _CLOSING_LINE = b"End"  # of a UK-AIR export
+_TOTALS = re.compile(rb'\W*(grand )?(totals?|sum|mean|average)"?[\t;|,]', re.IGNORECASE)
 
 
 class Delimited:
@@ -47,7 +49,7 @@ class Delimited:
         """The lines after the header that hold anything, in blocks that do not end inside quotes."""
         skip = self._layout.skipped
         held: list[bytes] = []
-        for lines in self.source.lines(BLOCK_BYTES * min(8, 1 + len(self.names) // 128)):
+        for lines in self.source.lines(blocks=min(8, 1 + len(self.names) // 128)):
             lines, skip = held + lines[skip:], max(0, skip - len(lines))
             tail = range(len(lines) - 1, max(-1, len(lines) - MOST_LINES_IN_A_ROW), -1)
             odd = [number for number in tail if lines[number].count(b'"') % 2]
@@ -58,8 +60,8 @@ class Delimited:
 
     def _parse_plain(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
         """The block, if each of its lines is one whole row."""
-        lines = [line for line in lines if line.strip(self._padding)]
-        if not lines or max(map(len, lines)) > MAX_RECORD_BYTES:
+        lines = [*itertools.compress(lines, map(bytes.strip, lines, itertools.repeat(self._padding)))]
+        if not lines or max(map(len, lines)) > MAX_RECORD_BYTES or _TOTALS.match(lines[-1]):
             return None
         try:
             cells = self._split(lines, columns)
@@ -79,6 +81,8 @@ class Delimited:
                 problems[len(raw)] = rejection.with_traceback(None)
                 rows.append(self._nothing)
             raw.append(line)
+        if raw and _TOTALS.match(raw[-1]) and not any(map(_TOTALS.match, raw[:-1])):
+            problems[len(raw) - 1] = Rejection("wrong_shape", "The row holds totals, not a point. Remove it.")
         return Block(self._split(rows, columns), objects(raw), problems) if raw else None
 
     def _records(self, lines: list[bytes]) -> Iterator[bytes]:

@@ -1,5 +1,6 @@
 """What a table's cells show about themselves, gathered a block at a time until it is enough."""
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from driftnest.worker.settings.files import DateForm, DecimalMark
 ENOUGH_CELLS = 20
 ORDERS: tuple[DateForm, ...] = ("day-first", "month-first", "year-first")
 
+_OPEN_FORM = re.compile(r"\W*\d\d?[-/ ]\d")
 _STAND_INS = (-99, -200, -999, -9999)  # what instruments write for no value
 
 
@@ -47,10 +49,11 @@ class ColumnEvidence:
         cells = numbers.filled(cells)
         sample = cells.take(np.linspace(0, len(cells) - 1, min(most, len(cells)), dtype=np.int64))
         for text, count in Counter(texts_of(sample)).items():
-            by_point = number_in(text, "point")
-            by_comma = number_in(text, "comma") if "," in text or "." in text else by_point
             if numbers.is_blank(text):
                 continue
+            bare = text.strip(" <>~()").rstrip("-")  # '<0.5' is a bad cell in a column of numbers.
+            by_point = number_in(bare, "point")
+            by_comma = number_in(bare, "comma") if "," in text or "." in text else by_point
             if by_point is None and by_comma is None:
                 self.words[text] += count
                 continue
@@ -103,7 +106,7 @@ class _Reading:
     """How a file's times run if its dates are read in one order."""
 
     def __init__(self) -> None:
-        self.failures = self.midnights = self.date_changes = self.longest_step = 0
+        self.failures = self.short_steps = self.date_changes = self.longest_step = 0
         self.last = np.zeros(0, np.int64)
         self.checksum = 0  # equal for orders that have given the same times
 
@@ -111,9 +114,9 @@ class _Reading:
         self.failures += int((times == BAD).sum())
         self.checksum = zlib.crc32(times.tobytes(), self.checksum)
         times = np.concatenate([self.last, times[is_known(times)]])
-        steps, new_day = np.abs(np.diff(times)), np.diff(times // DAY) != 0
-        self.midnights += int((new_day & (steps < DAY)).sum())
-        self.date_changes += int(new_day.sum())
+        steps = np.abs(np.diff(times))
+        self.short_steps += int((steps < DAY).sum())
+        self.date_changes += int(np.count_nonzero(np.diff(times // DAY)))
         self.longest_step = max(self.longest_step, int(steps.max(initial=0)))
         self.last = times[-1:]
 
@@ -124,12 +127,15 @@ class DateEvidence:
     def __init__(self) -> None:
         self._readings = {form: _Reading() for form in ORDERS}
         self._example = ""
+        self._has_open_form = True  # until a date shows four digits or a month's name in front
 
     def add(self, columns: Sequence[pa.Array]) -> None:
         times = {form: read_times(columns, form)[0] for form in self._readings}
         for form, reading in self._readings.items():
             reading.add(times[form])
         first = times["day-first"]
+        if is_known(first).any():
+            self._has_open_form = bool(_OPEN_FORM.match(text_of(columns[0], int(is_known(first).argmax()))))
         for other in times.values():
             differing = np.flatnonzero((first != other) & is_known(first) & is_known(other))
             if len(differing) and not self._example:
@@ -140,10 +146,10 @@ class DateEvidence:
     def verdict(self, at_end: bool) -> DateForm | None:
         """In turn: hours that run on across midnight, dates that exist, and dates without leaps."""
         readings = self._readings
-        if not (at_end or any(each.date_changes for each in readings.values())):
+        if self._has_open_form and not at_end and len({each.checksum for each in readings.values()}) == 1:
             return None
-        best = max((each.midnights, -each.failures) for each in readings.values())
-        left = [form for form, each in readings.items() if (each.midnights, -each.failures) == best]
+        best = max((each.short_steps, -each.failures) for each in readings.values())
+        left = [form for form, each in readings.items() if (each.short_steps, -each.failures) == best]
         steps = sorted({readings[form].longest_step for form in left})
         if len(steps) > 1 and readings[left[0]].date_changes > 12 and 4 * steps[0] < steps[1]:
             left = [form for form in left if readings[form].longest_step == steps[0]]

@@ -15,13 +15,18 @@ from driftnest.worker.files.tables.roles import TIME_WORDS
 
 SAMPLE_LINES, SAMPLE_BYTES = 400, 2**16
 FEWEST_LINES = 30
+MOST_COLUMNS_JUDGED = 200  # for the separator
 
 _SEPARATORS = "\t;|,"
 _VALUE = re.compile(
-    r"[-+\u2212]?[.,]?\d[\d\s.,:/+\-TZe]*|.{0,12}\d[.:/-]\d\d[.:/-]\d.{0,24}|.{0,24}\d:\d\d.{0,24}", re.I
+    r"""[-+\u2212]?[.,]?\d[\d\s.,:/+\-TZe]*  # a number, or a date or time in digits
+    | .{0,24} (\d[.:/-]\d\d[.:/-]\d | \d:\d\d) .{0,24}
+    | (\d\d?[ -][a-z]{3,9}\.? | [a-z]{3,9}\.?[ ]\d\d?,?) [ -]\d\d(\d\d)?  # a date with its month's name
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _UNIT = re.compile(
-    r"[\[(].*[\])]|.{0,9}[/%°µμ].{0,9}|[umn]g ?m-3|pp[mbt]v?|[hk]?pa|m?bar|deg ?.?|units?|[cfkmsvw]|mm|", re.I
+    r"[\[(].*[\])]|.{0,9}[/%°µμ].{0,9}|[umn]g ?m-3|pp[mbt]v?|[hk]?pa|m?bar|deg ?.?|units?|[cfkmsvw]|mm", re.I
 )
 _STATES_UTC = re.compile(r"all data (GMT|UTC)\b(?! ?[-+]\d)", re.I)
 
@@ -66,7 +71,7 @@ def find_layout(head: Sequence[bytes], name: str) -> Layout:
     if width < named or any(column >= len(header) for column in valued):
         width = len(header)
     names = _with_sites((header + [""] * width)[:width], rows[:at])
-    units = at + 1 < len(rows) and _is_units(rows[at + 1], valued)
+    units = at + 1 < len(rows) and _is_units(rows[at + 1], header, valued)
     return Layout(separator, names, len(header), at + 1 + units, states_utc)
 
 
@@ -75,12 +80,12 @@ def _sample(head: Sequence[bytes]) -> Sequence[bytes]:
     return head[: max(FEWEST_LINES, sum(size < SAMPLE_BYTES for size in sizes))]
 
 
-def _fit(lines: list[str], separator: str) -> tuple[int, int]:
-    """The right separator leaves the most whole numbers and dates. Failing that, the most cells."""
+def _fit(lines: list[str], separator: str) -> tuple[int, int, int]:
+    """The right separator leaves the most numbers and dates, and the longest. Or else the most cells."""
     rows = [split(line, separator) for line in [line for line in lines if line.strip()][-FEWEST_LINES:]]
-    cells = [cell for row in rows if len(row) > 1 for cell in row]
-    values = [cell for cell in cells if _VALUE.fullmatch(cell) and "\t" not in cell]
-    return sum(map(len, values)), len(cells)
+    cells = [cell for row in rows if len(row) > 1 for cell in row[:MOST_COLUMNS_JUDGED]]
+    values = [cell for cell in cells if _VALUE.fullmatch(cell) and not re.search("[\t;|]", cell)]
+    return len(values), sum(map(len, values)), len(cells)
 
 
 def _body(rows: list[Row]) -> list[Row]:
@@ -114,6 +119,8 @@ def _is_data(row: Row, valued: list[int]) -> bool:
 def _header_row(rows: list[Row], valued: list[int]) -> int | None:
     """Of the rows above the data, the one that names most columns. None if there is no header."""
     first = next((number for number, row in enumerate(rows) if _is_data(row, valued)), len(rows))
+    timed = next((at for at, row in enumerate(rows) if _names_time(row) and _covers(row, valued)), -1)
+    first = max(first, timed + 1)  # A title can look like data: 'Latitude,,56.47'.
     above = [number for number in range(first) if any(rows[number])]
     if not above:
         counting = [cell for cell in rows[first] if cell]
@@ -121,18 +128,30 @@ def _header_row(rows: list[Row], valued: list[int]) -> int | None:
 
     def merit(number: int) -> tuple[bool, bool, int, bool, int]:
         row = rows[number]
-        named = sum(bool(row[column]) for column in valued if column < len(row))
-        names_time = not TIME_WORDS.isdisjoint(map(folded, row)) and not any(map(_VALUE.fullmatch, row))
-        adjoins_data = all(map(any, rows[number:first]))
-        return named >= len(valued) - 1, names_time, len(set(filter(_is_word, row))), adjoins_data, -number
+        words, adjoins_data = len(set(filter(_is_word, row))), all(map(any, rows[number:first]))
+        return _covers(row, valued), _names_time(row), words, adjoins_data, -number
 
     return max(above, key=merit)
 
 
-def _is_units(row: Row, valued: list[int]) -> bool:
+def _covers(row: Row, valued: list[int]) -> bool:
+    """Whether it names the columns that have values. One may go unnamed, as an index does."""
+    return sum(bool(row[column]) for column in valued if column < len(row)) >= max(1, len(valued) - 1)
+
+
+def _names_time(row: Row) -> bool:
+    return not any(map(_VALUE.fullmatch, row)) and not TIME_WORDS.isdisjoint(map(folded, row))
+
+
+def _is_units(row: Row, header: Row, valued: list[int]) -> bool:
+    """Units such as 'µg/m³', or only dashes where a row of data would at least have its time."""
     cells = [row[column] for column in valued if column < len(row)]
-    units = [cell for cell in cells if cell and _UNIT.fullmatch(cell) and _is_word(cell)]
-    return 2 * len(units) >= len(cells) > 0 and not any(map(_VALUE.fullmatch, cells))
+    words = [*filter(_is_word, cells)]
+    if not cells or any(map(_VALUE.fullmatch, cells)):
+        return False
+    if not words:
+        return "-" in cells and _names_time(header)
+    return 2 * sum(bool(_UNIT.fullmatch(word)) for word in words) >= len(words)
 
 
 def _with_sites(names: Row, titles: list[Row]) -> Row:

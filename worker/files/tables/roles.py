@@ -6,7 +6,7 @@ from driftnest.worker.files.names import folded, numbered, readable
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
 
-_WHOLE_TIMES = ("time", "timestamp", "datetime", "date/time", "eventtime", "ts", "date")
+_WHOLE_TIMES = ("time", "timestamp", "datetime", "date/time", "eventtime", "date")
 _ZONE_MARKS = ("utc", "(utc)", "gmt", "(gmt)")
 _CALENDAR = ("week", "weekday", "dayofweek", "dayofyear", "weekofyear", "quarter", "yr", "hr")
 TIME_WORDS = frozenset((*_WHOLE_TIMES, *PARTS, *_CALENDAR))
@@ -39,7 +39,7 @@ class Header:
         wholes = [self._find_time(word) for word in _WHOLE_TIMES]
         clock, date, parts = wholes[0], wholes[-1], [self.find(part) for part in PARTS]
         unbroken = parts[: max(3, [*parts, None].index(None))]
-        choices = [[date, clock], *([whole] for whole in wholes[:-1]), [date, parts[3]], [*parts[:3], clock]]
+        choices = [[date, clock], [*parts[:3], clock], *([whole] for whole in wholes[:-1]), [date, parts[3]]]
         choices += [unbroken, [date]] if len(unbroken) > 3 else [[date], unbroken] * (clock is None)
         for choice in choices:
             if None not in choice:

@@ -24,6 +24,7 @@ from driftnest.worker.settings.files import DateForm, DecimalMark, FileSettings
 SAMPLED_CELLS = 16_000  # of a block
 
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])")
+_EPOCH = re.compile(r"(t|ts|(epoch|unix).*)=1\d{9}(\d{3})*(\.\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -102,12 +103,16 @@ class Survey:
             )
 
     def _unnamed_times(self, block: Block) -> list[list[int]]:
-        """Columns that begin with a date, whatever they are called."""
+        """Columns that begin with a date, whatever they are called, or with a time since 1970 as 'ts'."""
         taken = {self._id, self._key, *self._excluded}
         return [
             [column]
             for column, cells in block.cells.items()
-            if column not in taken and (pa.types.is_timestamp(cells.type) or _DATE.match(text_of(cells, 0)))
+            if column not in taken
+            and (
+                _DATE.match(first := text_of(cells, 0))
+                or _EPOCH.fullmatch(f"{self._header.names[column]}={first}")
+            )
         ]
 
     def _candidates(self, block: Block) -> list[int]:

@@ -39,7 +39,7 @@ def read_times(columns: Sequence[pa.Array], form: DateForm) -> tuple[I64, I64]:
         return _whole(columns[0], form)
     texts = [pc.ascii_trim_whitespace(cells.cast(pa.string())).fill_null("") for cells in columns]
     if len(texts) == 2:
-        times, offsets = _from_parts(texts[0], texts[1], form)
+        times, offsets = _from_parts(texts[0], texts[1], form, serials=True)
     else:
         dates = pc.binary_join_element_wise(*texts[:3], "-")
         clocks = pc.binary_join_element_wise(*texts[3:], ":") if texts[3:] else pa.repeat("0", len(dates))
@@ -109,8 +109,14 @@ def _since_1970(numbers: Any) -> I64:
     return times
 
 
-def _from_parts(dates: pa.Array, clocks: pa.Array, form: DateForm) -> tuple[I64, I64]:
-    midnights = _each_spelling(dates, lambda text: date_in(text, form))
+def _from_parts(dates: pa.Array, clocks: pa.Array, form: DateForm, serials: bool = False) -> tuple[I64, I64]:
+    """With `serials`, five digits are a spreadsheet's count of days."""
+
+    def midnight(text: str) -> int:
+        is_serial = serials and len(text) == 5 and text.isdecimal()
+        return (int(text) - SPREADSHEET_1970) * DAY if is_serial else date_in(text, form)
+
+    midnights = _each_spelling(dates, midnight)
     since_midnight, offsets = _each_spelling(clocks, clock_in).T
     times = midnights + since_midnight
     times[(times < EARLIEST) | (times > LATEST)] = BAD
