@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import struct
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -89,8 +90,7 @@ class FeatureReader:
         return [follow(fields, name) for name in self._wanted]
 
     def _numbers(self, flat: list[Any], layouts: list[Names], lengths: I64, problems: Problems) -> F64:
-        numbers = flat if set(map(type, flat)) <= NUMBERS else list(map(self._number, flat))
-        values = np.array(numbers, np.float64)
+        values = self._floats(flat)
         entries = np.flatnonzero(np.isinf(values))
         if len(entries):
             ends = np.cumsum(lengths)
@@ -104,6 +104,18 @@ class FeatureReader:
         if self._missing_numbers:
             values[np.isin(values, self._missing_numbers)] = np.nan
         return values
+
+    def _floats(self, flat: list[Any]) -> F64:
+        values = np.empty(len(flat))
+        with contextlib.suppress(struct.error):
+            struct.Struct(f"{len(flat)}d").pack_into(values.data, 0, *flat)
+            # true and false pack as 1 and 0, so only those entries need their type looked at.
+            doubtful = np.flatnonzero((values == 0) | (values == 1)).tolist()
+            if bool not in set(map(type, map(flat.__getitem__, doubtful))):
+                return values
+        return np.array(
+            flat if set(map(type, flat)) <= NUMBERS else list(map(self._number, flat)), np.float64
+        )
 
     def _number(self, value: Any) -> Any:
         """Infinity stands for whatever is neither a number nor missing."""

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from numba.core.runtime import _nrt_python, rtsys
 
 from driftnest.core.compiled import F64, I64, State, array, copy_state, kernel, needs_python, reserve
 from driftnest.core.snapshot import pack, unpacking
@@ -65,3 +66,36 @@ def test_a_resize_keeps_every_cell_at_its_index(sizes):
     block.resize(**sizes)
     added = [(0, new - old) for new, old in zip(block.cells.shape, cells.shape, strict=True)]
     assert np.array_equal(block.cells, np.pad(cells, added, constant_values=-1))
+
+
+@kernel
+def total(values):
+    rest = values[1:]
+    return values[0] + rest.sum()
+
+
+@kernel
+def doubled(values):
+    return values * 2
+
+
+@kernel
+def total_of_doubled(values):
+    return total(doubled(values))
+
+
+@kernel
+def total_both_ways(values):
+    return total(values) + total_of_doubled(values)
+
+
+def test_kernels_that_call_kernels_neither_leak_nor_free_early():
+    values = np.arange(4.0)
+    total_both_ways(values)
+    _nrt_python.memsys_enable_stats()
+    try:
+        assert total_both_ways(values) == 18
+        counts = rtsys.get_allocation_stats()
+    finally:
+        _nrt_python.memsys_disable_stats()
+    assert counts.mi_alloc == counts.mi_free > 0

@@ -37,6 +37,7 @@ class Fleet:
     ) -> None:
         self._prefix, self._per_key, self._settings, self._load = prefix, per_key, settings, load
         self.generation = generation  # of a key that has had no model before
+        self._newest = generation
         self.numbers: dict[bytes, int] = {}
         self.members: dict[int, Member] = {}
         self._free: list[int] = []
@@ -61,12 +62,12 @@ class Fleet:
         self._addresses[number], self._changed[number] = 0, False
         self._dropped.add(member.key)
         self._comebacks[member.key] = member.generation + 1
+        self._newest = max(self._newest, member.generation + 1)
         if len(self._comebacks) > MAX_KEYS:
             self.generation = max(self.generation, self._comebacks.pop(next(iter(self._comebacks))))
 
     def newest_generation(self) -> int:
-        generations = (member.generation for member in self.members.values())
-        return max(self.generation, *self._comebacks.values(), *generations, 0)
+        return self._newest
 
     def configure(self, settings: ModelSettings) -> None:
         self._settings = settings
@@ -123,6 +124,9 @@ class Fleet:
             facts["generation"],
             facts["free"],
             dict(facts["comebacks"]),
+        )
+        self._newest = max(
+            [self.generation, *self._comebacks.values(), *(each[2] for each in facts["members"])]
         )
         for number, key, generation in facts["members"]:
             self._enrol(number, key, generation)
