@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from driftnest.core.compiled import F32, I64, State, array, kernel, reserve
+from driftnest.core.compiled import F32, I64, U8, State, array, kernel, reserve
 from driftnest.core.drift.partition import NO_GROUP, SEEDS, partition
 from driftnest.core.roster import rescale_rows
 from driftnest.core.vectors import squared_distance
@@ -48,13 +48,14 @@ class Cells(State):
             self.offset[feature] -= shift[feature] * self.gain[feature]
 
     @kernel
-    def draw(self, grain: F32) -> bool:
+    def draw(self, grain: F32, unwanted: U8) -> bool:
         """Find cells in the sample. False if they need more room, which the next point will have."""
         width = len(grain)
         points, centres = np.zeros((SAMPLE, width), np.float32), np.zeros((SEEDS, width), np.float32)
         groups, count = np.zeros(SAMPLE, np.int64), 0
         self.count = 0
-        self.gain[:] = 1
+        for feature in range(width):
+            self.gain[feature] = 0 if unwanted[feature] else 1
         self.offset[:] = 0
         for _ in range(2):  # The second time, with the spreads that the first found.
             for point in range(SAMPLE):

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, I64, State, array, kernel
-from driftnest.core.drift.cells import SMALLEST_RADIUS, Cells
+from driftnest.core.drift.cells import Cells
 from driftnest.core.drift.partition import nearest
 from driftnest.core.drift.signals import AMOUNT, LEVEL, SHARE, Signals
 
@@ -18,6 +18,7 @@ GAPS, LENGTHS, SQUARES, ABSENT = range(4)  # sums over a cell's points, of each 
 REACH = 5.0  # radii. A longer gap is cut to this, and makes the point a stray.
 LEAST_MOVE, LEAST_COMMON_MOVE, LEAST_WIDENING = 0.5, 0.35, 0.25  # radii, radii and a ratio
 GAUSSIAN_LENGTH = math.sqrt(2 / math.pi)
+SLACK, FOLLOW = 4.0, 0.7  # standard errors before a site moves, and how much of the way it goes
 MEMORY = 16
 
 
@@ -161,20 +162,18 @@ class Census(State):
     def learn(self, cells: Cells, width: int) -> None:
         """Take the period as normal, and let each cell follow its points if they have clearly left it."""
         for cell in range(cells.count):
-            points, usual, radius = self.counts[cell], self.usual[cell], cells.radii[cell]
+            points, usual = self.counts[cell], self.usual[cell]
             if points < 2:
                 continue
             self.learned[cell] = min(self.learned[cell] + points, MEMORY * points)
-            rate, slack = points / self.learned[cell], radius * (0.25 + 2 / math.sqrt(points))
-            features = variances = 0.0
+            rate = points / self.learned[cell]
             for feature in range(width):
                 count, gap, gap_variance, _, length_variance = self.moments(cell, feature)
-                if count >= 2 and cells.gain[feature] > 0:
-                    unbiased = count / (count - 1)
-                    usual[GAPS, feature] += rate * (gap_variance * unbiased - usual[GAPS, feature])
-                    usual[LENGTHS, feature] += rate * (length_variance * unbiased - usual[LENGTHS, feature])
-                    cells.sites[cell, feature] += math.copysign(max(abs(gap) - slack, 0) / 2, gap)
-                    features, variances = features + 1, variances + usual[GAPS, feature]
-            if features > 0:
-                wanted = max(math.sqrt(max(variances, 0) / features), SMALLEST_RADIUS)
-                cells.radii[cell] += (wanted - radius) / MEMORY
+                if count < 2:
+                    continue
+                unbiased = count / (count - 1)
+                usual[GAPS, feature] += rate * (gap_variance * unbiased - usual[GAPS, feature])
+                usual[LENGTHS, feature] += rate * (length_variance * unbiased - usual[LENGTHS, feature])
+                slack = max(usual[GAPS, feature], gap_variance, 0.02) * (0.05 + SLACK * SLACK / count)
+                if gap * gap > slack:
+                    cells.sites[cell, feature] += FOLLOW * (gap - math.copysign(math.sqrt(slack), gap) / 2)

@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from driftnest.core.compiled import F32, State, array, kernel
-from driftnest.core.drift.signals import AMOUNT, CURVED, GAIN, LEVEL, SHARE, Signals, proven
+from driftnest.core.drift.signals import AMOUNT, CURVED, GAIN, LEVEL, MUTED, SHARE, Signals, proven
 
 RARITY = 2000.0  # sets the bar for a family of signals, so that it is rarely cleared by chance
 NOTABLE = 2.3  # standard deviations. Anything smaller is left at 0.
-RESTLESS = 2.2
+RESTLESS = 2.2  # the inflation from which a family of signals counts as wandering
+UNREST = 8.0  # the inflation given to new cells for each hasty drift, which fades as they age
 # A reading that doubles or halves against the other features needs less evidence than a small shift.
-GROSS_GAIN, GROSS_BAR = 0.66, 2.7
+GROSS_GAIN, GROSS_BAR = 0.62, 2.55
 
 
 class Evidence(State):
@@ -22,8 +23,12 @@ class Evidence(State):
     count: int = 0
     bar: float = 0.0
     share_bar: float = 0.0
+    gross_bar: float = 0.0
     feature_floor: float = 1.0  # the inflation that a signal is given for being among others that wander
     cell_floor: float = 1.0
+    share_floor: float = 1.0
+    gain_floor: float = 1.0
+    unrest: int = 0  # sustained drifts in a row that came soon after the one before
     deviations: F32 = array("signal")  # from the last `weigh`, in standard deviations
     scores: F32 = array("signal")  # the same over the bar: 1 or more is drift
 
@@ -34,8 +39,12 @@ class Evidence(State):
         ease = self.sensitivity ** (1 / 4)
         self.bar = math.sqrt(2 * math.log(RARITY * max(count, 30))) / ease
         self.share_bar = math.sqrt(2 * math.log(RARITY * (cells + 1))) / ease
-        self.feature_floor = common_inflation(signals, 0, first_cell)
-        self.cell_floor = common_inflation(signals, first_cell, count)
+        self.feature_floor = common_inflation(signals, LEVEL, 0, first_cell)
+        self.cell_floor = common_inflation(signals, LEVEL, first_cell, count)
+        self.gain_floor = common_inflation(signals, GAIN, 0, first_cell) / 2
+        shares = max(common_inflation(signals, SHARE, first_cell, count), self.feature_floor)
+        self.share_floor = max(shares if shares >= RESTLESS else 1.0, math.sqrt(self.cell_floor))
+        self.gross_bar = math.sqrt(GROSS_BAR**2 + 2 * math.log(max(first_cell / 18, 1))) / ease
 
     @kernel
     def weigh(self, signals: Signals, rows: int, reference: int) -> float:
@@ -62,6 +71,8 @@ class Evidence(State):
     @kernel
     def score(self, signals: Signals, signal: int, rows: int, reference: int) -> float:
         kind, before = signals.kinds[signal], signals.levels[reference, signal]
+        if kind == MUTED:
+            return 0.0
         after, noise, periods = signals.mean(signal, rows)
         lessons, doubt = signals.lessons[signal] - 1 - reference, signals.doubts[reference, signal]
         inflation = self.inflation(signals, signal, reference)
@@ -75,15 +86,22 @@ class Evidence(State):
         change = abs(after - before) * self.sensitivity
         score = deviation / (self.share_bar if kind == SHARE else self.bar)
         if kind == GAIN:
-            score = max(score, min(deviation * self.sensitivity ** (1 / 4) / GROSS_BAR, change / GROSS_GAIN))
+            score = max(score, min(deviation / self.gross_bar, change / GROSS_GAIN))
         score = min(score, change / max(signals.least[signal], 1e-20))
         self.deviations[signal], self.scores[signal] = math.copysign(deviation, after - before), score
         return score
 
     @kernel
     def inflation(self, signals: Signals, signal: int, reference: int) -> float:
-        floor = self.feature_floor if signal < self.first_cell else self.cell_floor
-        return max(floor, proven(signals.inflations[reference, signal], signals.lessons[signal]))
+        kind, lessons = signals.kinds[signal], signals.lessons[signal]
+        if signal < self.first_cell:
+            floor = self.feature_floor * 8 / (6 + lessons) if kind == LEVEL else math.sqrt(self.feature_floor)
+            floor = self.gain_floor if kind == GAIN else floor
+        else:
+            floor = self.share_floor if kind == SHARE else self.cell_floor
+            floor = max(floor, self.cell_floor) if signal == self.first_cell else floor  # the strays
+            floor += UNREST * self.unrest / lessons
+        return max(floor, proven(signals.inflations[reference, signal], lessons))
 
     @kernel
     def dose(
@@ -124,14 +142,14 @@ def skew_correction(kind: int, before: float, after: float) -> float:
 
 
 @kernel
-def common_inflation(signals: Signals, start: int, stop: int) -> float:
+def common_inflation(signals: Signals, kind: int, start: int, stop: int) -> float:
     """The inflation of a family of signals. A few that wander barely raise it, but a majority does."""
-    count = narrow = broad = 0.0
+    count = capped = roots = 0.0
     for signal in range(start, stop):
-        if signals.kinds[signal] == LEVEL and signals.lessons[signal] > 1:
+        if signals.kinds[signal] == kind and signals.lessons[signal] > 1:
             count += 1
-            narrow += min(signals.inflations[0, signal], 4)
-            broad += min(signals.inflations[0, signal], 50)
-    if count == 0:
-        return 1.0
-    return max(1.0, (broad if narrow > RESTLESS * count else narrow) / count)
+            capped += min(signals.inflations[0, signal], 4)
+            roots += math.sqrt(signals.inflations[0, signal])
+    if capped > RESTLESS * count:
+        return max(RESTLESS, 1.2 * (roots / count) ** 2)
+    return max(1.0, capped / max(count, 1))

@@ -75,7 +75,7 @@ def _cluster_changes(shares: Shares, findings: Findings) -> tuple[ClusterChange,
     changes = [
         ClusterChange(cluster, "gained" if after > before else "lost", before, after)
         for cluster, before, after in known
-        if differ(before, after, shares.points, shares.periods)
+        if differ.py_func(before, after, shares.points, shares.periods)
     ]
     changes += [ClusterChange(row[0], "moved", *row[1:]) for row in known if row[0] in findings.moved]
     return tuple(changes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftnest.core.compiled import F32, F64, U8, State, array, kernel
 from driftnest.core.drift.relations import HIGH, LOW, MEAN, Relations
-from driftnest.core.drift.signals import CURVED, GAIN, LEVEL, Signals
+from driftnest.core.drift.signals import CURVED, GAIN, LEVEL, MUTED, Signals
 from driftnest.core.ledger import Ledger
 from driftnest.core.scaling import Scaler
 
@@ -14,8 +14,8 @@ SPREAD, RELATION, PER_FEATURE = 1, 2, 3  # after a feature's MEAN signal
 DEPTH = 3  # the third highest and lowest values stand for the extremes, so two wild ones do no harm
 FEWEST = 2 * DEPTH + 1
 WANDERS = 3.0  # the inflation of a mean beyond which its relation is judged
+ASTRAY = 12.0  # times the usual inflation
 LEAST_SHIFT = 0.25  # standard deviations
-NEVER = 1e30
 
 
 class Features(State):
@@ -24,8 +24,11 @@ class Features(State):
     )  # this period's highest values, then negated lowest
     usual_count: F32 = array("feature")
     usual_variance: F32 = array("feature")
+    widest: F32 = array("feature")  # the most that `usual_variance` has been
     variance: F32 = array("feature", fill=np.nan)  # in this period
-    signed: U8 = array("feature")  # 1 once values near or below 0 rule out comparing by ratio
+    near_zero: F32 = array("feature")  # how often its periods reach below 0, or are mostly 0
+    signed: U8 = array("feature")  # 1 once that has ruled out comparing periods by ratio
+    astray: U8 = array("feature")
     last: F64 = array("feature", 3, fill=np.nan)  # the latest MEAN, LOW and HIGH, in the user's units
     balance: F64 = array("feature")  # the sum of unexplained steps
     relations: Relations
@@ -47,14 +50,15 @@ class Features(State):
     def rescale(self, factor: F32, shift: F32) -> None:
         for feature in range(len(factor)):
             self.usual_variance[feature] *= factor[feature] ** 2
+            self.widest[feature] *= factor[feature] ** 2
             for place in range(2 * DEPTH):
                 side, rank = divmod(place, DEPTH)
                 self.extremes[side, rank, feature] *= factor[feature]
                 self.extremes[side, rank, feature] += shift[feature] * (1 - 2 * side)
 
     @kernel
-    def report(self, signals: Signals, ledger: Ledger, scaler: Scaler, width: int, spreads: bool) -> None:
-        """Put the period's signals, and start the next. Spreads count as drift only if `spreads`."""
+    def report(self, signals: Signals, ledger: Ledger, scaler: Scaler, width: int, steady: bool) -> None:
+        """Put the period's signals, and start the next. `steady` cells leave little for these to judge."""
         self.relations.steps[:] = 0
         for feature in range(width):
             count, mean, variance = self.summarise(ledger, feature)
@@ -67,17 +71,18 @@ class Features(State):
             if signals.lessons[first] == 0:
                 self.usual_variance[feature] = variance
             typical = self.usual_variance[feature]
+            self.widest[feature] = max(self.widest[feature], typical)
             finest = 1e-8 * (1 + mean * mean)
             # Pulling in the extremes narrows a sample, but does not make its mean surer.
-            noise = (max(variance, typical) + finest) * count / (count - 2 * (DEPTH - 1)) ** 2
+            noise = (max(variance / 2, typical) + finest) * count / (count - 2 * (DEPTH - 1)) ** 2
             signals.put(first + MEAN, LEVEL, mean, noise, LEAST_SHIFT * math.sqrt(typical))
-            log_spread = math.log(variance + 1e-4 * typical + finest) / 2 - math.log(gain)
-            judged = spreads or signals.inflations[0, first] > WANDERS
-            signals.put(first + SPREAD, CURVED, log_spread, 4 / count, math.log(2) if judged else NEVER)
+            log_spread = math.log(variance + 1e-4 * self.widest[feature] + finest) / 2 - math.log(gain)
+            judged = is_judged(signals, first, SPREAD, steady)
+            signals.put(first + SPREAD, CURVED if judged else MUTED, log_spread, 4 / count, math.log(2))
             self.take_steps(feature, mean, math.sqrt(max(typical, variance / 100) + finest), scaler)
         for feature in range(width):
             if not np.isnan(self.variance[feature]):
-                self.put_relation(signals, feature)
+                self.put_relation(signals, feature, steady)
         self.extremes[:] = -np.inf
 
     @kernel
@@ -118,13 +123,25 @@ class Features(State):
         last[MEAN], last[LOW], last[HIGH] = mean, low, high
 
     @kernel
-    def put_relation(self, signals: Signals, feature: int) -> None:
+    def put_relation(self, signals: Signals, feature: int, steady: bool) -> None:
         """Its noise is not known in advance, so it is given next to none, and the rest is learned."""
         first, signed = PER_FEATURE * feature, self.signed[feature]
         self.balance[feature] += self.relations.unexplained(feature)
-        judged = signals.inflations[0, first] > WANDERS and signals.lessons[first + RELATION] > 3
-        least = (2 * LEAST_SHIFT if signed else 0.1) if judged else NEVER
-        signals.put(first + RELATION, CURVED if signed else GAIN, self.balance[feature], 1e-6, least)
+        judged = is_judged(signals, first, RELATION, steady)
+        kind = MUTED if not judged else CURVED if signed else GAIN
+        signals.put(first + RELATION, kind, self.balance[feature], 1e-6, 2 * LEAST_SHIFT if signed else 0.1)
+
+    @kernel
+    def single_out(self, signals: Signals, width: int) -> None:
+        """Mark the features that wander far more than most. They would make cells of a steady stream restless."""
+        known = steadiness = 0.0
+        for feature in range(width):
+            if signals.lessons[PER_FEATURE * feature] > 1:
+                known += 1
+                steadiness += 1 / max(signals.inflations[0, PER_FEATURE * feature], 1)
+        for feature in range(width):
+            bar = ASTRAY / 2 if self.astray[feature] else ASTRAY
+            self.astray[feature] = signals.inflations[0, PER_FEATURE * feature] * steadiness > bar * known
 
     @kernel
     def learn(self, signals: Signals, width: int, afresh: bool) -> None:
@@ -137,8 +154,18 @@ class Features(State):
                 self.usual_variance[feature] = variance
             else:
                 self.usual_variance[feature] += (min(variance, 9 * usual) - usual) / 8
-            if not self.signed[feature] and (last[LOW] < -last[HIGH] / 10 or last[MEAN] <= last[HIGH] / 20):
+            near_zero = last[LOW] < -last[HIGH] / 4 or last[MEAN] <= last[HIGH] / 50
+            periods = min(signals.lessons[PER_FEATURE * feature] + 2, 16)
+            self.near_zero[feature] += (near_zero - self.near_zero[feature]) / periods
+            if not self.signed[feature] and self.near_zero[feature] > 0.2:
                 self.signed[feature] = 1
                 signals.forget(PER_FEATURE * feature + RELATION, PER_FEATURE * (feature + 1))
         if not afresh:
+            self.single_out(signals, width)
             self.relations.learn(width)
+
+
+@kernel
+def is_judged(signals: Signals, first: int, which: int, steady: bool) -> bool:
+    """Whether a spread or relation counts. Steady cells say more, unless the feature itself wanders."""
+    return signals.lessons[first + which] > 3 and (not steady or signals.inflations[0, first] > WANDERS)

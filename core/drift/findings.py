@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from driftnest.core.compiled import F64, I64
 from driftnest.core.drift.census import GAUSSIAN_LENGTH, MEANS, POINTS, RADIUS
 from driftnest.core.drift.evidence import RESTLESS
-from driftnest.core.drift.features import NEVER, PER_FEATURE, RELATION, SPREAD
+from driftnest.core.drift.features import PER_FEATURE, RELATION, SPREAD, Features
 from driftnest.core.drift.judge import Judge
-from driftnest.core.drift.relations import MEAN
-from driftnest.core.drift.signals import KEPT
+from driftnest.core.drift.relations import GROUP, MEAN
+from driftnest.core.drift.signals import KEPT, MUTED
 from driftnest.core.scaling import Scaler
 
 CLEAR = 1.0  # the score at which a signal is worth telling of
@@ -101,8 +101,10 @@ def _by_features(judge: Judge, features: Readings, scaler: Scaler) -> Findings:
     means, spreads, relations = (features.part((..., kind)) for kind in (MEAN, SPREAD, RELATION))
     before, after = means.before / gain + origin, means.after / gain + origin
     spread = np.sqrt(survey.features.usual_variance[:width] + 1e-8) / gain
-    related = survey.signals.least[RELATION : PER_FEATURE * width : PER_FEATURE] < NEVER / 2
-    ranks = features.scores.max(axis=1) + 1e-3 * np.tanh(abs(after - before) / spread)
+    related = survey.signals.kinds[RELATION : PER_FEATURE * width : PER_FEATURE] != MUTED
+    scores = features.scores.copy()
+    scores[:, RELATION] *= _blame(survey.features, before, after, spread, relations.change)
+    ranks = scores.max(axis=1) + 1e-3 * np.tanh(abs(after - before) / spread)
     first = int(ranks.argmax())
     widening = GAUSSIAN_LENGTH * (np.exp(spreads.after) - np.exp(spreads.before))
     only_spread = spreads.clear & ~means.clear & ~relations.clear
@@ -120,6 +122,16 @@ def _by_features(judge: Judge, features: Readings, scaler: Scaler) -> Findings:
     causes = [cause for cause, readings in named.items() if readings.clear.any()]
     weights = np.array([1 / spread, 1 / spread, np.ones(width)])
     return Findings(before, after, ranks, change, weights, causes, lead)
+
+
+def _blame(features: Features, before: F64, after: F64, spread: F64, unexplained: F64) -> F64:
+    """From 1/4 to 1. When a relation breaks on both sides, the blame is on the one that moved."""
+    each = np.arange(len(before))
+    with np.errstate(all="ignore"):
+        moved = np.where(features.signed[each], (after - before) / spread, np.log(after / before))
+    usual = features.relations.moments[each, MEAN, each % GROUP] + 1e-6
+    log_odds = unexplained * (np.nan_to_num(moved, nan=-10, posinf=10, neginf=-10) - unexplained / 2) / usual
+    return 0.625 + 0.375 * np.tanh(log_odds / 2)
 
 
 def _refine(findings: Findings, judge: Judge, features: Readings, blocks: Readings, scaler: Scaler) -> None:
@@ -189,6 +201,6 @@ def _lead_in(
     changed = set(owners[changes[:, feature] != 0].tolist())
     cluster = changed.pop() if len(changed) == 1 and len(set(owners.tolist())) > 1 else -1
     chosen = owners == cluster if cluster >= 0 else slice(None)
-    before = np.average(cells.before[chosen, feature], weights=shares.before[chosen]) * unit + (zero or 0)
-    after = np.average(cells.after[chosen, feature], weights=shares.after[chosen]) * unit + (zero or 0)
+    before = np.average(cells.before[chosen, feature], weights=shares.before[chosen] + 1e-9) * unit + (zero or 0)
+    after = np.average(cells.after[chosen, feature], weights=shares.after[chosen] + 1e-9) * unit + (zero or 0)
     return Lead(feature, before, after, zero is None, cluster if cluster >= 0 else None)

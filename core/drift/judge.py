@@ -17,6 +17,8 @@ from driftnest.core.settings import ModelSettings
 
 STRIKES = 3
 LAST_CHANCE = 5  # an episode's last period, reached only when the fourth left it in doubt
+HASTY = 12  # calm periods. A sustained drift after fewer suggests that the stream is never still.
+CONVINCING = 1.1  # the score that a whole episode needs, to be sustained
 PRESENT = 0.4  # the dose at which a change counts as still there
 
 
@@ -113,7 +115,7 @@ class Judge(State):
         """This period's dose of the change, and what follows from it."""
         signals, evidence, age = self.survey.signals, self.evidence, self.age
         whole = latest(min(age, KEPT))
-        convincing = evidence.weigh(signals, whole, 0) >= 1
+        convincing = evidence.weigh(signals, whole, 0) >= CONVINCING or (age > STRIKES and evidence.weigh(signals, latest(STRIKES), 0) >= CONVINCING)
         past = whole - 1
         bar = 0.85 * min(evidence.weigh(signals, past, 0), 1.2) + 1e-6
         dose, if_gone, _ = evidence.dose(signals, past, 0, bar, False)
@@ -145,6 +147,7 @@ class Judge(State):
         if self.news == SUSTAINED:
             self.survey.start_afresh()
             self.shares.periods = 0
+            self.evidence.unrest = min(self.evidence.unrest + 1, 4) if self.calm < HASTY else 0
         elif self.news == TEMPORARY:
             self.survey.resume(min(self.age, KEPT))
         if self.news in (SUSTAINED, TEMPORARY):

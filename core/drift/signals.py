@@ -15,6 +15,7 @@ from driftnest.core.compiled import F32, U8, State, array, kernel
 LEVEL, AMOUNT, SHARE = range(3)
 # Symmetric too, but not in proportion to how much of a period changed. A GAIN is a logarithm.
 CURVED, GAIN = range(3, 5)
+MUTED = 5  # learned from, but never drift
 
 KEPT = 4  # periods, in rows. Row 0 is the latest, and a set of rows is a bit mask.
 LONGEST_WINDOW = 3
@@ -97,13 +98,16 @@ class Signals(State):
                 limit = CLIP * CLIP * expected * max(inflations[signal], 1)
                 if step * step > limit:
                     step = math.copysign(min(abs(step), max(math.sqrt(limit), self.least[signal])), step)
-            if seen < YOUTH and 50 * step * step < inflations[signal] * expected:
+            if seen < YOUTH and 100 * step * step < inflations[signal] * expected:
                 inflations[signal] /= 2  # An early upset could not be clipped, so it must wear off quickly.
             inflations[signal] += (step * step / expected - inflations[signal]) / seen
             lessons[signal] = min(seen + 1, MEMORY)
             rate = FASTEST * (1 - 1 / proven(inflations[signal], seen))
             if trusted:
-                rate = max(rate, doubt[signal] / expected, SLOWEST * min(1, 64 * doubt[signal] / noise))
+                # Where noise is far below any change that matters, a short memory costs nothing, and creep
+                # does not pile up. A period far noisier than the rest counts for less.
+                brisk = min(max(self.least[signal] ** 2 / (40 * noise), SLOWEST), FASTEST)
+                rate = max(rate, doubt[signal] / expected, brisk * min(1, 64 * doubt[signal] / noise))
             levels[signal] += rate * step
             doubt[signal] = (1 - rate) ** 2 * doubt[signal] + rate * rate * noise
 

@@ -15,7 +15,7 @@ from driftnest.core.scaling import Scaler
 
 MOST_POINTS = 2048  # of a period, that are placed in cells
 THIN = 0.15  # a census of less of the period is not used
-SETTLED, OLD = 4, 16  # ages of cells, in calm periods
+SETTLED, OLD = 3, 16  # ages of cells, in calm periods
 MORE_STRAYS = 0.03  # than when they had settled, at which old cells are drawn again
 
 
@@ -53,7 +53,7 @@ class Survey(State):
         """Take on new features, and draw cells if there is a sample to draw them from."""
         self.drop_cells()
         self.width = len(self.beyond)
-        if self.cells.sampled >= SAMPLE and self.cells.draw(grain):
+        if self.cells.sampled >= SAMPLE and self.cells.draw(grain, self.features.astray):
             self.census.start(self.cells)
             self.redraw, self.age, self.misfits = False, 0, 0
         reserve(self.signals, "signal", self.count())
@@ -91,8 +91,8 @@ class Survey(State):
         counted = self.is_counted()
         if counted:
             self.census.report(cells, signals, self.first_cell(), self.width)
-        steady = counted and self.age >= 2 and evidence.cell_floor < RESTLESS
-        self.features.report(signals, ledger, scaler, self.width, not steady)
+        steady = counted and max(evidence.cell_floor, evidence.share_floor) < RESTLESS
+        self.features.report(signals, ledger, scaler, self.width, steady)
 
     @kernel
     def is_counted(self) -> bool:
@@ -120,7 +120,10 @@ class Survey(State):
         for feature in range(self.width):
             plentiful = self.features.usual_count[feature] > 0.6 * self.seen
             reporting = not math.isnan(self.features.variance[feature])
-            fits &= self.cells.gain[feature] > 0 or not (plentiful and reporting)
+            if self.cells.gain[feature] > 0:
+                fits &= not self.features.astray[feature]
+            else:
+                fits &= self.features.astray[feature] > 0 or not (plentiful and reporting)
         self.misfits = 0 if fits else self.misfits + 1
         strays = self.signals.levels[0, self.first_cell() + POINTS]
         if self.age <= SETTLED:
