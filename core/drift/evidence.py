@@ -12,7 +12,7 @@ NOTABLE = 2.3  # standard deviations. Anything smaller is left at 0.
 RESTLESS = 2.2  # the inflation from which a family of signals counts as wandering
 UNREST = 8.0  # the inflation given to new cells for each hasty drift, which fades as they age
 # A reading that doubles or halves against the other features needs less evidence than a small shift.
-GROSS_GAIN, GROSS_BAR = 0.62, 2.55
+GROSS_GAIN, GROSS_BAR = 0.66, 2.45
 
 
 class Evidence(State):

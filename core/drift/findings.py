@@ -201,6 +201,8 @@ def _lead_in(
     changed = set(owners[changes[:, feature] != 0].tolist())
     cluster = changed.pop() if len(changed) == 1 and len(set(owners.tolist())) > 1 else -1
     chosen = owners == cluster if cluster >= 0 else slice(None)
-    before = np.average(cells.before[chosen, feature], weights=shares.before[chosen] + 1e-9) * unit + (zero or 0)
+    before = np.average(cells.before[chosen, feature], weights=shares.before[chosen] + 1e-9) * unit + (
+        zero or 0
+    )
     after = np.average(cells.after[chosen, feature], weights=shares.after[chosen] + 1e-9) * unit + (zero or 0)
     return Lead(feature, before, after, zero is None, cluster if cluster >= 0 else None)

@@ -27,6 +27,7 @@ class Judge(State):
     calm: int = 0  # periods since the last verdict
     news: int = CALM  # a verdict that Python has yet to tell
     episode: int = 0
+    strength: float = 0.0  # the best score that two or more of its periods have had together
     since_offset: int = 0
     since_time: int = NO_TIME
     shown: int = 0  # the rows of the signals that the news is about
@@ -85,6 +86,7 @@ class Judge(State):
             return CALM
         signals.copy_reference(periods - 1, 0, self.evidence.count)
         self.age, self.shown = periods, latest(periods)
+        self.strength = best if periods > 1 else 0.0
         self.since_offset, self.since_time = self.starts[periods - 1, 0], self.starts[periods - 1, 1]
         self.survey.cells.sampled = 0
         self.note(ledger, roster)
@@ -115,7 +117,8 @@ class Judge(State):
         """This period's dose of the change, and what follows from it."""
         signals, evidence, age = self.survey.signals, self.evidence, self.age
         whole = latest(min(age, KEPT))
-        convincing = evidence.weigh(signals, whole, 0) >= CONVINCING or (age > STRIKES and evidence.weigh(signals, latest(STRIKES), 0) >= CONVINCING)
+        self.strength = max(self.strength, evidence.weigh(signals, whole, 0))
+        convincing = self.strength >= CONVINCING
         past = whole - 1
         bar = 0.85 * min(evidence.weigh(signals, past, 0), 1.2) + 1e-6
         dose, if_gone, _ = evidence.dose(signals, past, 0, bar, False)
@@ -151,7 +154,7 @@ class Judge(State):
         elif self.news == TEMPORARY:
             self.survey.resume(min(self.age, KEPT))
         if self.news in (SUSTAINED, TEMPORARY):
-            self.age, self.calm = 0, int(self.news == TEMPORARY)
+            self.age, self.calm = 0, 1
         self.news = CALM
         if self.age == 0 and self.survey.is_behind():
             self.survey.catch_up(scaler.grain)

@@ -119,6 +119,7 @@ class Signals(State):
             if self.weights[row, signal] > 0:
                 self.levels[0, signal] = self.values[row, signal]
                 self.doubts[0, signal] = 1 / self.weights[row, signal]
+        self.remember(count)
         self.learn(0, count, True)
 
     @kernel
