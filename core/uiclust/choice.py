@@ -6,12 +6,11 @@ What the main model already tells apart needs less evidence, so that a marginal 
 
 import numpy as np
 
-from driftnest.core.compiled import F32, I32, kernel
+from driftnest.core.compiled import I32, kernel
 from driftnest.core.uiclust.contrast import contrast
-from driftnest.core.uiclust.kmeans import Groups, bisect, drop_crumbs, existing, join, members
+from driftnest.core.uiclust.kmeans import Groups, bisect, drop_crumbs, existing, join, members, relabel
 from driftnest.core.uiclust.reach import NOBODY
-from driftnest.core.uiclust.sample import scramble
-from driftnest.core.vectors import squared_distance
+from driftnest.core.vectors import squared_distance, weighted_product
 
 SMALLEST_CLUSTER = 4
 _NEIGHBOURS = 3
@@ -21,42 +20,7 @@ _VALLEY, _KNOWN_VALLEY = 3.0, 0.5
 _SKEW, _KNOWN_SKEW = 0.7, 0.3
 _DOMINANT_SHARE = 0.75
 _SMALLEST_REGIME = 0.04
-_FINE_STEP, _COARSEST_STEP = 0.05, 1.0
-
-
-@kernel
-def smooth(rows: F32) -> F32:
-    """A copy without the gaps that rounding and 0/1 columns leave, which are not gaps between clusters."""
-    steps, ranges = _steps_and_ranges(rows)
-    measured = False
-    for step in steps:
-        measured |= step < _FINE_STEP
-    smoothed = np.zeros(rows.shape, np.float32)
-    keep, blur = np.zeros(len(steps), np.float32), np.zeros(len(steps), np.float32)
-    for feature in range(len(steps)):
-        step = steps[feature]
-        keep[feature] = not (measured and step == ranges[feature])
-        blur[feature] = step if step < _COARSEST_STEP and ranges[feature] > 3.5 * step else 0
-    noise = np.zeros(len(rows) + len(steps), np.float32)
-    for index in range(len(noise)):
-        noise[index] = scramble(index) - 0.5
-    for row in range(len(rows)):
-        for feature in range(len(steps)):
-            smoothed[row, feature] = rows[row, feature] * keep[feature] + blur[feature] * noise[row + feature]
-    return smoothed
-
-
-@kernel
-def _steps_and_ranges(rows: F32) -> tuple[F32, F32]:
-    """Each feature's smallest and largest change from one row to the next."""
-    steps, ranges = np.zeros(rows.shape[1], np.float32), np.zeros(rows.shape[1], np.float32)
-    steps[:] = np.inf
-    for row in range(1, len(rows)):
-        for feature in range(len(steps)):
-            step = abs(rows[row, feature] - rows[row - 1, feature])
-            steps[feature] = step if np.float32(1e-4) < step < steps[feature] else steps[feature]
-            ranges[feature] = step if step > ranges[feature] else ranges[feature]
-    return steps, ranges
+_MOST_NOISE, _THINNER = 0.15, 4.0
 
 
 @kernel
@@ -68,6 +32,18 @@ def choose(groups: Groups, known: I32, complete: bool) -> None:
     for group in range(len(groups.sizes)):
         while groups.sizes[group] >= 8 * SMALLEST_CLUSTER and _split(groups, group, complete):
             pass
+
+
+@kernel
+def drop_background(model: Groups) -> None:
+    """Dissolve scattered noise: a small, thin group whose radius takes in a larger and far denser one."""
+    sizes, centres, limits, groups = model.sizes, model.centres, model.limits, existing(model.sizes)
+    for group in groups:
+        for other in groups:
+            if 0 < sizes[group] < min(sizes[other], _MOST_NOISE * len(model.rows)):
+                distance = weighted_product(centres[other], centres[other], centres[group], model.weights)
+                if max(distance, _THINNER**2 * limits[other]) < limits[group]:
+                    relabel(model, group, NOBODY)
 
 
 @kernel

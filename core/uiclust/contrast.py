@@ -10,6 +10,7 @@ from driftnest.core.vectors import squared_distance
 
 _EVEN_SEPARATION = 1.73  # of two halves of a uniform spread; those of a normal one have 1.33
 _WINDOW = 1 / 3
+_PRIOR_ROWS = 4
 
 
 class Contrast(NamedTuple):
@@ -24,7 +25,7 @@ class Contrast(NamedTuple):
 def contrast(groups: Groups, a: int, b: int, complete: bool) -> Contrast:
     rows, labels, sizes, centres = groups.rows, groups.labels, groups.sizes, groups.centres
     length = squared_distance(centres[a], centres[b])
-    sums = np.zeros((2, 6))  # for each side: weight, three moments, rows at its centre, rows midway
+    sums = np.zeros((2, 7))  # for each side: weight, three moments, rows at its centre and midway, weight²
     for row in range(len(rows)):
         if labels[row] != a and labels[row] != b:
             continue
@@ -40,21 +41,25 @@ def contrast(groups: Groups, a: int, b: int, complete: bool) -> Contrast:
         sums[side, 1] += weight * place
         sums[side, 2] += weight * place * place
         sums[side, 3] += weight * place * place * place
-        sums[side, 4] += abs(abs(place) - 1) < _WINDOW
-        sums[side, 5] += abs(place) < _WINDOW
+        sums[side, 4] += weight * (abs(abs(place) - 1) < _WINDOW)
+        sums[side, 5] += weight * (abs(place) < _WINDOW)
+        sums[side, 6] += weight * weight
     if min(sums[0, 0], sums[1, 0]) == 0:
         return Contrast(-np.inf, 0.0, 0.0)
-    gap = width = 0.0
-    for side in range(2):
-        mean, count = sums[side, 1] / sums[side, 0], sizes[b if side else a]
-        gap += mean * (2 * side - 1)
-        width += np.sqrt(max(sums[side, 2] / sums[side, 0] - mean * mean, 1e-12) * count / max(count - 1, 1))
+    count_a, count_b = sums[0, 0] ** 2 / sums[0, 6], sums[1, 0] ** 2 / sums[1, 6]
+    mean_a, mean_b = sums[0, 1] / sums[0, 0], sums[1, 1] / sums[1, 0]
+    scatter_a = count_a * max(sums[0, 2] / sums[0, 0] - mean_a * mean_a, 1e-12)
+    scatter_b = count_b * max(sums[1, 2] / sums[1, 0] - mean_b * mean_b, 1e-12)
+    # A few rows may lie close together by chance, so each side's spread leans on that of both.
+    prior = _PRIOR_ROWS * (scatter_a + scatter_b) / max(count_a + count_b - 2, 0.1)
+    width = np.sqrt((scatter_a + prior) / (count_a - 1 + _PRIOR_ROWS))
+    width += np.sqrt((scatter_b + prior) / (count_b - 1 + _PRIOR_ROWS))
     peak, middle = min(sums[0, 4], sums[1, 4]), sums[0, 5] + sums[1, 5]
     total = sums[0, 0] + sums[1, 0]
     mean, square = (sums[0, 1] + sums[1, 1]) / total, (sums[0, 2] + sums[1, 2]) / total
     third = (sums[0, 3] + sums[1, 3]) / total - 3 * mean * square + 2 * mean**3
     return Contrast(
-        (gap / width - _EVEN_SEPARATION) * np.sqrt(min(sizes[a], sizes[b])),
+        ((mean_b - mean_a) / width - _EVEN_SEPARATION) * np.sqrt(min(count_a, count_b)),
         (peak - middle) / np.sqrt(peak + middle + 1),
         abs(third) / max(square - mean * mean, 1e-12) ** 1.5,
     )

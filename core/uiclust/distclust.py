@@ -8,11 +8,11 @@ import numpy as np
 
 from driftnest.core.compiled import F32, I32, State, array, kernel
 from driftnest.core.ledger import Ledger
-from driftnest.core.roster import LIVE, NO_CLUSTER, Roster, squared_length
+from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
 from driftnest.core.uiclust.kmeans import Groups
-from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, squared_radius
+from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, squared_radius, variance_of
 from driftnest.core.uiclust.training import is_complete
-from driftnest.core.vectors import squared_distance
+from driftnest.core.vectors import weighted_product
 
 _SHORTEST_MEMORY = 64.0  # points that a centre rests on, however rare its cluster
 _MISSED_POINTS = 10.0  # A cluster that should have had this many, and had none, is gone.
@@ -20,11 +20,12 @@ _MISSED_POINTS = 10.0  # A cluster that should have had this many, and had none,
 
 class DistClust(State):
     count: int = 0
+    weights: F32 = array("feature", fill=1)
     slots: I32 = array("slot")  # the first `count` are the live ones
     limits: F32 = array("slot")  # squared radii (λ)
-    weights: F32 = array("slot")  # points behind each centre (ψ)
+    members: F32 = array("slot")  # points behind each centre (ψ)
     roundness: F32 = array("slot")
-    trained_variance: F32 = array("slot")
+    reviewed_limits: F32 = array("slot")  # `limits` at the last training
     idle_periods: I32 = array("slot")
     distances: F32 = array("slot", 2)  # this period's sums of members' distances, and of their squares
 
@@ -34,7 +35,7 @@ class DistClust(State):
 
     @kernel
     def locate(self, roster: Roster, row: F32, complete: bool) -> tuple[int, float]:
-        return nearest_in_reach(row, complete, self.live(), roster.centres, roster.spreads, self.limits)
+        return nearest_in_reach(row, complete, self.live(), roster.centres, roster.spreads, self.limits, self.weights)
 
     @kernel
     def label(self, roster: Roster, row: F32, complete: bool, learning: bool) -> tuple[int, float]:
@@ -43,7 +44,8 @@ class DistClust(State):
         if slot == NOBODY:
             radii = 1e8
             for other in self.live():
-                radii = min(radii, squared_distance(row, roster.centres[other]) / self.limits[other])
+                squared = weighted_product(row, row, roster.centres[other], self.weights)
+                radii = min(radii, squared / self.limits[other])
             return NO_CLUSTER, 1 - 1 / (1 + np.sqrt(max(radii, 1.001)))
         if learning:
             self.distances[slot, 0] += np.sqrt(squared)
@@ -66,8 +68,8 @@ class DistClust(State):
             self.idle_periods[slot] = 0 if count > 0 else self.idle_periods[slot] + 1
             if count == 0:
                 continue
-            weight = min(self.weights[slot], max((horizon - 1) * count, _SHORTEST_MEMORY))
-            self.weights[slot] = weight + count
+            weight = min(self.members[slot], max((horizon - 1) * count, _SHORTEST_MEMORY))
+            self.members[slot] = weight + count
             roster.sizes[slot] += (count - roster.sizes[slot]) / min(horizon, 4.0)
             _blend(roster.centres[slot], roster.spreads[slot], ledger, slot, weight)
             if self.distances[slot, 1] > 0 and count > 1:
@@ -81,8 +83,8 @@ class DistClust(State):
 
     @kernel
     def take_on(self, slot: int, model: Groups, group: int) -> None:
-        self.weights[slot], self.roundness[slot] = model.sizes[group], model.roundness[group]
-        self.trained_variance[slot], self.idle_periods[slot] = squared_length(model.spreads[group]), 0
+        self.members[slot], self.roundness[slot] = model.sizes[group], model.roundness[group]
+        self.idle_periods[slot] = 0
 
     @kernel
     def refresh(self, roster: Roster) -> None:
@@ -92,8 +94,8 @@ class DistClust(State):
             if roster.states[slot] == LIVE:
                 self.slots[self.count] = slot
                 self.count += 1
-                variance = squared_length(roster.spreads[slot])
-                self.limits[slot] = squared_radius(variance, self.roundness[slot], float(self.weights[slot]))
+                variance = variance_of(roster.spreads[slot], self.weights)
+                self.limits[slot] = squared_radius(variance, self.roundness[slot], float(self.members[slot]))
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.core.compiled import F32, I32, kernel, yield_to_python
 from driftnest.core.engine import CALM, NOT_READY, SUSPECTED, SUSTAINED, TEMPORARY, Engine
 from driftnest.core.ledger import Ledger
-from driftnest.core.roster import NO_CLUSTER, squared_length
+from driftnest.core.roster import NO_CLUSTER
 from driftnest.core.settings import ModelSettings
 from driftnest.core.uiclust.distclust import DistClust
 from driftnest.core.uiclust.handover import CONTINUED, GONE, fates, has_room, install, match, overlaps
@@ -22,7 +22,7 @@ from driftnest.core.vectors import squared_distance
 
 NEVER = -1
 _ROWS_FOR_A_SWAP, _ROWS_FOR_EACH_CLUSTER = 48, 6
-_WIDENED = 2.5  # times the variance at training
+_WIDENED = 2.0  # times the squared radius at training
 _BETTER_FIT = 0.7  # of the squared error
 
 
@@ -124,7 +124,7 @@ class UiClust(Engine):
                 roster.retire(slot)
                 left -= 1
                 due |= self.wanted > 0
-            due |= squared_length(roster.spreads[slot]) > _WIDENED * main.trained_variance[slot] + 1e-3
+            due |= main.limits[slot] > _WIDENED * main.reviewed_limits[slot]
         main.refresh(roster)
         if upkeep.is_strained():
             return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
@@ -160,7 +160,7 @@ class UiClust(Engine):
             roster.review()
             known = model.labels
         for slot in main.live():
-            main.trained_variance[slot] = squared_length(roster.spreads[slot])
+            main.reviewed_limits[slot] = main.limits[slot]
         self.upkeep.reviewed(sample.seen, len(known), len(sample.positions), _outliers(known) / len(known))
         self.swap_due, self.training_start = False, NEVER
         return True
@@ -172,7 +172,7 @@ class UiClust(Engine):
         counts = np.zeros(len(model.sizes) + 1, np.int32)
         for row in range(len(rows)):
             counts[
-                nearest_in_reach(rows[row], False, groups, model.centres, model.spreads, model.limits)[0]
+                nearest_in_reach(rows[row], False, groups, model.centres, model.spreads, model.limits, model.weights)[0]
             ] += 1
         for group in groups:
             if model.sizes[group] * len(rows) / len(model.rows) > 6 + 10 * counts[group]:

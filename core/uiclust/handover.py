@@ -29,9 +29,7 @@ def match(main: DistClust, roster: Roster, model: Groups, shared: I32) -> I32:
     affinity = np.zeros((len(model.sizes), len(roster.ids)), np.float32)
     for group in groups:
         for slot in live:
-            move = _move(
-                roster.centres[slot], roster.spreads[slot], model.centres[group], model.spreads[group]
-            )
+            move = _move(roster.centres[slot], roster.spreads[slot], model, group)
             if 2 * shared[group, slot] > model.sizes[group] or move < _FARTHEST_MOVE:
                 affinity[group, slot] = shared[group, slot] + 1 / (1 + move)
     heirs, paired = np.zeros(len(model.sizes), np.int32), True
@@ -50,14 +48,14 @@ def match(main: DistClust, roster: Roster, model: Groups, shared: I32) -> I32:
 
 
 @kernel
-def _move(old: F32, old_spread: F32, new: F32, new_spread: F32) -> float:
+def _move(old: F32, old_spread: F32, model: Groups, group: int) -> float:
     """The distance between two centres, in their standard deviations along the line that joins them."""
-    length = width = 0.0
+    new, new_spread, length, width = model.centres[group], model.spreads[group], 0.0, 0.0
     for feature in range(len(old)):
-        square = (old[feature] - new[feature]) ** 2
+        square = model.weights[feature] * (old[feature] - new[feature]) ** 2
         if square > 0:
             length += square
-            width += square * (old_spread[feature] ** 2 + new_spread[feature] ** 2) / 2
+            width += square * model.weights[feature] * (old_spread[feature] ** 2 + new_spread[feature] ** 2) / 2
     return length / np.sqrt(width + 1e-12)
 
 
@@ -76,6 +74,8 @@ def has_room(main: DistClust, roster: Roster, model: Groups, heirs: I32) -> bool
 @kernel
 def install(main: DistClust, roster: Roster, model: Groups, shared: I32, heirs: I32, periods: float) -> None:
     """Give every group a slot. The model's rows are this many periods' worth."""
+    for feature in range(len(main.weights)):
+        main.weights[feature] = model.weights[feature]
     for group in existing(model.sizes):
         centre, spread, size = model.centres[group], model.spreads[group], model.sizes[group] / periods
         if heirs[group] == NO_CLUSTER:

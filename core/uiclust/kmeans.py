@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, kernel
-from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, squared_radius
+from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, squared_radius, variance_of
 from driftnest.core.uiclust.sample import scramble
-from driftnest.core.vectors import squared_distance
+from driftnest.core.vectors import squared_distance, weighted_product
 
 _MOST_ROUNDS = 8
 
@@ -26,6 +26,7 @@ class Groups(NamedTuple):
     spreads: F32
     roundness: F32
     limits: F32  # squared radii
+    weights: F32  # of the features in distances, once the groups are measured
 
 
 @kernel
@@ -34,7 +35,8 @@ def no_groups(rows: F32, room: int) -> Groups:
     labels[:] = NOBODY
     centres, spreads = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
     roundness, limits = np.zeros(room, np.float32), np.zeros(room, np.float32)
-    return Groups(rows, labels, np.zeros(room, np.int32), centres, spreads, roundness, limits)
+    weights = np.zeros(rows.shape[1], np.float32)
+    return Groups(rows, labels, np.zeros(room, np.int32), centres, spreads, roundness, limits, weights)
 
 
 @kernel
@@ -78,32 +80,31 @@ def recentre(groups: Groups) -> None:
 def measure(groups: Groups) -> None:
     """Give each group its centre, spread and radius."""
     recentre(groups)
-    rows, labels, sizes, centres, spreads, roundness, limits = groups
+    rows, labels, sizes, centres, spreads, roundness, limits, weights = groups
     average(groups, spreads, True)
     roundness[:] = limits[:] = 0
     for row in range(len(rows)):
         if labels[row] != NOBODY:
-            distance = squared_distance(rows[row], centres[labels[row]])
+            distance = weighted_product(rows[row], rows[row], centres[labels[row]], weights)
             roundness[labels[row]] += np.sqrt(distance)
             limits[labels[row]] += distance
     for group in existing(sizes):
-        variance = 0.0
         for feature in range(rows.shape[1]):
-            variance += spreads[group, feature] if spreads[group, feature] > 0 else 0.0
             spreads[group, feature] = np.sqrt(spreads[group, feature])
         roundness[group] /= max(np.sqrt(limits[group] * sizes[group]), 1e-12)
+        variance = variance_of(spreads[group], weights)
         limits[group] = squared_radius(variance, roundness[group], float(sizes[group]))
 
 
 @kernel
 def settle(groups: Groups, complete: bool) -> None:
     """Lloyd's rounds, in which a row that no group reaches moves no centre."""
-    rows, labels, sizes, centres, spreads, _, limits = groups
+    rows, labels, sizes, centres, spreads, _, limits, weights = groups
     measure(groups)
     for _round in range(_MOST_ROUNDS):
         candidates, moves = existing(sizes), 0
         for row in range(len(rows)):
-            group = nearest_in_reach(rows[row], complete, candidates, centres, spreads, limits)[0]
+            group = nearest_in_reach(rows[row], complete, candidates, centres, spreads, limits, weights)[0]
             moves += group != labels[row]
             labels[row] = group
         if moves > 0:

@@ -7,7 +7,7 @@ limit. Here it is the members' mean distance plus four standard deviations of th
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, kernel
-from driftnest.core.vectors import squared_distance
+from driftnest.core.vectors import weighted_product
 
 NOBODY = -1
 _DEVIATIONS = 4.0
@@ -23,25 +23,29 @@ def squared_radius(variance: float, roundness: float, members: float) -> float:
 
 
 @kernel
-def unseen_distance(row: F32, spread: F32) -> float:
-    """The squared distance that a member usually has in the features this row lacks."""
+def variance_of(spread: F32, weights: F32) -> float:
+    """The mean squared distance of a cluster's members."""
     total = 0.0
-    for feature in range(len(row)):
-        if np.isnan(row[feature]) and not np.isnan(spread[feature]):
-            total += spread[feature] ** 2
+    for feature in range(len(spread)):
+        total += 0.0 if np.isnan(spread[feature]) else weights[feature] * spread[feature] ** 2
     return total
 
 
 @kernel
 def nearest_in_reach(
-    row: F32, complete: bool, candidates: I32, centres: F32, spreads: F32, limits: F32
+    row: F32, complete: bool, candidates: I32, centres: F32, spreads: F32, limits: F32, weights: F32
 ) -> tuple[int, float]:
-    """The row's cluster and squared distance, or NOBODY. `limits` are squared radii."""
+    """The row's cluster and squared distance, or NOBODY. `limits` are squared radii.
+
+    A feature that the row lacks does not choose the cluster, and adds a member's usual distance.
+    """
     best, nearest, reached = NOBODY, np.inf, 0.0
     for cluster in candidates:
-        distance = squared_distance(row, centres[cluster])
+        whole = distance = weighted_product(row, row, centres[cluster], weights)
         if distance < nearest and distance <= limits[cluster]:
-            whole = distance if complete else distance + unseen_distance(row, spreads[cluster])
+            for feature in range(0 if complete else len(row)):
+                if np.isnan(row[feature]) and not np.isnan(spreads[cluster, feature]):
+                    whole += weights[feature] * spreads[cluster, feature] ** 2
             if whole <= limits[cluster]:
                 best, nearest, reached = cluster, distance, whole
     return best, reached

@@ -7,7 +7,7 @@ from driftnest.core.roster import rescale_rows
 
 FEWEST_ROWS = 512
 _ROWS_FOR_A_PERIOD = 4096
-_ROWS_FOR_A_CLUSTER = 12
+_ROWS_FOR_A_CLUSTER = 14
 _MOST_VALUES = 2**21
 PERIODS_COVERED = 3
 _EMPTY = -1

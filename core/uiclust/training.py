@@ -3,8 +3,9 @@
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, kernel
-from driftnest.core.uiclust.choice import SMALLEST_CLUSTER, choose, smooth
+from driftnest.core.uiclust.choice import SMALLEST_CLUSTER, choose, drop_background
 from driftnest.core.uiclust.kmeans import Groups, drop_crumbs, join_down_to, no_groups, settle, shatter
+from driftnest.core.uiclust.lens import focus
 
 _ROWS_IN_A_PIECE = 5
 _PIECES_IN_A_SEARCH = 100
@@ -20,19 +21,21 @@ def train(rows: F32, wanted: int, known: I32, known_count: int) -> Groups:
     if wanted > 0:
         pieces = max(min(3 * wanted + 16, len(rows) // _ROWS_IN_A_PIECE), wanted + wanted // 4 + 2)
     else:
-        pieces = min(max(_PIECES_IN_A_SEARCH, 3 * known_count), len(rows) // _ROWS_IN_A_PIECE + 1)
-    groups = no_groups(rows if wanted > 0 else smooth(rows), pieces + 1)
+        pieces = min(max(_PIECES_IN_A_SEARCH, 4 * known_count), len(rows) // _ROWS_IN_A_PIECE + 1)
+    weights = np.zeros(rows.shape[1], np.float32)
+    groups = no_groups(focus(rows, weights), pieces + 1)
     shatter(groups, pieces + 1, complete)
     if wanted > 0:
         drop_crumbs(groups, min(SMALLEST_CLUSTER, len(rows) // (4 * wanted) + 1), wanted)
         join_down_to(groups, wanted)
     else:
         choose(groups, known, complete)
-    _, labels, sizes, centres, spreads, roundness, limits = groups
-    model = Groups(rows, labels, sizes, centres, spreads, roundness, limits)
+    _, labels, sizes, centres, spreads, roundness, limits, _ = groups
+    model = Groups(rows, labels, sizes, centres, spreads, roundness, limits, weights)
     settle(model, complete)
     if wanted == 0:
         drop_crumbs(model, SMALLEST_CLUSTER, 1)
+        drop_background(model)
     return model
 
 
