@@ -18,19 +18,19 @@ _NEIGHBOURS = 3
 _GAP, _KNOWN_GAP = 2.8, 0.0
 _VALLEY, _KNOWN_VALLEY = 3.0, 0.5
 _SKEW, _KNOWN_SKEW = 0.7, 0.3
-_DOMINANT_SHARE = 0.75
+_DOMINANT_SHARE = 0.6
 _SMALLEST_REGIME = 0.04
 _MOST_NOISE, _THINNER = 0.15, 4.0
 
 
 @kernel
-def choose(groups: Groups, known: I32, complete: bool) -> None:
+def choose(groups: Groups, known: I32, regimes: bool, complete: bool) -> None:
     """Turn pieces into clusters. `known` is each row's cluster in the main model, or NOBODY."""
     drop_crumbs(groups, 2, 1)
-    _join_alike(groups, known, complete)
+    _join_alike(groups, known, regimes, complete)
     drop_crumbs(groups, SMALLEST_CLUSTER, 1)
     for group in range(len(groups.sizes)):
-        while groups.sizes[group] >= 8 * SMALLEST_CLUSTER and _split(groups, group, complete):
+        while groups.sizes[group] >= 8 * SMALLEST_CLUSTER and _split(groups, group, regimes, complete):
             pass
 
 
@@ -47,9 +47,34 @@ def drop_background(model: Groups) -> None:
 
 
 @kernel
-def _join_alike(groups: Groups, known: I32, complete: bool) -> None:
+def has_regimes(model: Groups, complete: bool) -> bool:
+    """Whether nothing but a cut lies between the largest cluster and its nearest neighbour."""
+    largest = 0
+    for group in range(len(model.sizes)):
+        largest = group if model.sizes[group] > model.sizes[largest] else largest
+    neighbour = _next_neighbour(model, existing(model.sizes), largest, -1.0)[0]
+    if neighbour == NOBODY:
+        return False
+    gap, valley, skew = contrast(model, largest, neighbour, complete)
+    return gap <= _KNOWN_GAP and valley <= _KNOWN_VALLEY and skew > _KNOWN_SKEW
+
+
+@kernel
+def _next_neighbour(groups: Groups, candidates: I32, group: int, beyond: float) -> tuple[int, float]:
+    """The nearest other group past a squared distance, and its own."""
+    sizes, centres, neighbour, nearest = groups.sizes, groups.centres, NOBODY, np.inf
+    for other in candidates:
+        if sizes[other] > 0 and other != group:
+            distance = squared_distance(centres[group], centres[other])
+            if beyond < distance < nearest:
+                neighbour, nearest = other, distance
+    return neighbour, nearest
+
+
+@kernel
+def _join_alike(groups: Groups, known: I32, regimes: bool, complete: bool) -> None:
     """Smallest first, each group joins the nearest neighbour that it cannot be told from."""
-    sizes, centres, candidates = groups.sizes, groups.centres, existing(groups.sizes)
+    sizes, candidates = groups.sizes, existing(groups.sizes)
     origins, finished = np.zeros(len(sizes), np.int32), np.zeros(len(sizes), np.int32)
     for group in candidates:
         origins[group] = majority(groups.labels, group, known)
@@ -62,28 +87,22 @@ def _join_alike(groups: Groups, known: I32, complete: bool) -> None:
             return
         finished[group], beyond = 1, -1.0
         for _neighbour in range(_NEIGHBOURS):
-            partner, nearest = NOBODY, np.inf
-            for other in candidates:
-                if sizes[other] > 0 and other != group:
-                    distance = squared_distance(centres[group], centres[other])
-                    if beyond < distance < nearest:
-                        partner, nearest = other, distance
+            partner, beyond = _next_neighbour(groups, candidates, group, beyond)
             if partner == NOBODY:
                 break
-            beyond = nearest
             were_apart = origins[group] != origins[partner] and min(origins[group], origins[partner]) >= 0
-            if not _stay_apart(groups, group, partner, were_apart, complete):
+            if not _stay_apart(groups, group, partner, were_apart, regimes, complete):
                 join(groups, group, partner)
                 origins[partner], finished[partner] = majority(groups.labels, partner, known), 0
                 break
 
 
 @kernel
-def _stay_apart(groups: Groups, a: int, b: int, were_apart: bool, complete: bool) -> bool:
+def _stay_apart(groups: Groups, a: int, b: int, were_apart: bool, regimes: bool, complete: bool) -> bool:
     gap, valley, skew = contrast(groups, a, b, complete)
     if were_apart and min(groups.sizes[a], groups.sizes[b]) >= 2 * SMALLEST_CLUSTER:
-        regimes = min(groups.sizes[a], groups.sizes[b]) > _SMALLEST_REGIME * len(groups.rows)
-        return gap > _KNOWN_GAP or valley > _KNOWN_VALLEY or (regimes and skew > _KNOWN_SKEW)
+        large = min(groups.sizes[a], groups.sizes[b]) > _SMALLEST_REGIME * len(groups.rows)
+        return gap > _KNOWN_GAP or valley > _KNOWN_VALLEY or (large and (regimes or skew > _KNOWN_SKEW))
     return gap > _GAP or valley > _VALLEY
 
 
@@ -99,7 +118,7 @@ def majority(labels: I32, group: int, values: I32) -> int:
 
 
 @kernel
-def _split(groups: Groups, group: int, complete: bool) -> bool:
+def _split(groups: Groups, group: int, regimes: bool, complete: bool) -> bool:
     """Try two-means on a group. Its halves stay if there is a valley, or if they are regimes."""
     labels, sizes, total = groups.labels, groups.sizes, len(groups.rows)
     vacant, size = NOBODY, sizes[group]
@@ -110,8 +129,9 @@ def _split(groups: Groups, group: int, complete: bool) -> bool:
     if vacant == NOBODY or smaller < SMALLEST_CLUSTER:
         return False
     gap, valley, skew = contrast(halves, 0, 1, complete)
-    regimes = size > _DOMINANT_SHARE * total and smaller > _SMALLEST_REGIME * total
-    if gap <= _GAP and valley <= _VALLEY and not (regimes and skew > max(_SKEW, 4 * np.sqrt(6 / size))):
+    dominant = size > _DOMINANT_SHARE * total and smaller > _SMALLEST_REGIME * total
+    skewed = regimes or skew > max(_SKEW, 4 * np.sqrt(6 / size))
+    if not (gap > _GAP or valley > _VALLEY or (dominant and skewed)):
         return False
     member = 0
     for row in range(total):

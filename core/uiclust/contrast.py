@@ -10,7 +10,8 @@ from driftnest.core.vectors import squared_distance
 
 _EVEN_SEPARATION = 1.73  # of two halves of a uniform spread; those of a normal one have 1.33
 _WINDOW = 1 / 3
-_PRIOR_ROWS = 4
+_FARTHEST = 3.5  # so that one stray row does not make a cloud look skewed
+_PRIOR_ROWS = 2
 
 
 class Contrast(NamedTuple):
@@ -36,6 +37,7 @@ def contrast(groups: Groups, a: int, b: int, complete: bool) -> Contrast:
         # Each row is left out of its own centre. Otherwise any two groups look apart in many features.
         near = squared_distance(rows[row], centres[own]) * (sizes[own] / max(sizes[own] - 1, 1)) ** 2
         place = (squared_distance(rows[row], centres[other]) - near) / seen * (2 * side - 1)
+        place = min(max(place, -_FARTHEST), _FARTHEST)
         weight = (seen / length) ** 2
         sums[side, 0] += weight
         sums[side, 1] += weight * place

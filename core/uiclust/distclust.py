@@ -9,12 +9,14 @@ import numpy as np
 from driftnest.core.compiled import F32, I32, State, array, kernel
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
-from driftnest.core.uiclust.kmeans import Groups
 from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, squared_radius, variance_of
 from driftnest.core.uiclust.training import is_complete
 from driftnest.core.vectors import weighted_product
 
 _SHORTEST_MEMORY = 64.0  # points that a centre rests on, however rare its cluster
+_LONGEST_MEMORY = 50  # periods
+_HASTE = 0.7  # the most of a step that a centre takes in one period
+_TREND_RATE = 0.25
 _MISSED_POINTS = 10.0  # A cluster that should have had this many, and had none, is gone.
 
 
@@ -25,7 +27,9 @@ class DistClust(State):
     limits: F32 = array("slot")  # squared radii (λ)
     members: F32 = array("slot")  # points behind each centre (ψ)
     roundness: F32 = array("slot")
-    reviewed_limits: F32 = array("slot")  # `limits` at the last training
+    trained_limits: F32 = array("slot")  # `limits` at the last training
+    trends: F32 = array("slot", "feature")  # running means of the steps from a centre to a period's points
+    unrest: F32 = array("slot")  # and of those steps' squared lengths
     idle_periods: I32 = array("slot")
     distances: F32 = array("slot", 2)  # this period's sums of members' distances, and of their squares
 
@@ -35,7 +39,9 @@ class DistClust(State):
 
     @kernel
     def locate(self, roster: Roster, row: F32, complete: bool) -> tuple[int, float]:
-        return nearest_in_reach(row, complete, self.live(), roster.centres, roster.spreads, self.limits, self.weights)
+        return nearest_in_reach(
+            row, complete, self.live(), roster.centres, roster.spreads, self.limits, self.weights
+        )
 
     @kernel
     def label(self, roster: Roster, row: F32, complete: bool, learning: bool) -> tuple[int, float]:
@@ -62,19 +68,49 @@ class DistClust(State):
 
     @kernel
     def follow(self, roster: Roster, ledger: Ledger, horizon: float) -> None:
-        """Move each cluster towards its points of this period. It remembers `horizon` periods."""
+        """Move each cluster towards its points of this period. Its shape remembers `horizon` periods."""
         for slot in self.live():
-            count = ledger.counts[slot]
+            count, size = ledger.counts[slot], roster.sizes[slot]
             self.idle_periods[slot] = 0 if count > 0 else self.idle_periods[slot] + 1
             if count == 0:
                 continue
-            weight = min(self.members[slot], max((horizon - 1) * count, _SHORTEST_MEMORY))
-            self.members[slot] = weight + count
-            roster.sizes[slot] += (count - roster.sizes[slot]) / min(horizon, 4.0)
-            _blend(roster.centres[slot], roster.spreads[slot], ledger, slot, weight)
+            members = min(self.members[slot], max(_LONGEST_MEMORY * size, _SHORTEST_MEMORY))
+            shaped = min(members, max((horizon - 1) * size, _SHORTEST_MEMORY))
+            haste = _HASTE * self.persistence(roster.centres[slot], ledger, slot) ** 2
+            _blend(roster, ledger, slot, min(members, max(size, count) * (1 / max(haste, 1e-6) - 1)), shaped)
+            self.members[slot] = members + count
+            roster.sizes[slot] += (count - size) / min(horizon, 4.0)
             if self.distances[slot, 1] > 0 and count > 1:
                 roundness = self.distances[slot, 0] / np.sqrt(self.distances[slot, 1] * count)
-                self.roundness[slot] += (roundness - self.roundness[slot]) * count / (weight + count)
+                self.roundness[slot] += (roundness - self.roundness[slot]) * count / (shaped + count)
+
+    @kernel
+    def persistence(self, centre: F32, ledger: Ledger, slot: int) -> float:
+        """Near 1 if recent periods all lay on one side of the centre, near 0 if they fell round it.
+
+        This is Trigg's tracking signal. It lets a centre keep up with creep, yet ignore weather.
+        """
+        trend, steady, moved = self.trends[slot], 0.0, 0.0
+        for feature in range(len(centre)):
+            step = ledger.sums[slot, feature] / (ledger.counts[slot] - ledger.absent[slot, feature])
+            step = 0.0 if np.isnan(step - centre[feature]) else step - centre[feature]
+            trend[feature] += _TREND_RATE * (step - trend[feature])
+            steady += self.weights[feature] * trend[feature] ** 2
+            moved += self.weights[feature] * step * step
+        self.unrest[slot] += _TREND_RATE * (moved - self.unrest[slot])
+        return min(steady / max(self.unrest[slot], 1e-12), 1.0)
+
+    @kernel
+    def expire(self, roster: Roster, horizon: float) -> bool:
+        """Retire clusters that have been idle for `horizon` periods, but never the last. True if any."""
+        before = left = self.count
+        for slot in self.live():
+            idle = float(self.idle_periods[slot])
+            if idle >= horizon and self.is_missed(roster, slot, idle) and left > 1:
+                roster.retire(slot)
+                left -= 1
+        self.refresh(roster)
+        return left < before
 
     @kernel
     def is_missed(self, roster: Roster, slot: int, periods: float) -> bool:
@@ -82,9 +118,16 @@ class DistClust(State):
         return periods * roster.sizes[slot] >= _MISSED_POINTS
 
     @kernel
-    def take_on(self, slot: int, model: Groups, group: int) -> None:
-        self.members[slot], self.roundness[slot] = model.sizes[group], model.roundness[group]
-        self.idle_periods[slot] = 0
+    def start(self, slot: int, members: float, roundness: float) -> None:
+        self.members[slot], self.roundness[slot] = members, roundness
+        self.idle_periods[slot] = self.unrest[slot] = self.trends[slot] = 0
+
+    @kernel
+    def rescale(self, roster: Roster, factor: F32) -> None:
+        for slot in self.live():
+            for feature in range(len(factor)):
+                self.trends[slot, feature] *= factor[feature]
+        self.refresh(roster)
 
     @kernel
     def refresh(self, roster: Roster) -> None:
@@ -99,8 +142,9 @@ class DistClust(State):
 
 
 @kernel
-def _blend(centre: F32, spread: F32, ledger: Ledger, slot: int, weight: float) -> None:
-    """Pool a cluster of `weight` points with its points in the ledger."""
+def _blend(roster: Roster, ledger: Ledger, slot: int, placed: float, shaped: float) -> None:
+    """Pool a cluster with its points in the ledger. Its centre and spread count for so many points."""
+    centre, spread = roster.centres[slot], roster.spreads[slot]
     for feature in range(len(centre)):
         count = ledger.counts[slot] - ledger.absent[slot, feature]
         if count == 0:
@@ -108,8 +152,10 @@ def _blend(centre: F32, spread: F32, ledger: Ledger, slot: int, weight: float) -
         mean = ledger.sums[slot, feature] / count
         variance = max(ledger.squares[slot, feature] / count - mean * mean, 0.0)
         if not np.isnan(centre[feature]):
-            rate, step = count / (weight + count), mean - centre[feature]
-            variance = rate * variance + (1 - rate) * (spread[feature] ** 2 + rate * step * step)
-            centre[feature], spread[feature] = centre[feature] + rate * step, np.sqrt(variance)
+            step, old = mean - centre[feature], spread[feature] ** 2
+            rate = count / (placed + count)
+            variance += (1 - rate) * step * step
+            centre[feature] += rate * step
+            spread[feature] = np.sqrt(old + (variance - old) * count / (shaped + count))
         elif count > 3:  # Fewer values of a new feature say too little of its spread.
             centre[feature], spread[feature] = mean, np.sqrt(variance * (1 + 4 / count))

@@ -4,26 +4,24 @@ The parallel model (component 4) is a function of the points sampled since a dri
 so it is trained when it is needed: at the third strike. A temporary drift costs no training.
 """
 
-import numpy as np
-
 from driftnest.core.compiled import F32, I32, kernel, yield_to_python
 from driftnest.core.engine import CALM, NOT_READY, SUSPECTED, SUSTAINED, TEMPORARY, Engine
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import NO_CLUSTER
 from driftnest.core.settings import ModelSettings
 from driftnest.core.uiclust.distclust import DistClust
-from driftnest.core.uiclust.handover import CONTINUED, GONE, fates, has_room, install, match, overlaps
-from driftnest.core.uiclust.kmeans import Groups, existing
-from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach
-from driftnest.core.uiclust.sample import FEWEST_ROWS, PERIODS_COVERED, Sample
+from driftnest.core.uiclust.handover import hand_over, has_room, plan
+from driftnest.core.uiclust.kmeans import Groups
+from driftnest.core.uiclust.rivalry import count_outliers, has_drifted, is_better
+from driftnest.core.uiclust.sample import FEWEST_ROWS, Sample
 from driftnest.core.uiclust.training import train
 from driftnest.core.uiclust.upkeep import Upkeep
-from driftnest.core.vectors import squared_distance
 
 NEVER = -1
 _ROWS_FOR_A_SWAP, _ROWS_FOR_EACH_CLUSTER = 48, 6
-_WIDENED = 2.0  # times the squared radius at training
-_BETTER_FIT = 0.7  # of the squared error
+_QUICK_ROWS = 3  # times what a swap needs
+_MOST_REGIMES = 4  # More than this must each prove themselves again.
+_WIDENED = 2.0  # times the squared radius at the last training
 
 
 class UiClust(Engine):
@@ -31,11 +29,12 @@ class UiClust(Engine):
 
     wanted: int = 0  # k, or 0 to choose it
     period_start: int = 0
+    last_period_start: int = 0
     episode_start: int = 0
     parallel_start: int = 0  # the episode's second period, since its first may hold both states
     swap_due: bool = False
-    training_start: int = NEVER  # of a training that waits for `catch_up`
-    last_period_start: int = 0
+    regimes: bool = False  # the clusters are parts of one skewed cloud
+    training_start: int = NEVER  # of the rows that `catch_up` is to train on
     sample: Sample
     main: DistClust
     upkeep: Upkeep
@@ -61,17 +60,18 @@ class UiClust(Engine):
         sample = self.sample
         slot = self.label(row, complete, True)
         sample.offer(row, self.period)
-        if self.period_start == 0 and sample.seen >= max(self.upkeep.next_review, FEWEST_ROWS):
-            self.ask_for_training(0)  # A long first period is not spent warming up.
+        if self.period_start == 0 and sample.seen >= FEWEST_ROWS and sample.seen & (sample.seen - 1) == 0:
+            self.ask_for_training(0)  # A long first period is trained on whenever its length has doubled.
         return slot
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
         self.sample.rescale(factor, shift)
-        self.main.refresh(self.roster)
+        self.main.rescale(self.roster, factor)
 
     @kernel
     def study(self, ledger: Ledger, verdict: int) -> None:
+        self.upkeep.earn(ledger.points)
         if verdict == CALM and ledger.points > ledger.unready:
             self.main.follow(self.roster, ledger, self.horizon)
             outliers = ledger.counts[NO_CLUSTER] - ledger.unready
@@ -89,7 +89,7 @@ class UiClust(Engine):
         if self.main.count == 0:
             start = 0
         elif self.swap_due:
-            start = self.parallel_start if self.has_rows(self.parallel_start) else NEVER
+            start = self.parallel_start
         elif verdict == CALM:
             start = self.maintain()
         if start != NEVER:
@@ -97,124 +97,76 @@ class UiClust(Engine):
         self.last_period_start, self.period_start = self.period_start, sample.seen
 
     @kernel
+    def maintain(self) -> int:
+        """After a calm period: the position to train a rival model from, or NEVER."""
+        main, sample, upkeep = self.main, self.sample, self.upkeep
+        expired = main.expire(self.roster, self.horizon)
+        if upkeep.is_strained():
+            return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
+        due = (expired and (self.wanted > 0 or self.regimes)) or upkeep.is_due(
+            sample.seen, sample.count_since(0), len(sample.positions)
+        )
+        for slot in main.live():
+            due |= main.limits[slot] > _WIDENED * main.trained_limits[slot]
+        return 0 if due else NEVER
+
+    @kernel
+    def rows_needed(self) -> int:
+        if self.main.count == 0:
+            return max(2 * self.wanted, 1)
+        needed = max(_ROWS_FOR_A_SWAP, _ROWS_FOR_EACH_CLUSTER * max(self.wanted, self.main.count))
+        return max(min(needed, len(self.sample.positions) // 2), 2 * self.wanted)
+
+    @kernel
+    def has_rows(self, start: int) -> bool:
+        return self.sample.count_since(start) >= self.rows_needed()
+
+    @kernel
     def ask_for_training(self, start: int) -> None:
-        """k-means runs as a kernel of its own, or numba would compile it into each of its callers."""
+        """k-means is called from Python, or numba would compile it into each kernel above it."""
         self.sample.make_room(self.period, max(self.wanted, self.main.count))
-        if self.main.count > 0 or self.sample.count_since(start) >= max(2 * self.wanted, 1):
+        if self.has_rows(start):
             self.training_start = start
             yield_to_python(self)
 
     def catch_up(self) -> bool:
-        return self.training_start == NEVER or self.retrain()
+        if self.training_start == NEVER:
+            return True
+        return self.consider(*self.parallel(self.training_start))
+
+    def parallel(self, start: int) -> tuple[Groups, bool, I32, bool]:
+        """A model of the rows from position `start` on, their present slots, and if it was thorough."""
+        rows, known, count, thorough = self.evidence(start)
+        regimes = self.regimes and not self.swap_due and count <= _MOST_REGIMES
+        return *train(rows, self.wanted, known, count, regimes, thorough), known, thorough
 
     @kernel
-    def has_rows(self, start: int) -> bool:
-        """Whether the sample holds enough rows from this position on to replace the main model."""
-        needed = max(_ROWS_FOR_A_SWAP, _ROWS_FOR_EACH_CLUSTER * max(self.wanted, self.main.count))
-        return self.sample.count_since(start) >= min(needed, len(self.sample.positions) // 2)
+    def evidence(self, start: int) -> tuple[F32, I32, int, bool]:
+        sample, count = self.sample, self.sample.count_since(start)
+        thorough = self.period_start == 0 or self.upkeep.can_afford(count, len(sample.positions))
+        rows = sample.latest(count if thorough else min(count, _QUICK_ROWS * self.rows_needed()))
+        return rows, self.main.label_all(self.roster, rows), self.main.count, thorough
 
     @kernel
-    def maintain(self) -> int:
-        """Expire idle clusters after a calm period. Gives the position to retrain from, or NEVER."""
-        main, roster, upkeep = self.main, self.roster, self.upkeep
-        due, left = self.sample.seen >= upkeep.next_review, main.count
-        for slot in main.live():
-            idle = float(main.idle_periods[slot])
-            if idle >= self.horizon and main.is_missed(roster, slot, idle) and left > 1:
-                roster.retire(slot)
-                left -= 1
-                due |= self.wanted > 0
-            due |= main.limits[slot] > _WIDENED * main.reviewed_limits[slot]
-        main.refresh(roster)
-        if upkeep.is_strained():
-            return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
-        return 0 if due else NEVER
-
-    @kernel
-    def parallel(self, start: int) -> tuple[Groups, I32]:
-        """A model of the rows sampled from position `start` on, and their slots in the main model."""
-        rows = self.sample.since(start)
-        known = self.main.label_all(self.roster, rows)
-        return train(rows, self.wanted, known, self.main.count), known
-
-    @kernel
-    def retrain(self) -> bool:
-        """Train a parallel model. It takes over if a swap is due, or if it is clearly better."""
+    def consider(self, model: Groups, regimes: bool, known: I32, thorough: bool) -> bool:
+        """Swap a model in if that is due, or if it is clearly better. False if it must be trained again."""
         main, roster, sample = self.main, self.roster, self.sample
-        start = self.training_start
-        model, known = self.parallel(start)
-        if self.swap_due and self.has_rows(self.last_period_start) and self.has_drifted(model):
-            start = self.last_period_start
-            model, known = self.parallel(start)
-        periods = len(known) / min(self.period, len(sample.positions) / PERIODS_COVERED)
-        shared = overlaps(model, known, len(roster.ids))
-        heirs = match(main, roster, model, shared)
-        outcomes = fates(main, roster, shared, heirs, known, periods)
-        if self.swap_due or self.is_better(model, known, heirs, outcomes):
-            if not has_room(main, roster, model, heirs):
+        last_rows = sample.count_since(self.last_period_start)
+        if self.swap_due and last_rows >= self.rows_needed() and has_drifted(model, last_rows):
+            self.training_start = self.last_period_start
+            return False
+        handover = plan(main, roster, model, known, self.period)
+        outliers = count_outliers(known)
+        if self.swap_due or is_better(main, roster, handover, self.wanted > 0):
+            if not has_room(main, roster, handover):
                 return False
-            install(main, roster, model, shared, heirs, periods)
-            self.part_with(outcomes, heirs)
-            sample.forget(0, start)
+            hand_over(main, roster, handover, self.swap_due, self.wanted > 0)
+            sample.forget(0, self.training_start)
             sample.make_room(self.period, main.count)
-            roster.review()
-            known = model.labels
+            outliers = count_outliers(model.labels)
+        self.regimes = regimes
         for slot in main.live():
-            main.reviewed_limits[slot] = main.limits[slot]
-        self.upkeep.reviewed(sample.seen, len(known), len(sample.positions), _outliers(known) / len(known))
+            main.trained_limits[slot] = main.limits[slot]
+        self.upkeep.trained(sample.seen, len(known), thorough, outliers)
         self.swap_due, self.training_start = False, NEVER
         return True
-
-    @kernel
-    def has_drifted(self, model: Groups) -> bool:
-        """Whether a parallel model has a cluster that the last period plainly lacks."""
-        rows, groups = self.sample.since(self.last_period_start), existing(model.sizes)
-        counts = np.zeros(len(model.sizes) + 1, np.int32)
-        for row in range(len(rows)):
-            counts[
-                nearest_in_reach(rows[row], False, groups, model.centres, model.spreads, model.limits, model.weights)[0]
-            ] += 1
-        for group in groups:
-            if model.sizes[group] * len(rows) / len(model.rows) > 6 + 10 * counts[group]:
-                return True
-        return False
-
-    @kernel
-    def is_better(self, model: Groups, known: I32, heirs: I32, outcomes: I32) -> bool:
-        """Whether a model reaches more rows than the main one, or shows other clusters."""
-        if _outliers(known) - _outliers(model.labels) > 5 + len(known) / 100 or self.main.count == 0:
-            return True
-        if self.wanted > 0:
-            ours = theirs = 0.0
-            for row in range(len(known)):
-                if known[row] != NOBODY and model.labels[row] != NOBODY:
-                    ours += squared_distance(model.rows[row], self.roster.centres[known[row]])
-                    theirs += squared_distance(model.rows[row], model.centres[model.labels[row]])
-            return theirs < _BETTER_FIT * ours or len(existing(model.sizes)) > self.main.count
-        differs = False
-        for group in existing(model.sizes):
-            differs |= heirs[group] == NO_CLUSTER
-        for slot in self.main.live():
-            differs |= outcomes[slot] >= 0
-        return differs
-
-    @kernel
-    def part_with(self, outcomes: I32, heirs: I32) -> None:
-        """Merge or expire the old clusters that no group continues. A rare one may stay, if k is free."""
-        main, roster = self.main, self.roster
-        for slot in main.live():
-            if outcomes[slot] >= 0:
-                roster.merge(slot, heirs[outcomes[slot]])
-            elif outcomes[slot] != CONTINUED and (
-                self.wanted > 0 or (outcomes[slot] == GONE and self.swap_due)
-            ):
-                roster.retire(slot)
-        main.refresh(roster)
-
-
-@kernel
-def _outliers(labels: I32) -> int:
-    count = 0
-    for label in labels:
-        count += label == NOBODY
-    return count

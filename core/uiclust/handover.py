@@ -1,4 +1,6 @@
-"""Puts a parallel model in the main one's place, so that ids carry over."""
+"""Puts a newly trained model in the main one's place, so that ids carry over."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,61 +12,85 @@ from driftnest.core.uiclust.reach import NOBODY
 
 CONTINUED, GONE, UNSEEN = -1, -2, -3
 _FARTHEST_MOVE = 7.0  # in standard deviations; a cluster that turns up farther away is another one
+_TIGHTEST = 0.01  # A cluster of duplicates counts as having this standard deviation.
+_UNCHANGED = 0.85  # of the rows of a group and a slot together are in both
+
+
+class Handover(NamedTuple):
+    model: Groups
+    known: I32  # each row's slot in the main model, or NOBODY
+    scale: float  # from a count of rows to points in a period
+    present: I32  # rows in each slot
+    shared: I32  # rows in each group and slot
+    heirs: I32  # the slot that each group continues, or NO_CLUSTER
+    fates: I32  # by slot: CONTINUED, GONE, UNSEEN (too rare to tell), or the group that took its rows
 
 
 @kernel
-def overlaps(model: Groups, known: I32, slots: int) -> I32:
-    """How many rows each new group shares with each slot."""
-    shared = np.zeros((len(model.sizes), slots), np.int32)
+def plan(main: DistClust, roster: Roster, model: Groups, known: I32, period: float) -> Handover:
+    groups, slots, scale = len(model.sizes), len(roster.ids), period / len(known)
+    present, shared = np.zeros(slots, np.int32), np.zeros((groups, slots), np.int32)
     for row in range(len(known)):
-        if model.labels[row] != NOBODY and known[row] != NOBODY:
-            shared[model.labels[row], known[row]] += 1
-    return shared
+        if known[row] != NOBODY:
+            present[known[row]] += 1
+            if model.labels[row] != NOBODY:
+                shared[model.labels[row], known[row]] += 1
+    heirs, fates = _match(main, roster, model, shared), np.zeros(slots, np.int32)
+    for slot in main.live():
+        fates[slot] = UNSEEN
+        for group in range(groups):
+            if 2 * shared[group, slot] > max(present[slot], 2):
+                fates[slot] = group
+        if main.is_missed(roster, slot, 1 / scale) and 10 * present[slot] * scale < roster.sizes[slot]:
+            fates[slot] = GONE
+    for slot in heirs:
+        fates[slot] = CONTINUED
+    return Handover(model, known, scale, present, shared, heirs, fates)
 
 
 @kernel
-def match(main: DistClust, roster: Roster, model: Groups, shared: I32) -> I32:
-    """The slot that each group continues, or NO_CLUSTER. Pairs form where each is the other's best."""
-    groups, live = existing(model.sizes), main.live()
-    affinity = np.zeros((len(model.sizes), len(roster.ids)), np.float32)
+def _match(main: DistClust, roster: Roster, model: Groups, shared: I32) -> I32:
+    """Pair groups with slots, by shared rows and then by nearness, where each is the other's best."""
+    groups, live, affinity = existing(model.sizes), main.live(), np.zeros(shared.shape, np.float32)
     for group in groups:
         for slot in live:
             move = _move(roster.centres[slot], roster.spreads[slot], model, group)
-            if 2 * shared[group, slot] > model.sizes[group] or move < _FARTHEST_MOVE:
+            if move < _FARTHEST_MOVE:
                 affinity[group, slot] = shared[group, slot] + 1 / (1 + move)
     heirs, paired = np.zeros(len(model.sizes), np.int32), True
     while paired:
         paired = False
         for group in groups:
-            slot = rival = 0
+            slot = rivals = 0
             for other in live:
                 slot = other if affinity[group, other] > affinity[group, slot] else slot
             for other in groups:
-                rival += affinity[other, slot] > affinity[group, slot]
-            if slot != NO_CLUSTER and rival == 0:
+                rivals += affinity[other, slot] > affinity[group, slot]
+            if slot != NO_CLUSTER and rivals == 0:
                 heirs[group], paired = slot, True
                 affinity[group] = affinity[:, slot] = 0
     return heirs
 
 
 @kernel
-def _move(old: F32, old_spread: F32, model: Groups, group: int) -> float:
-    """The distance between two centres, in their standard deviations along the line that joins them."""
-    new, new_spread, length, width = model.centres[group], model.spreads[group], 0.0, 0.0
-    for feature in range(len(old)):
-        square = model.weights[feature] * (old[feature] - new[feature]) ** 2
+def _move(centre: F32, spread: F32, model: Groups, group: int) -> float:
+    """The distance from a centre to a group's, in their standard deviations along the way."""
+    length = width = 0.0
+    for feature in range(len(centre)):
+        weight = model.weights[feature]
+        square = weight * (centre[feature] - model.centres[group, feature]) ** 2
         if square > 0:
             length += square
-            width += square * model.weights[feature] * (old_spread[feature] ** 2 + new_spread[feature] ** 2) / 2
-    return length / np.sqrt(width + 1e-12)
+            width += square * weight * (spread[feature] ** 2 + model.spreads[group, feature] ** 2) / 2
+    return length / np.sqrt(width + _TIGHTEST**2 * length + 1e-30)
 
 
 @kernel
-def has_room(main: DistClust, roster: Roster, model: Groups, heirs: I32) -> bool:
-    """Whether the roster can take the model's new clusters now. If not, it can at the next point."""
+def has_room(main: DistClust, roster: Roster, handover: Handover) -> bool:
+    """Whether the roster can take the new clusters now. If not, it asks to grow."""
     newcomers = gone = 0
-    for group in existing(model.sizes):
-        newcomers += heirs[group] == NO_CLUSTER
+    for group in existing(handover.model.sizes):
+        newcomers += handover.heirs[group] == NO_CLUSTER
     for state in roster.states:
         gone += state > LIVE
     roster.make_room(newcomers)
@@ -72,35 +98,38 @@ def has_room(main: DistClust, roster: Roster, model: Groups, heirs: I32) -> bool
 
 
 @kernel
-def install(main: DistClust, roster: Roster, model: Groups, shared: I32, heirs: I32, periods: float) -> None:
-    """Give every group a slot. The model's rows are this many periods' worth."""
+def hand_over(main: DistClust, roster: Roster, handover: Handover, drifted: bool, fixed_count: bool) -> None:
+    """Give every group a slot, then merge or expire the clusters that none continues.
+
+    Without a drift, a cluster that keeps its rows keeps its centre, which rests on far more points,
+    and an absent one lives out its horizon.
+    """
+    model, _, scale, present, shared, heirs, fates = handover
+    for group in existing(model.sizes):
+        slot, rows, centre, spread = (
+            heirs[group],
+            model.sizes[group],
+            model.centres[group],
+            model.spreads[group],
+        )
+        if slot == NO_CLUSTER:
+            parent = NO_CLUSTER
+            for other in main.live():
+                if 2 * shared[group, other] > rows and fates[other] == CONTINUED:
+                    parent = other
+            heirs[group] = roster.admit(centre, spread, rows * scale, parent)
+        elif drifted or shared[group, slot] < _UNCHANGED * (rows + present[slot] - shared[group, slot]):
+            roster.describe(slot, centre, spread, rows * scale)
+        else:
+            main.roundness[slot] = model.roundness[group]
+            continue
+        main.start(heirs[group], float(rows), model.roundness[group])
+    for slot in main.live():
+        if fates[slot] >= 0:
+            roster.merge(slot, heirs[fates[slot]])
+        elif fates[slot] != CONTINUED and (fixed_count or (drifted and fates[slot] == GONE)):
+            roster.retire(slot)
     for feature in range(len(main.weights)):
         main.weights[feature] = model.weights[feature]
-    for group in existing(model.sizes):
-        centre, spread, size = model.centres[group], model.spreads[group], model.sizes[group] / periods
-        if heirs[group] == NO_CLUSTER:
-            parent = NO_CLUSTER
-            for slot in main.live():
-                parent = slot if 2 * shared[group, slot] > model.sizes[group] else parent
-            heirs[group] = roster.admit(centre, spread, size, parent)
-        else:
-            roster.describe(heirs[group], centre, spread, size)
-        main.take_on(heirs[group], model, group)
-
-
-@kernel
-def fates(main: DistClust, roster: Roster, shared: I32, heirs: I32, known: I32, periods: float) -> I32:
-    """For each slot: CONTINUED, GONE, UNSEEN (too rare for the sample to tell), or the group that took it."""
-    outcomes, present = np.zeros(len(roster.ids), np.int32), np.zeros(len(roster.ids), np.int32)
-    for slot in known:
-        present[max(slot, NO_CLUSTER)] += 1
-    for slot in main.live():
-        outcomes[slot] = UNSEEN
-        for group in range(len(heirs)):
-            if 2 * shared[group, slot] > max(present[slot], 2):
-                outcomes[slot] = group
-        if main.is_missed(roster, slot, periods) and 10 * present[slot] < periods * roster.sizes[slot]:
-            outcomes[slot] = GONE
-    for slot in heirs:
-        outcomes[slot] = CONTINUED
-    return outcomes
+    main.refresh(roster)
+    roster.review()

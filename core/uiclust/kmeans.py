@@ -97,11 +97,11 @@ def measure(groups: Groups) -> None:
 
 
 @kernel
-def settle(groups: Groups, complete: bool) -> None:
+def settle(groups: Groups, complete: bool, rounds: int) -> None:
     """Lloyd's rounds, in which a row that no group reaches moves no centre."""
     rows, labels, sizes, centres, spreads, _, limits, weights = groups
     measure(groups)
-    for _round in range(_MOST_ROUNDS):
+    for _round in range(rounds):
         candidates, moves = existing(sizes), 0
         for row in range(len(rows)):
             group = nearest_in_reach(rows[row], complete, candidates, centres, spreads, limits, weights)[0]

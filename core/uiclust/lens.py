@@ -81,7 +81,9 @@ def _histograms(rows: F32) -> I32:
         for feature in range(width):
             step = sums[feature] / counts[feature]
             means[feature] += step
-            limits[feature] = _DEVIATIONS * np.sqrt(max(squares[feature] / counts[feature] - step * step, 1e-8))
+            limits[feature] = _DEVIATIONS * np.sqrt(
+                max(squares[feature] / counts[feature] - step * step, 1e-8)
+            )
     histograms = np.zeros((width, _BINS + 1), np.int32)
     for feature in range(width):
         low, gain = means[feature] - limits[feature], np.float32(_BINS / 2) / limits[feature]

@@ -42,10 +42,14 @@ def nearest_in_reach(
     best, nearest, reached = NOBODY, np.inf, 0.0
     for cluster in candidates:
         whole = distance = weighted_product(row, row, centres[cluster], weights)
-        if distance < nearest and distance <= limits[cluster]:
-            for feature in range(0 if complete else len(row)):
-                if np.isnan(row[feature]) and not np.isnan(spreads[cluster, feature]):
-                    whole += weights[feature] * spreads[cluster, feature] ** 2
-            if whole <= limits[cluster]:
-                best, nearest, reached = cluster, distance, whole
+        if not complete and distance < nearest:
+            for feature in range(len(row)):
+                unseen = weights[feature] * spreads[cluster, feature] ** 2
+                whole += unseen if np.isnan(row[feature]) & (unseen > 0) else 0.0
+        wins = (distance < nearest) & (whole <= limits[cluster])  # Branches here would be mispredicted.
+        best, nearest, reached = (
+            cluster if wins else best,
+            distance if wins else nearest,
+            whole if wins else reached,
+        )
     return best, reached

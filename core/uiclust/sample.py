@@ -9,7 +9,7 @@ FEWEST_ROWS = 512
 _ROWS_FOR_A_PERIOD = 4096
 _ROWS_FOR_A_CLUSTER = 14
 _MOST_VALUES = 2**21
-PERIODS_COVERED = 3
+_PERIODS_COVERED = 3
 _EMPTY = -1
 
 
@@ -36,7 +36,7 @@ class Sample(State):
     def offer(self, row: F32, period: float) -> None:
         room, position = len(self.positions), self.seen
         self.seen += 1
-        span = min(position, PERIODS_COVERED * period)
+        span = min(position, _PERIODS_COVERED * period)
         if span > room and scramble(position) * span > room:
             return
         target = self.rows[self.cursor]
@@ -59,14 +59,15 @@ class Sample(State):
         return count
 
     @kernel
-    def since(self, start: int) -> F32:
-        """A copy of the rows from position `start` on."""
-        rows, count = np.empty((self.count_since(start), self.rows.shape[1]), np.float32), 0
-        for row in range(len(self.positions)):
-            if self.positions[row] >= start:
+    def latest(self, count: int) -> F32:
+        """A copy of the newest rows, in the order they came."""
+        rows, row = np.zeros((count, self.rows.shape[1]), np.float32), self.cursor
+        while count > 0:
+            row = (row if row > 0 else len(self.positions)) - 1
+            if self.positions[row] != _EMPTY:
+                count -= 1
                 for feature in range(rows.shape[1]):
                     rows[count, feature] = self.rows[row, feature]
-                count += 1
         return rows
 
     @kernel
