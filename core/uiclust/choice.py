@@ -8,11 +8,11 @@ import numpy as np
 
 from driftnest.core.compiled import I32, kernel
 from driftnest.core.uiclust.contrast import contrast
-from driftnest.core.uiclust.kmeans import Groups, bisect, drop_crumbs, existing, join, members, relabel
+from driftnest.core.uiclust.kmeans import Groups, bisect, existing, join, members
+from driftnest.core.uiclust.pruning import SMALLEST_CLUSTER, drop_crumbs
 from driftnest.core.uiclust.reach import NOBODY
-from driftnest.core.vectors import squared_distance, weighted_product
+from driftnest.core.vectors import squared_distance
 
-SMALLEST_CLUSTER = 4
 _NEIGHBOURS = 3
 # Evidence to part two groups, and to keep two known clusters apart.
 _GAP, _KNOWN_GAP = 2.8, 0.0
@@ -20,7 +20,6 @@ _VALLEY, _KNOWN_VALLEY = 3.0, 0.5
 _SKEW, _KNOWN_SKEW = 0.7, 0.3
 _DOMINANT_SHARE = 0.6
 _SMALLEST_REGIME = 0.04
-_MOST_NOISE, _THINNER = 0.15, 4.0
 
 
 @kernel
@@ -32,18 +31,6 @@ def choose(groups: Groups, known: I32, regimes: bool, complete: bool) -> None:
     for group in range(len(groups.sizes)):
         while groups.sizes[group] >= 8 * SMALLEST_CLUSTER and _split(groups, group, regimes, complete):
             pass
-
-
-@kernel
-def drop_background(model: Groups) -> None:
-    """Dissolve scattered noise: a small, thin group whose radius takes in a larger and far denser one."""
-    sizes, centres, limits, groups = model.sizes, model.centres, model.limits, existing(model.sizes)
-    for group in groups:
-        for other in groups:
-            if 0 < sizes[group] < min(sizes[other], _MOST_NOISE * len(model.rows)):
-                distance = weighted_product(centres[other], centres[other], centres[group], model.weights)
-                if max(distance, _THINNER**2 * limits[other]) < limits[group]:
-                    relabel(model, group, NOBODY)
 
 
 @kernel
@@ -100,7 +87,7 @@ def _join_alike(groups: Groups, known: I32, regimes: bool, complete: bool) -> No
 @kernel
 def _stay_apart(groups: Groups, a: int, b: int, were_apart: bool, regimes: bool, complete: bool) -> bool:
     gap, valley, skew = contrast(groups, a, b, complete)
-    if were_apart and min(groups.sizes[a], groups.sizes[b]) >= 2 * SMALLEST_CLUSTER:
+    if were_apart:
         large = min(groups.sizes[a], groups.sizes[b]) > _SMALLEST_REGIME * len(groups.rows)
         return gap > _KNOWN_GAP or valley > _KNOWN_VALLEY or (large and (regimes or skew > _KNOWN_SKEW))
     return gap > _GAP or valley > _VALLEY

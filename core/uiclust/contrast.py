@@ -4,29 +4,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.core.compiled import F32, kernel
+from driftnest.core.compiled import F32, F64, kernel
 from driftnest.core.uiclust.kmeans import Groups
 from driftnest.core.vectors import squared_distance
 
-_EVEN_SEPARATION = 1.73  # of two halves of a uniform spread; those of a normal one have 1.33
-_WINDOW = 1 / 3
+# Separation is the distance between two groups over the sum of their standard deviations. The halves
+# of a uniform cloud have 1.73 and those of a normal one 1.33, so well below that there is no real cut.
+_EVEN_SEPARATION, _NO_SEPARATION = 1.73, 0.9
+_WINDOW = 1 / 3  # round a centre or the midpoint; the centres are at -1 and 1
 _FARTHEST = 3.5  # so that one stray row does not make a cloud look skewed
 _PRIOR_ROWS = 2
+_WEIGHT, _SUM, _SQUARES, _CUBES, _SQUARED_WEIGHT, _AT_CENTRE, _MIDWAY = range(7)
 
 
 class Contrast(NamedTuple):
-    """`gap` and `valley` are in standard errors beyond what cutting one even cloud would give."""
+    """`gap` and `valley` grow with the evidence, and are about 0 or less for a cut through an even cloud."""
 
-    gap: float  # the distance between the groups, against their spreads
-    valley: float  # how much emptier the midpoint is than either centre
-    skew: float  # of both together
+    gap: float  # separation beyond a uniform cloud's, times the root of the smaller group's size
+    valley: float  # how much emptier the midpoint is than either centre, in standard errors
+    skew: float  # of both groups together
 
 
 @kernel
 def contrast(groups: Groups, a: int, b: int, complete: bool) -> Contrast:
+    sums = _project(groups, a, b, complete)
+    first, second = sums[0], sums[1]
+    if min(first[_WEIGHT], second[_WEIGHT]) == 0:
+        return Contrast(-np.inf, -np.inf, 0.0)
+    (count_a, mean_a, scatter_a), (count_b, mean_b, scatter_b) = _summary(first), _summary(second)
+    # A few rows may lie close together by chance, so each side's spread leans on that of both.
+    prior = _PRIOR_ROWS * (scatter_a + scatter_b) / max(count_a + count_b - 2, 0.1)
+    width = np.sqrt((scatter_a + prior) / (count_a - 1 + _PRIOR_ROWS))
+    width += np.sqrt((scatter_b + prior) / (count_b - 1 + _PRIOR_ROWS))
+    separation = (mean_b - mean_a) / width
+    if separation < _NO_SEPARATION:
+        return Contrast(-np.inf, -np.inf, 0.0)
+    peak, middle = min(first[_AT_CENTRE], second[_AT_CENTRE]), first[_MIDWAY] + second[_MIDWAY]
+    total = first[_WEIGHT] + second[_WEIGHT]
+    mean, square = (first[_SUM] + second[_SUM]) / total, (first[_SQUARES] + second[_SQUARES]) / total
+    third = (first[_CUBES] + second[_CUBES]) / total - 3 * mean * square + 2 * mean**3
+    return Contrast(
+        (separation - _EVEN_SEPARATION) * np.sqrt(min(count_a, count_b)),
+        (peak - middle) / np.sqrt(peak + middle + 1),
+        abs(third) / max(square - mean * mean, 1e-12) ** 1.5,
+    )
+
+
+@kernel
+def _summary(sums: F64) -> tuple[float, float, float]:
+    """How many whole rows the weights are worth, their mean place, and their sum of squares about it."""
+    count, mean = sums[_WEIGHT] ** 2 / sums[_SQUARED_WEIGHT], sums[_SUM] / sums[_WEIGHT]
+    return count, mean, count * max(sums[_SQUARES] / sums[_WEIGHT] - mean * mean, 1e-12)
+
+
+@kernel
+def _project(groups: Groups, a: int, b: int, complete: bool) -> F64:
+    """Sums of each group's places on the line. A row counts by how much of the line its features see."""
     rows, labels, sizes, centres = groups.rows, groups.labels, groups.sizes, groups.centres
-    length = squared_distance(centres[a], centres[b])
-    sums = np.zeros((2, 7))  # for each side: weight, three moments, rows at its centre and midway, weight²
+    length, sums = squared_distance(centres[a], centres[b]), np.zeros((2, _MIDWAY + 1))
     for row in range(len(rows)):
         if labels[row] != a and labels[row] != b:
             continue
@@ -36,42 +71,23 @@ def contrast(groups: Groups, a: int, b: int, complete: bool) -> Contrast:
             continue
         # Each row is left out of its own centre. Otherwise any two groups look apart in many features.
         near = squared_distance(rows[row], centres[own]) * (sizes[own] / max(sizes[own] - 1, 1)) ** 2
-        place = (squared_distance(rows[row], centres[other]) - near) / seen * (2 * side - 1)
-        place = min(max(place, -_FARTHEST), _FARTHEST)
-        weight = (seen / length) ** 2
-        sums[side, 0] += weight
-        sums[side, 1] += weight * place
-        sums[side, 2] += weight * place * place
-        sums[side, 3] += weight * place * place * place
-        sums[side, 4] += weight * (abs(abs(place) - 1) < _WINDOW)
-        sums[side, 5] += weight * (abs(place) < _WINDOW)
-        sums[side, 6] += weight * weight
-    if min(sums[0, 0], sums[1, 0]) == 0:
-        return Contrast(-np.inf, 0.0, 0.0)
-    count_a, count_b = sums[0, 0] ** 2 / sums[0, 6], sums[1, 0] ** 2 / sums[1, 6]
-    mean_a, mean_b = sums[0, 1] / sums[0, 0], sums[1, 1] / sums[1, 0]
-    scatter_a = count_a * max(sums[0, 2] / sums[0, 0] - mean_a * mean_a, 1e-12)
-    scatter_b = count_b * max(sums[1, 2] / sums[1, 0] - mean_b * mean_b, 1e-12)
-    # A few rows may lie close together by chance, so each side's spread leans on that of both.
-    prior = _PRIOR_ROWS * (scatter_a + scatter_b) / max(count_a + count_b - 2, 0.1)
-    width = np.sqrt((scatter_a + prior) / (count_a - 1 + _PRIOR_ROWS))
-    width += np.sqrt((scatter_b + prior) / (count_b - 1 + _PRIOR_ROWS))
-    peak, middle = min(sums[0, 4], sums[1, 4]), sums[0, 5] + sums[1, 5]
-    total = sums[0, 0] + sums[1, 0]
-    mean, square = (sums[0, 1] + sums[1, 1]) / total, (sums[0, 2] + sums[1, 2]) / total
-    third = (sums[0, 3] + sums[1, 3]) / total - 3 * mean * square + 2 * mean**3
-    return Contrast(
-        ((mean_b - mean_a) / width - _EVEN_SEPARATION) * np.sqrt(min(count_a, count_b)),
-        (peak - middle) / np.sqrt(peak + middle + 1),
-        abs(third) / max(square - mean * mean, 1e-12) ** 1.5,
-    )
+        outward = min(max((squared_distance(rows[row], centres[other]) - near) / seen, -_FARTHEST), _FARTHEST)
+        place, weight = outward * (2 * side - 1), (seen / length) ** 2
+        sums[side, _WEIGHT] += weight
+        sums[side, _SUM] += weight * place
+        sums[side, _SQUARES] += weight * place * place
+        sums[side, _CUBES] += weight * place * place * place
+        sums[side, _SQUARED_WEIGHT] += weight * weight
+        sums[side, _AT_CENTRE] += weight * (abs(outward - 1) < _WINDOW)
+        sums[side, _MIDWAY] += weight * (abs(outward) < _WINDOW)
+    return sums
 
 
 @kernel
 def _length_in(row: F32, a: F32, b: F32) -> float:
     """The squared distance between two centres, in the features that the row has."""
-    total = np.float32(0)
+    total = 0.0
     for feature in range(len(row)):
-        square = (a[feature] - b[feature]) ** 2 + np.float32(0) * row[feature]
-        total += square if square > 0 else np.float32(0)
-    return float(total)
+        square = (a[feature] - b[feature]) ** 2
+        total += square if (square > 0) & ~np.isnan(row[feature]) else 0.0
+    return total

@@ -9,8 +9,7 @@ import numpy as np
 from driftnest.core.compiled import F32, I32, State, array, kernel
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
-from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, squared_radius, variance_of
-from driftnest.core.uiclust.training import is_complete
+from driftnest.core.uiclust.reach import NOBODY, is_complete, nearest_in_reach, squared_radius, variance_of
 from driftnest.core.vectors import weighted_product
 
 _SHORTEST_MEMORY = 64.0  # points that a centre rests on, however rare its cluster

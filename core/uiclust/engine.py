@@ -4,7 +4,7 @@ The parallel model (component 4) is a function of the points sampled since a dri
 so it is trained when it is needed: at the third strike. A temporary drift costs no training.
 """
 
-from driftnest.core.compiled import F32, I32, kernel, yield_to_python
+from driftnest.core.compiled import F32, kernel, yield_to_python
 from driftnest.core.engine import CALM, NOT_READY, SUSPECTED, SUSTAINED, TEMPORARY, Engine
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import NO_CLUSTER
@@ -14,7 +14,7 @@ from driftnest.core.uiclust.handover import hand_over, has_room, plan
 from driftnest.core.uiclust.kmeans import Groups
 from driftnest.core.uiclust.rivalry import count_outliers, has_drifted, is_better
 from driftnest.core.uiclust.sample import FEWEST_ROWS, Sample
-from driftnest.core.uiclust.training import train
+from driftnest.core.uiclust.training import Brief, train
 from driftnest.core.uiclust.upkeep import Upkeep
 
 NEVER = -1
@@ -132,31 +132,28 @@ class UiClust(Engine):
     def catch_up(self) -> bool:
         if self.training_start == NEVER:
             return True
-        return self.consider(*self.parallel(self.training_start))
-
-    def parallel(self, start: int) -> tuple[Groups, bool, I32, bool]:
-        """A model of the rows from position `start` on, their present slots, and if it was thorough."""
-        rows, known, count, thorough = self.evidence(start)
-        regimes = self.regimes and not self.swap_due and count <= _MOST_REGIMES
-        return *train(rows, self.wanted, known, count, regimes, thorough), known, thorough
+        brief = self.brief(self.training_start)
+        return self.consider(brief, *train(brief))
 
     @kernel
-    def evidence(self, start: int) -> tuple[F32, I32, int, bool]:
-        sample, count = self.sample, self.sample.count_since(start)
+    def brief(self, start: int) -> Brief:
+        """For training on the rows from position `start` on. A quick training takes only the newest."""
+        main, sample, count = self.main, self.sample, self.sample.count_since(start)
         thorough = self.period_start == 0 or self.upkeep.can_afford(count, len(sample.positions))
         rows = sample.latest(count if thorough else min(count, _QUICK_ROWS * self.rows_needed()))
-        return rows, self.main.label_all(self.roster, rows), self.main.count, thorough
+        regimes = self.regimes and not self.swap_due and main.count <= _MOST_REGIMES
+        return Brief(rows, self.wanted, thorough, main.label_all(self.roster, rows), main.count, regimes)
 
     @kernel
-    def consider(self, model: Groups, regimes: bool, known: I32, thorough: bool) -> bool:
+    def consider(self, brief: Brief, model: Groups, regimes: bool) -> bool:
         """Swap a model in if that is due, or if it is clearly better. False if it must be trained again."""
         main, roster, sample = self.main, self.roster, self.sample
         last_rows = sample.count_since(self.last_period_start)
         if self.swap_due and last_rows >= self.rows_needed() and has_drifted(model, last_rows):
             self.training_start = self.last_period_start
             return False
-        handover = plan(main, roster, model, known, self.period)
-        outliers = count_outliers(known)
+        handover = plan(main, roster, model, brief.known, self.period)
+        outliers = count_outliers(brief.known)
         if self.swap_due or is_better(main, roster, handover, self.wanted > 0):
             if not has_room(main, roster, handover):
                 return False
@@ -167,6 +164,6 @@ class UiClust(Engine):
         self.regimes = regimes
         for slot in main.live():
             main.trained_limits[slot] = main.limits[slot]
-        self.upkeep.trained(sample.seen, len(known), thorough, outliers)
+        self.upkeep.trained(sample.seen, len(brief.rows), brief.thorough, outliers)
         self.swap_due, self.training_start = False, NEVER
         return True

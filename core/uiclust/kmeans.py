@@ -114,8 +114,8 @@ def settle(groups: Groups, complete: bool, rounds: int) -> None:
 
 
 @kernel
-def shatter(groups: Groups, pieces: int, complete: bool) -> None:
-    """Cut the rows into up to this many pieces, round k-means++ seeds."""
+def shatter(groups: Groups, complete: bool) -> None:
+    """Cut the rows into as many pieces as there is room for, round k-means++ seeds."""
     rows, labels, centres = groups.rows, groups.labels, groups.centres
     labels[:] = 0
     recentre(groups)  # The mean only guides the choice of the first seed.
@@ -123,7 +123,7 @@ def shatter(groups: Groups, pieces: int, complete: bool) -> None:
     for row in range(len(rows)):
         distances[row] = squared_distance(rows[row], centres[0])
         total += distances[row]
-    for piece in range(1, pieces):
+    for piece in range(1, len(centres)):
         if total == 0:
             break
         seed = _weighted_choice(distances, total * scramble(piece))
@@ -220,17 +220,6 @@ def join(groups: Groups, group: int, into: int) -> None:
             centres[into, feature] = theirs if np.isnan(ours) else ours + share * (theirs - ours)
     groups.sizes[into] += groups.sizes[group]
     relabel(groups, group, into)
-
-
-@kernel
-def drop_crumbs(groups: Groups, smallest: int, spare: int) -> None:
-    """Dissolve groups of fewer than `smallest` rows, smallest first, while more than `spare` exist."""
-    count = len(existing(groups.sizes))
-    for size in range(1, smallest):
-        for group in range(len(groups.sizes)):
-            if groups.sizes[group] == size and count > spare:
-                relabel(groups, group, NOBODY)
-                count -= 1
 
 
 @kernel

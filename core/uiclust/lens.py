@@ -12,7 +12,7 @@ from driftnest.core.compiled import F32, I32, kernel
 from driftnest.core.uiclust.sample import scramble
 
 _FINE_STEP = 0.05  # A feature that changes by less than this is a measurement, not a code.
-_BINS, _DEVIATIONS = 32, 3.0  # of a histogram, and its reach on each side of the mean
+_BINS, _DEVIATIONS = 48, 4.5  # of a histogram, and its reach on each side of the mean
 _EVIDENCE = 4.0  # for a valley, in standard errors
 _DEPTH = 5  # A valley is this many times emptier than the peaks beside it.
 _MOST_WEIGHT = 64.0
@@ -22,10 +22,16 @@ _MOST_WEIGHT = 64.0
 def focus(rows: F32, weights: F32) -> F32:
     """Fill in each feature's weight, and give a smoothed copy of the rows in which they are applied."""
     view = _smoothed(rows)
-    histograms = _histograms(view)
-    gains = np.zeros(len(weights), np.float32)
+    histograms, reaches = _histograms(view)
+    gains, widest = np.zeros(len(weights), np.float32), 0.0
     for feature in range(len(weights)):
-        weights[feature] = _weight(histograms[feature])
+        whole, within = _variances(histograms[feature])
+        weights[feature] = min(whole / within, _MOST_WEIGHT)
+        gains[feature] = np.sqrt(within) * reaches[feature]
+        widest = max(widest, gains[feature] if gains[feature] > 0 else 0.0)
+    for feature in range(len(weights)):  # No feature's clusters become wider than another's already are.
+        if gains[feature] > 0:
+            weights[feature] = min(weights[feature], (widest / gains[feature]) ** 2)
         gains[feature] = np.sqrt(weights[feature])
     for row in range(len(view)):
         for feature in range(len(gains)):
@@ -46,7 +52,7 @@ def _smoothed(rows: F32) -> F32:
             spans[feature] = step if step > spans[feature] else spans[feature]
     measured, keep, blur = False, np.zeros(width, np.float32), np.zeros(width, np.float32)
     for step in steps:
-        measured |= step < _FINE_STEP
+        measured |= bool(step < _FINE_STEP)
     for feature in range(width):
         step = steps[feature]
         keep[feature] = not (measured and step == spans[feature])
@@ -62,8 +68,8 @@ def _smoothed(rows: F32) -> F32:
 
 
 @kernel
-def _histograms(rows: F32) -> I32:
-    """Each feature's counts round its mean. Wild values are trimmed first, and go in a last, spare bin."""
+def _histograms(rows: F32) -> tuple[I32, F32]:
+    """Each feature's counts round its mean, and how far they reach. Wild values go in a last, spare bin."""
     width = rows.shape[1]
     means, limits = np.zeros(width, np.float32), np.zeros(width, np.float32)
     limits[:] = np.inf
@@ -73,7 +79,7 @@ def _histograms(rows: F32) -> I32:
         for row in range(len(rows)):
             for feature in range(width):
                 gap = rows[row, feature] - means[feature]
-                inside = abs(gap) <= 2 * limits[feature]
+                inside = abs(gap) <= 1.5 * limits[feature]
                 gap = gap if inside else np.float32(0)
                 counts[feature] += np.float32(inside)
                 sums[feature] += gap
@@ -90,25 +96,25 @@ def _histograms(rows: F32) -> I32:
         for row in range(len(rows)):
             place = (rows[row, feature] - low) * gain
             histograms[feature, int(place) if 0 <= place < _BINS else _BINS] += 1
-    return histograms
+    return histograms, limits
 
 
 @kernel
-def _weight(counts: I32) -> float:
-    """The variance of a histogram over that within its modes. 1 if it has one mode."""
+def _variances(counts: I32) -> tuple[float, float]:
+    """A histogram's variance in all, and within its modes."""
     whole, mode = np.zeros(3), np.zeros(3)  # counts, sums and sums of squares
-    within, peak = 0.0, 0
+    highest_ahead, within, peak = np.zeros(_BINS + 1, np.int32), 0.0, 0
+    for bin in range(_BINS - 2, -1, -1):
+        highest_ahead[bin] = max(highest_ahead[bin + 1], counts[bin] + counts[bin + 1])
     for bin in range(_BINS):
         for moments in (whole, mode):
             moments[0] += counts[bin]
             moments[1] += counts[bin] * bin
             moments[2] += counts[bin] * bin * bin
-        here, ahead = counts[bin] + counts[min(bin + 1, _BINS - 1)], 0
-        for later in range(bin + 1, _BINS - 1):
-            ahead = max(ahead, counts[later] + counts[later + 1])
+        here, ahead = counts[bin] + counts[min(bin + 1, _BINS - 1)], highest_ahead[bin + 1]
         peak, lower = max(peak, here), min(peak, ahead)
         if bin == _BINS - 1 or (lower > _DEPTH * here and lower - here > _EVIDENCE * np.sqrt(lower + here)):
             within += mode[2] - mode[1] ** 2 / max(mode[0], 1.0)
             mode[:], peak = 0, 0
-    total = whole[2] - whole[1] ** 2 / max(whole[0], 1.0)
-    return min((total + 1) / (within + 1), _MOST_WEIGHT)
+    count = max(whole[0], 1.0)
+    return (whole[2] - whole[1] ** 2 / count + 1) / count, (within + 1) / count

@@ -23,6 +23,15 @@ def squared_radius(variance: float, roundness: float, members: float) -> float:
 
 
 @kernel
+def is_complete(rows: F32) -> bool:
+    gaps = 0
+    for row in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            gaps += np.isnan(rows[row, feature])
+    return gaps == 0
+
+
+@kernel
 def variance_of(spread: F32, weights: F32) -> float:
     """The mean squared distance of a cluster's members."""
     total = 0.0

@@ -1,49 +1,61 @@
 """Trains a model on sampled rows: the first main model, and every parallel one."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, kernel
-from driftnest.core.uiclust.choice import SMALLEST_CLUSTER, choose, drop_background, has_regimes
-from driftnest.core.uiclust.kmeans import Groups, drop_crumbs, join_down_to, no_groups, settle, shatter
+from driftnest.core.uiclust.choice import choose, has_regimes
+from driftnest.core.uiclust.kmeans import Groups, join_down_to, no_groups, settle, shatter
 from driftnest.core.uiclust.lens import focus
+from driftnest.core.uiclust.pruning import SMALLEST_CLUSTER, drop_background, drop_crumbs, drop_phantoms
+from driftnest.core.uiclust.reach import is_complete
 
-_ROWS_IN_A_PIECE = 4
-_PIECES_IN_A_SEARCH = 128
+_FEWEST_PIECES, _FEWEST_FOR_A_GIVEN_K = 128, 32  # of a thorough search
 _ROUNDS, _QUICK_ROUNDS = 8, 2
 
 
-@kernel
-def train(
-    rows: F32, wanted: int, known: I32, known_count: int, regimes: bool, thorough: bool
-) -> tuple[Groups, bool]:
-    """`wanted` clusters, or as many as the rows show if it is 0.
+class Brief(NamedTuple):
+    """What to train on, and what the main model has to say of it."""
 
-    `known` is each row's cluster in the main model, which has `known_count`.
-    """
-    complete, count = is_complete(rows), wanted or known_count
-    pieces = max(4 * count, 16 if wanted else _PIECES_IN_A_SEARCH) if thorough else count + count // 2 + 8
-    pieces = max(min(pieces, len(rows) // _ROWS_IN_A_PIECE), wanted + wanted // 4 + 2)
-    weights = np.zeros(rows.shape[1], np.float32)
-    groups = no_groups(focus(rows, weights), pieces + 1)
-    shatter(groups, pieces + 1, complete)
+    rows: F32
+    wanted: int  # k, or 0 to choose it
+    thorough: bool
+    known: I32  # each row's cluster in the main model, or NOBODY
+    known_count: int
+    regimes: bool  # the rows are taken to be a skewed cloud, whatever these few show
+
+
+@kernel
+def train(brief: Brief) -> tuple[Groups, bool]:
+    """The model, and whether its clusters are regimes of a skewed cloud."""
+    rows, wanted, thorough, known, _, regimes = brief
+    complete, weights = is_complete(rows), np.zeros(rows.shape[1], np.float32)
+    groups = no_groups(focus(rows, weights), _piece_count(brief) + 1)
+    shatter(groups, complete)
     if wanted > 0:
-        drop_crumbs(groups, min(SMALLEST_CLUSTER, len(rows) // (4 * wanted) + 1), wanted)
+        # Wild points stay pieces of their own while real clusters come together. Then they can go.
+        join_down_to(groups, wanted + max(wanted // 2, 12))
+        drop_crumbs(groups, min(SMALLEST_CLUSTER, len(rows) // (8 * wanted) + 2), wanted)
         join_down_to(groups, wanted)
     else:
         choose(groups, known, regimes, complete)
     _, labels, sizes, centres, spreads, roundness, limits, _ = groups
     model = Groups(rows, labels, sizes, centres, spreads, roundness, limits, weights)
     settle(model, complete, _ROUNDS if thorough else _QUICK_ROUNDS)
-    if wanted == 0:
-        drop_crumbs(model, SMALLEST_CLUSTER, 1)
-        drop_background(model)
-    return model, wanted == 0 and (regimes or has_regimes(model, complete))
+    if wanted > 0:
+        return model, False
+    drop_crumbs(model, SMALLEST_CLUSTER, 1)
+    drop_background(model)
+    if not complete:
+        drop_phantoms(model)
+    return model, regimes or has_regimes(model, complete)
 
 
 @kernel
-def is_complete(rows: F32) -> bool:
-    gaps = 0
-    for row in range(len(rows)):
-        for feature in range(rows.shape[1]):
-            gaps += np.isnan(rows[row, feature])
-    return gaps == 0
+def _piece_count(brief: Brief) -> int:
+    rows, wanted, count = len(brief.rows), brief.wanted, brief.wanted or brief.known_count
+    pieces = count + count // 2 + 8
+    if brief.thorough:
+        pieces = max(4 * count, _FEWEST_FOR_A_GIVEN_K if wanted else _FEWEST_PIECES)
+    return min(pieces, rows if wanted else max(rows // SMALLEST_CLUSTER, 2))

@@ -1,0 +1,63 @@
+"""Dissolves groups that k-means leaves behind, but that are no clusters."""
+
+import numpy as np
+
+from driftnest.core.compiled import kernel
+from driftnest.core.uiclust.kmeans import Groups, existing, relabel
+from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach
+from driftnest.core.vectors import weighted_product
+
+SMALLEST_CLUSTER = 4
+_MOST_NOISE = 0.15  # of the rows
+_THINNER = 4.0  # times the radius
+_NEARLY_ALL = 0.9
+
+
+@kernel
+def drop_crumbs(groups: Groups, smallest: int, spare: int) -> None:
+    """Groups of fewer than `smallest` rows go, smallest first, while more than `spare` exist."""
+    count = len(existing(groups.sizes))
+    for size in range(1, smallest):
+        for group in range(len(groups.sizes)):
+            if groups.sizes[group] == size and count > spare:
+                relabel(groups, group, NOBODY)
+                count -= 1
+
+
+@kernel
+def drop_background(model: Groups) -> None:
+    """Scattered noise forms a small, thin group whose radius takes in a larger and far denser one."""
+    sizes, centres, limits, groups = model.sizes, model.centres, model.limits, existing(model.sizes)
+    for group in groups:
+        for other in groups:
+            if 0 < sizes[group] < min(sizes[other], _MOST_NOISE * len(model.rows)):
+                distance = weighted_product(centres[other], centres[other], centres[group], model.weights)
+                if max(distance, _THINNER**2 * limits[other]) < limits[group]:
+                    relabel(model, group, NOBODY)
+
+
+@kernel
+def drop_phantoms(model: Groups) -> None:
+    """Rows with gaps can agree on a place where no point is: one's x with another's y.
+
+    Such a group's rows have more gaps than most, and other groups would take nearly all of them.
+    """
+    rows, labels, sizes, centres, spreads, _, limits, weights = model
+    gaps, all_gaps = np.zeros(len(sizes)), 0.0
+    for row in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            if labels[row] != NOBODY and np.isnan(rows[row, feature]):
+                gaps[labels[row]] += 1
+                all_gaps += 1
+    for group in existing(sizes):
+        size, usual = sizes[group], all_gaps * sizes[group] / len(rows)
+        if gaps[group] < max(usual + 2 * np.sqrt(usual), _NEARLY_ALL * size):
+            continue
+        sizes[group], taken = 0, 0
+        others = existing(sizes)
+        for row in range(len(rows)):
+            if labels[row] == group:
+                taken += nearest_in_reach(rows[row], False, others, centres, spreads, limits, weights)[0] >= 0
+        sizes[group] = size
+        if taken >= _NEARLY_ALL * size:
+            relabel(model, group, NOBODY)

@@ -1,0 +1,148 @@
+"""The UIClust engine under a judge that the test plays."""
+
+import numpy as np
+import pytest
+
+from driftnest.core import roster
+from driftnest.core.compiled import State, kernel
+from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
+from driftnest.core.ledger import Ledger
+from driftnest.core.settings import ModelSettings
+from driftnest.core.uiclust import UiClust
+
+A, B, C, D = [0, 0], [0, 2], [2, 0], [3, 3]
+STRIKES = (SUSPECTED, UNSETTLED, SUSTAINED)
+KINDS = {
+    roster.CREATED: "created",
+    roster.MOVED: "moved",
+    roster.ABSORBED: "merged",
+    roster.SPLIT: "split",
+    roster.ENDED: "expired",
+    roster.RETURNED: "returned",
+}
+
+
+class Rig(State):
+    engine: UiClust
+    ledger: Ledger
+
+
+@kernel
+def run_period(rig, rows, verdict):
+    for index in range(len(rows)):
+        row = rows[index]
+        slot = rig.engine.learn(row, True)
+        rig.ledger.unready += slot < 0
+        rig.ledger.add(max(slot, 0), row, True)
+    rig.engine.study(rig.ledger, verdict)
+    rig.engine.close_period(verdict)
+    rig.engine.roster.review()
+    rig.ledger.clear()
+
+
+class Trial:
+    def __init__(self, centres, clusters=None):
+        self.rig, self.random = Rig(feature=2), np.random.default_rng(0)
+        self.rig.engine.configure(ModelSettings(engine="uiclust", clusters=clusters))
+        self.play(centres, *[CALM] * 12)
+
+    def play(self, centres, *verdicts, shares=None):
+        """Feed a period for each verdict. Gives the (kind, id) of each cluster event."""
+        events, rig = [], self.rig
+        for verdict in verdicts:
+            chosen = np.array(centres)[self.random.choice(len(centres), 250, p=shares)]
+            run_period(rig, self.random.normal(chosen, 0.1).astype(np.float32), verdict)
+            while not rig.engine.catch_up():
+                rig.grow()
+            names = rig.engine.roster
+            notices = names.notices.reshape(-1, 3)[: names.notice_count]
+            events += [(KINDS[kind], int(names.ids[slot])) for kind, slot, _ in notices if kind in KINDS]
+            names.notice_count = 0
+            rig.grow()
+        return events
+
+    def ids(self, *points):
+        engine = self.rig.engine
+        return [int(engine.roster.ids[engine.predict(np.float32(point), True)]) for point in points]
+
+
+def test_drifted_periods_do_not_pull_the_centres():
+    trial = Trial([A, B, C])
+    before = trial.rig.engine.roster.centres.copy()
+    events = trial.play([[0.2, 0.1], B, D], SUSPECTED, UNSETTLED) + trial.play([A, B, C], TEMPORARY)
+    assert np.array_equal(trial.rig.engine.roster.centres, before, equal_nan=True)
+    assert events + trial.play([A, B, C], *[CALM] * 40) == []
+
+
+@pytest.mark.parametrize("clusters", [None, 3])
+def test_a_cluster_that_jumps_a_little_keeps_its_id(clusters):
+    trial = Trial([A, B, C], clusters)
+    ids = trial.ids(A, B, C)
+    assert trial.play([[0.55, 0], B, C], *STRIKES) == [("moved", ids[0])]
+    assert trial.ids([0.55, 0], B, C) == ids
+
+
+def test_a_cluster_that_goes_and_comes_back_has_its_old_id():
+    trial = Trial([A, B, C])
+    [a] = trial.ids(A)
+    assert trial.play([B, C], *STRIKES) == [("expired", a)]
+    assert trial.play([A, B, C], *STRIKES) == [("returned", a)]
+
+
+def test_a_cluster_splits_and_merges():
+    trial = Trial([A, B])
+    [a] = trial.ids(A)
+    assert trial.play([[-0.25, 0], [0.25, 0], B], *STRIKES)[:2] == [("created", 3), ("split", 3)]
+    assert sorted(trial.ids([-0.25, 0], [0.25, 0])) == [a, 3]
+    assert [kind for kind, _ in trial.play([A, B], *STRIKES)] == ["merged"]
+
+
+def test_a_parallel_model_that_drifts_is_trained_again_on_the_last_period():
+    trial = Trial([A, B])
+    trial.play([A, B, C], SUSPECTED, UNSETTLED)
+    assert trial.play([A, B, D], SUSTAINED) == [("created", 3)]
+    assert trial.ids(C, D) == [-1, 3]
+
+
+def test_the_roster_grows_for_many_new_clusters():
+    trial, many = Trial([A]), [[2 * x, 2 * y] for x in range(5) for y in range(5)]
+    assert len(trial.play(many, *STRIKES)) == 24
+    assert sorted(trial.ids(*many)) == list(range(1, 26))
+
+
+@pytest.mark.parametrize("clusters", [None, 3])
+def test_a_stale_model_is_replaced_although_the_judge_stays_calm(clusters):
+    trial, elsewhere = Trial([A, B, C], clusters), np.array([A, B, C]) + 9
+    trial.play(elsewhere, *[CALM] * 5)
+    assert sorted(trial.ids(*elsewhere)) == [4, 5, 6]
+    assert trial.rig.engine.main.count == 3
+
+
+def test_a_small_new_cluster_is_created_once_although_the_judge_stays_calm():
+    trial = Trial([A, B])
+    assert trial.play([A, B, D], *[CALM] * 30, shares=[0.5, 0.47, 0.03]) == [("created", 3)]
+
+
+def test_a_cluster_that_slowly_parts_is_split_although_the_judge_stays_calm():
+    trial = Trial([A, B])
+    for gap in np.linspace(0, 0.5, 25):
+        trial.play([[-gap, 0], [gap, 0], B], CALM)
+    assert len({*trial.ids([-0.5, 0], [0.5, 0], B)} - {-1}) == 3
+
+
+def test_an_idle_cluster_expires_after_the_horizon():
+    trial = Trial([A, B, C])
+    [a] = trial.ids(A)
+    assert trial.play([B, C], *[CALM] * 3) == []
+    assert trial.play([B, C], CALM) == [("expired", a)]
+
+
+def test_a_new_number_of_clusters_applies_from_the_next_period():
+    trial = Trial([A, B, C, D], clusters=2)
+    trial.rig.engine.configure(ModelSettings(engine="uiclust", clusters=4))
+    trial.play([A, B, C, D], CALM)
+    assert len(set(trial.ids(A, B, C, D))) == 4
+
+
+def test_a_small_model_is_small():
+    assert len(UiClust(feature=8).buffer) < 30_000
