@@ -4,6 +4,7 @@ import os
 import time
 import uuid
 
+import psutil
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 from confluent_kafka.admin import NewTopic
@@ -75,6 +76,14 @@ def wait_until(condition, timeout=PATIENCE_SECONDS):
         assert time.monotonic() < deadline, f"{condition} was not true within {timeout} s"
         time.sleep(0.1)
     return result
+
+
+def has_ended(process):
+    """Of a psutil process."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def create_topic(kafka, name=None, partitions=1, config=None):

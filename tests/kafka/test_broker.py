@@ -12,7 +12,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.worker.children import Child
 from driftnest.worker.kafka.broker import Broker, KafkaUnavailable, distribution
 from tests.kafka.web_server import WebServer
-from tests.kafka_fixtures import create_topic, produce, read, wait_until
+from tests.kafka_fixtures import create_topic, has_ended, produce, read, wait_until
 
 
 def start_command(folder):
@@ -23,13 +23,6 @@ def start_command(folder):
     assert child.running, child.output()
     [java] = [each for each in psutil.Process(child.process.pid).children() if each.name() == "java"]
     return child, ready[1], java
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_the_command_keeps_its_data_stays_on_loopback_and_never_outlives_its_parent(local_kafka, tmp_path):

@@ -1,0 +1,79 @@
+"""Reads back from Kafka what the worker wrote: its outputs, and its models as it last stored them."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from typing import IO, Any
+
+import numpy as np
+import orjson
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
+
+from driftnest.core.batch import STATUS_NAMES
+from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.schemas.events import Message, Stream
+from driftnest.worker.files.chunks import TOPIC
+from driftnest.worker.files.summary import Summary
+from driftnest.worker.kafka import clients
+from driftnest.worker.kafka.topics import topic_of
+from driftnest.worker.pipeline import Pipeline
+from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.state.changelog import read_changelog
+from driftnest.worker.state.checkpoint import Place
+from driftnest.worker.state.snapshots import Entries, Snapshots
+
+_BATCH, _POLL_SECONDS = 10_000, 0.02
+_READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
+
+
+def save_outputs(
+    cluster: Cluster, places: list[Place], files: Mapping[Stream, IO[bytes]], summary: Summary
+) -> None:
+    """Write each output topic to its file, as `run` would have, and count it into the summary."""
+    for stream, file in files.items():
+        for records in _read(cluster, topic_of(cluster.app, stream), len(places)):
+            if stream == "dead-letters":
+                file.writelines(_dead_letter_line(record, summary) for record in records)
+                continue
+            file.writelines(record.value() + b"\n" for record in records)
+            bodies = [orjson.loads(record.value()) for record in records]
+            if stream == "assignments":
+                statuses = np.array([STATUS_NAMES.index(body["status"]) for body in bodies], np.int64)
+                summary.count(statuses, sum("late" in body for body in bodies))
+            else:
+                for body in bodies:
+                    summary.note(Message(stream, None, body))
+
+
+def stored_pipelines(cluster: Cluster, places: list[Place]) -> list[Pipeline]:
+    """Of a worker that has stopped cleanly, so that its snapshots are up to date."""
+    tables: dict[int, Entries] = {place.partition: {} for place in places}
+    for partition, entries, _ in read_changelog(cluster.kafka, cluster.app, cluster.changelog_spans(places)):
+        tables[partition].update(entries)
+    pipelines = []
+    for place, (_, checkpoint) in sorted(cluster.progress(places).items()):
+        if checkpoint and checkpoint.snapshot:
+            snapshots = Snapshots(place.topic, tables[place.partition].get)
+            head = snapshots.head(checkpoint.snapshot)
+            pipelines.append(Pipeline.restore(head.pipeline, functools.partial(snapshots.model, head)))
+    return pipelines
+
+
+def _read(cluster: Cluster, topic: str, partitions: int) -> Iterator[list[Any]]:
+    with closing(clients.consumer(cluster.kafka, _READER)) as consumer:
+        behind = set(range(partitions))
+        consumer.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in behind])
+        while behind:
+            messages = consumer.consume(_BATCH, _POLL_SECONDS)
+            for message in messages:
+                if error := message.error():
+                    if error.code() != KafkaError._PARTITION_EOF:
+                        raise KafkaException(error)
+                    behind.discard(message.partition() or 0)
+            yield [message for message in messages if not message.error()]
+
+
+def _dead_letter_line(record: Any, summary: Summary) -> bytes:
+    letter = DeadLetter.from_record(record.key(), record.value(), record.headers())
+    summary.reject(letter)
+    return letter.as_line(TOPIC, record.partition())

@@ -1,0 +1,135 @@
+"""The demo, step by step. Whatever happens, the broker and the worker end with it."""
+
+import contextlib
+import dataclasses
+import signal
+import sys
+from pathlib import Path
+
+from confluent_kafka import KafkaException
+
+from driftnest.core.errors import DriftnestError
+from driftnest.core.settings import SECOND
+from driftnest.schemas.records import MAX_RECORD_BYTES
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.demo.harvest import save_outputs, stored_pipelines
+from driftnest.worker.demo.narrator import Narrator, tell_from_files
+from driftnest.worker.demo.stage import DemoWorker
+from driftnest.worker.files.chunks import TOPIC
+from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.folder import output_folder
+from driftnest.worker.files.merging import extent_of
+from driftnest.worker.files.replay import replay
+from driftnest.worker.files.run import run, settings_for
+from driftnest.worker.files.summary import Summary
+from driftnest.worker.files.terminal import say
+from driftnest.worker.files.topic import ensure_topic
+from driftnest.worker.kafka.broker import KAFKA_VERSION, Broker, KafkaUnavailable
+from driftnest.worker.report import write_report
+from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.settings.demo import SHOW_SECONDS, DemoSettings
+from driftnest.worker.settings.files import ReplaySettings
+from driftnest.worker.settings.kafka import KafkaSettings, RegistrySettings
+from driftnest.worker.state.checkpoint import Place
+from driftnest.worker.warmup import compile_kernels
+
+APP = "demo"
+# A record over our own limit must reach the worker, to become a dead letter as it does in `run`.
+_BROKER = {"message.max.bytes": 16 * MAX_RECORD_BYTES}
+
+
+class Show:
+    def __init__(
+        self,
+        feed: Feed,
+        demo: DemoSettings,
+        settings: PipelineSettings,
+        registry: RegistrySettings,
+        scratch: Path,
+    ) -> None:
+        self._feed, self._demo, self._registry, self._scratch = feed, demo, registry, scratch
+        self._settings = settings_for(feed, settings)
+        self._places = [Place(TOPIC, partition) for partition in range(feed.partition_count())]
+        self._many_models = self._settings.per_key or len(self._places) > 1
+
+    def run(self) -> None:
+        period = self._settings.period
+        say(
+            *self._feed.describe(),
+            f"Engine: {self._settings.engine}, with a period of {period}" + " points" * bool(period.points),
+            "",
+        )
+        try:
+            summary = self._through_kafka() if self._demo.kafka else self._without_kafka()
+        except KafkaUnavailable as error:
+            say(str(error))
+            summary = self._without_kafka()
+        except KafkaException as error:
+            raise DriftnestError(
+                f"The demo's Kafka stopped answering ({error.args[0].str()}). Run it again."
+            ) from None
+        say("", *summary.lines())
+
+    def _without_kafka(self) -> Summary:
+        say("Running the same pipeline with no broker, and so with no live view.", "")
+        summary = run(self._feed, self._settings, self._demo.out)
+        tell_from_files(self._demo.out, self._many_models)
+        return summary
+
+    def _through_kafka(self) -> Summary:
+        sending, summary = ReplaySettings(topic=TOPIC, speed=self._speed()), Summary(self._demo.out)
+        with contextlib.ExitStack() as stack:
+            files, report = stack.enter_context(output_folder(self._demo.out, self._feed))
+            cluster = self._start_broker(stack)
+            worker = self._start_worker(stack, cluster)
+            narrator = stack.enter_context(Narrator(cluster.kafka, APP, self._many_models))
+            sent = replay(self._feed, cluster.kafka, sending, quiet=True).records
+            worker.await_progress(sent)
+            if self._demo.stay:
+                _linger()
+            worker.stop()
+            save_outputs(cluster, self._places, files, summary)
+            narrator.finish(summary.events.total())
+            summary.pipelines = stored_pipelines(cluster, self._places)
+            if summary.points:
+                write_report(summary.pipelines, report, self._feed.title)
+        if not summary.points:
+            raise DriftnestError(summary.failure())
+        outputs = f"{summary.points:,} assignments and {summary.rejections.total():,} dead letters"
+        say("", f"{sent:,} records went into Kafka, and {outputs} came out.")
+        return summary
+
+    def _start_broker(self, stack: contextlib.ExitStack) -> Cluster:
+        broker = Broker(self._scratch / "kafka", properties=_BROKER)
+        stack.callback(broker.kill)
+        broker.start()
+        say(f"Apache Kafka {KAFKA_VERSION} is up at {broker.address}.")
+        kafka = KafkaSettings(brokers=(broker.address,))
+        ensure_topic(kafka, TOPIC, len(self._places))
+        return Cluster(kafka, APP)
+
+    def _start_worker(self, stack: contextlib.ExitStack, cluster: Cluster) -> DemoWorker:
+        settings = self._settings
+        if settings.features and self._feed.features:  # Rows go under the names that the files give them.
+            settings = dataclasses.replace(settings, features=tuple(self._feed.features))
+        compile_kernels(settings.engine)  # Here, where the user is told of the wait.
+        worker = DemoWorker(cluster, self._places, self._scratch, self._demo.port, settings, self._registry)
+        stack.callback(worker.child.kill)
+        say(f"The worker is up. Live view: {worker.await_start()}")
+        say(f"Replaying {self._feed.title} into the topic {TOPIC}. Events follow as they happen.", "")
+        return worker
+
+    def _speed(self) -> float | None:
+        """Slow enough to follow, if someone is watching and the files can be read twice."""
+        watched = sys.stdout.isatty() and all(path.is_file() for path in self._feed.settings.files)
+        if self._demo.speed is not None or not watched:
+            return self._demo.speed
+        extent = extent_of(self._feed.title, self._feed.chunks(timed=True))
+        return (extent.last - extent.first) / SECOND / SHOW_SECONDS if extent else None
+
+
+def _linger() -> None:
+    with contextlib.suppress(KeyboardInterrupt):
+        say("", "The feed has ended. Kafka and the live view stay up until Ctrl-C.")
+        while True:
+            signal.pause()
