@@ -23,6 +23,7 @@ class Recording(JsonLines):
 
     _takes_key_from_field = False  # Its records keep the keys they had.
     _has_event_times = False
+    _latest = Recorded(TOPIC, 0, None, None, None, NO_TIME)
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
         return self._interleaved() if timed else super().chunks(timed)
@@ -53,9 +54,10 @@ class Recording(JsonLines):
     def _chunk(self, lines: list[bytes]) -> Chunk:
         records: list[Any] = [*map(parse_line, lines)]
         if None in records:
-            near = next(filter(None, records), Recorded(TOPIC, 0, None, None, None, NO_TIME))
+            near = next(filter(None, records), self._latest)
             for at, record in enumerate(records):
                 records[at] = near = record or near._replace(key=None, value=lines[at], headers=None)
+        self._latest = records[-1]
         topics, partitions, keys, values, headers, times = zip(*records, strict=True)
         return Chunk(
             objects(values),

@@ -19,6 +19,7 @@ from driftnest.worker.files.tables.sheet import Block
 
 MOST_LINES_IN_A_ROW = 100
 _CLOSING_LINE = b"End"  # of a UK-AIR export
+_LEFT_OPEN = rb'(?:(?: *+"(?:[^"]|"")*+" *+|(?! *")[^SEPARATOR]*+)SEPARATOR)*+ *+"(?:[^"]|"")*+'
 _TOTALS = re.compile(rb'\W*(grand )?(totals?|sum|mean|average)"?[\t;|,]', re.IGNORECASE)
 
 
@@ -34,10 +35,11 @@ class Delimited:
         self.separator: str | None = layout.separator
         self._mark = layout.separator.encode()
         self._padding = b' \t"' + self._mark
+        self._left_open = re.compile(_LEFT_OPEN.replace(b"SEPARATOR", re.escape(self._mark)))
         self._nothing = self._mark * (len(self.names) - 1) or b'""'
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        for lines in self._lines():
+        for lines in self._rows():
             block = self._parse_plain(lines, columns) or self._parse_with_care(lines, columns)
             if block:
                 yield block
@@ -45,23 +47,37 @@ class Delimited:
     def bytes_of(self, block: Block, row: int) -> bytes:
         return block.raw[row]
 
-    def _lines(self) -> Iterator[list[bytes]]:
-        """The lines after the header that hold anything, in blocks that do not end inside quotes."""
+    def _rows(self) -> Iterator[list[bytes]]:
+        """The rows after the header, a block at a time."""
         skip = self._layout.skipped
         held: list[bytes] = []
         for lines in self.source.lines(blocks=min(8, 1 + len(self.names) // 128)):
             lines, skip = held + lines[skip:], max(0, skip - len(lines))
-            tail = range(len(lines) - 1, max(-1, len(lines) - MOST_LINES_IN_A_ROW), -1)
-            odd = [number for number in tail if lines[number].count(b'"') % 2]
-            cut = odd[0] if len(odd) % 2 else len(lines)
-            held = lines[cut:]
-            yield lines[:cut]
-        yield held
+            rows, held = self._joined(lines, len(lines) - MOST_LINES_IN_A_ROW)
+            yield rows
+        yield self._joined(held, len(held))[0]
+
+    def _joined(self, lines: list[bytes], horizon: int) -> tuple[list[bytes], list[bytes]]:
+        """Join the lines of rows with line breaks in quotes. Hold back from one that opens past `horizon`."""
+        if b'"' not in b"".join(lines):
+            return lines, []
+        rows: list[bytes] = []
+        done = 0
+        for number, line in enumerate(lines):
+            if line.count(b'"') % 2 and number >= done and self._left_open.fullmatch(line):
+                rows += lines[done:number]
+                if number > horizon:
+                    return rows, lines[number:]
+                done = number + self._span(lines[number : number + MOST_LINES_IN_A_ROW])
+                rows.append(b"\n".join(lines[number:done]))
+        return rows + lines[done:], []
 
     def _parse_plain(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
         """The block, if each of its lines is one whole row."""
         lines = [*itertools.compress(lines, map(bytes.strip, lines, itertools.repeat(self._padding)))]
-        if not lines or max(map(len, lines)) > MAX_RECORD_BYTES or _TOTALS.match(lines[-1]):
+        if not lines or max(map(len, lines)) > MAX_RECORD_BYTES:
+            return None
+        if _TOTALS.match(lines[-1]) or self._left_open.fullmatch(lines[-1]):
             return None
         try:
             cells = self._split(lines, columns)
@@ -72,7 +88,7 @@ class Delimited:
     def _parse_with_care(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
         raw: list[bytes] = []
         rows, problems = [], {}
-        for line in self._records(lines):
+        for line in lines:
             if line.strip(self._padding) in (b"", _CLOSING_LINE):
                 continue
             try:
@@ -84,15 +100,6 @@ class Delimited:
         if raw and _TOTALS.match(raw[-1]) and not any(map(_TOTALS.match, raw[:-1])):
             problems[len(raw) - 1] = Rejection("wrong_shape", "The row holds totals, not a point. Remove it.")
         return Block(self._split(rows, columns), objects(raw), problems) if raw else None
-
-    def _records(self, lines: list[bytes]) -> Iterator[bytes]:
-        """Lines, with those joined that a line break in a quoted cell parted."""
-        joined_until = 0
-        for number, line in enumerate(lines):
-            if number >= joined_until:
-                count = self._span(lines[number : number + MOST_LINES_IN_A_ROW]) if b'"' in line else 1
-                joined_until = number + count
-                yield line if count == 1 else b"\n".join(lines[number:joined_until])
 
     def _span(self, lines: list[bytes]) -> int:
         """How many lines make the first row. A stray quote never swallows the rows after it."""

@@ -35,7 +35,7 @@ _CLOCK = re.compile(
 @functools.lru_cache(maxsize=2**14)
 def date_in(text: str, form: DateForm) -> int:
     """Its midnight since 1970, or BAD. `form` matters only where the text leaves the order open."""
-    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text.strip(' "').lower())
+    text = re.sub(r"^(19\d\d|20\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", text.strip(' "').lower())
     if not (match := _DATE.fullmatch(text)):
         return BAD
     first, mark, second, third = match.groups()

@@ -14,8 +14,7 @@ from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
 from driftnest.core.prose import as_datetime
 from driftnest.core.settings import SECOND
-from driftnest.schemas.times import EPOCH_UNITS
-from driftnest.schemas.times import EARLIEST, LATEST, MICROSECOND
+from driftnest.schemas.times import EARLIEST, EPOCH_UNITS, LATEST, MICROSECOND
 from driftnest.worker.files.chunks import Objects
 from driftnest.worker.files.tables.numbers import Numbers
 from driftnest.worker.files.tables.sheet import is_text, texts_of
@@ -25,7 +24,7 @@ from driftnest.worker.settings.files import DateForm
 SPREADSHEET_1970 = 25_569  # in days since its own day 0
 
 _DATE_AND_CLOCK = r"^(?P<date>\d{8}|.*?)(?:[T\s,_]+(?P<clock>\d\d?[:.h]\d\d.*)|T(?P<hour>\d.*))?$"
-_COMPACT = r"^(\d{8})(\d+)$"
+_COMPACT = r"^(\d{8})((?:\d\d){1,3})$"
 _QUARTER_HOUR = 900 * SECOND  # clocks change only on these
 _NUMBERS = Numbers(())
 
