@@ -120,7 +120,7 @@ def air(bench: Bench) -> None:
     """The paper's result: a lasting background cluster, and another with far more NOx."""
     names, values = load_aberdeen(bench.data)
     nox = values[:, names.index("Nitrogen oxides as nitrogen dioxide")]
-    seven = [index for index, name in enumerate(names) if "PM<sub>10" not in name]
+    seven = [index for index, name in enumerate(names) if "PM10" not in name]
     for title, columns in (
         ("all ten pollutants", values),
         ("the paper's seven pollutants", values[:, seven]),

@@ -8,6 +8,9 @@ from pyarrow import Table, csv, string
 
 from driftnest.core.compiled import F64
 from driftnest.core.synthetic.labelled import Labelled
+from driftnest.schemas.settings import FieldSettings
+from driftnest.worker.files.feed import Feed
+from driftnest.worker.settings.files import FileSettings
 
 
 def add_data_argument(parser: argparse.ArgumentParser) -> None:
@@ -28,16 +31,9 @@ def class_names(data: Path, name: str, rows: int | None = None) -> list[str]:
 
 def load_aberdeen(data: Path) -> tuple[list[str], F64]:
     """The pollutants' names, and their hourly values in 2015 and 2016."""
-    years = [
-        csv.read_csv(
-            data / "air" / f"aurn_ABD_{year}.csv",
-            csv.ReadOptions(skip_rows=4),
-            csv.ParseOptions(invalid_row_handler=lambda _: "skip"),
-        )
-        for year in (2015, 2016)
-    ]
-    names = years[0].column_names[2::3]
-    return names, np.vstack([np.column_stack([year[name].to_numpy() for name in names]) for year in years])
+    years = tuple(data / "air" / f"aurn_ABD_{year}.csv" for year in (2015, 2016))
+    with Feed(FileSettings(files=years), FieldSettings()) as feed:
+        return feed.features, np.vstack([chunk.values for chunk in feed.chunks() if chunk.values is not None])
 
 
 def _read(data: Path, name: str) -> Table:
