@@ -19,7 +19,7 @@ from driftnest.core.settings import ModelSettings
 
 # How much of its past a model keeps: rows of history, values in them, and diary entries. A brief
 # model is one of many.
-_FULL_PAST, _BRIEF_PAST = (4096, 2**18, 600), (128, 2**12, 24)
+_FULL_PAST, _BRIEF_PAST = (4096, 2**18, 600), (64, 2**12, 8)
 
 
 class Model:

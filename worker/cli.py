@@ -14,6 +14,7 @@ from types import ModuleType
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker import commands
+from driftnest.worker.logs import printable
 from driftnest.worker.settings.kinds import Setting
 from driftnest.worker.settings.loader import Sources, add_flags, read_config, with_file_forms
 
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (DriftnestError, OSError) as error:
-        print(f"driftnest: {error}", file=sys.stderr)
+        print("driftnest:", "\n  ".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
