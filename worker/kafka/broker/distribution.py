@@ -12,9 +12,8 @@ from driftnest.core.errors import DriftnestError
 log = logging.getLogger(__name__)
 
 KAFKA_VERSION = "4.3.2"
-# Kafka's artifact leaves the choice of a logging binding to whoever runs it. Without the "!", jgo would
-# let that binding's own version pins replace Kafka's, down to an older kafka-clients.
-_ARTIFACTS = f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}+org.apache.logging.log4j:log4j-slf4j-impl:2.25.5!"
+_KAFKA = f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}"
+_LOG_BINDING = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"  # Kafka leaves this to whoever runs it.
 _LIGHT_JAVA = (
     "-Xmx1g",
     "-XX:+UseSerialGC",
@@ -49,22 +48,34 @@ def java_command() -> list[str]:
 
 def _fetch(home: Path) -> None:
     """`home` appears whole or not at all: jgo would trust a download that was cut short."""
-    from jgo.env import EnvironmentBuilder
-    from jgo.maven import MavenContext
-
-    log.warning("Fetching Apache Kafka %s into %s. This happens once.", KAFKA_VERSION, home)
     try:
         home.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=home.parent) as name:
-            work = Path(name)
-            builder = EnvironmentBuilder(MavenContext(repo_cache=work / "maven"), cache_dir=work / "jgo")
-            (work / "jars").mkdir()
-            for jar in builder.from_endpoint(_ARTIFACTS).all_jars:
-                shutil.copy(jar, work / "jars")
-            (work / "jars").rename(home)
+            jars = Path(name, "jars")
+            jars.mkdir()
+            for jar in _download(Path(name, "maven")):
+                shutil.move(jar, jars)
+            jars.rename(home)
     except (OSError, RuntimeError, ValueError, SyntaxError) as error:
         if not home.is_dir():  # Another process may have got there first.
             raise KafkaUnavailable(
-                f"Apache Kafka {KAFKA_VERSION} cannot be fetched ({type(error).__name__}: {error}). "
+                f"Apache Kafka {KAFKA_VERSION} cannot be fetched ({_root_of(error)}). "
                 f"Check the network, or copy {home} from a machine that has it."
             ) from None
+
+
+def _download(repository: Path) -> list[Path]:
+    """Uses only jgo's resolver. Its environment builder would download a JDK to look into the jars."""
+    from jgo.maven import MavenContext
+
+    log.warning("Fetching Apache Kafka %s (42 MB) into your cache folder. This happens once.", KAFKA_VERSION)
+    maven = MavenContext(repo_cache=repository)
+    kafka, needs = maven.resolver.resolve([maven.create_dependency(_KAFKA)])
+    needed = [each for each in needs if each.scope in ("compile", "runtime")]
+    return [each.artifact.resolve() for each in (*kafka, *needed, maven.create_dependency(_LOG_BINDING))]
+
+
+def _root_of(error: BaseException) -> BaseException:
+    """requests wraps a plain cause, such as no network, in three layers of its own."""
+    inner = error.__cause__ or error.__context__
+    return _root_of(inner) if inner else error
