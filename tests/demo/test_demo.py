@@ -91,15 +91,17 @@ def test_a_users_settings_reach_the_worker_and_bad_rows_are_dead_letters(local_k
     assert (letter["offset"], letter["value"]) == (300, expected["value"])
 
 
-def test_sigterm_in_the_middle_leaves_nothing_behind(local_kafka, start, tmp_path):
+@pytest.mark.parametrize("victim", ["demo", "broker"])
+def test_sigterm_in_the_middle_leaves_nothing_behind(local_kafka, start, tmp_path, victim):
     demo = start("--speed=3600")
     await_text(demo, "Replaying")
     family = psutil.Process(demo.process.pid).children(recursive=True)
-    demo.process.terminate()
+    (demo.process if victim == "demo" else next(each for each in family if each.name() == "java")).terminate()
     assert demo.process.wait(30) != 0
     assert len(family) >= 2 and all(map(has_ended, family))
     assert not [*(tmp_path / "temp").iterdir(), *(tmp_path / "demo").iterdir()]
     assert "Traceback" not in demo.output()
+    assert ("Kafka stopped by itself" in demo.output()) == (victim == "broker")
 
 
 def test_without_kafka_it_says_so_and_runs_the_same_pipeline(start, tmp_path):

@@ -1,3 +1,4 @@
+import logging
 import time
 
 import pytest
@@ -6,6 +7,7 @@ from aiokafka.partitioner import DefaultPartitioner
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.cli import main
 from driftnest.worker.kafka import clients
+from driftnest.worker.kafka.repeats import Repeats
 from driftnest.worker.kafka.tokens import TokenSource
 from driftnest.worker.settings import Secret
 from driftnest.worker.settings.kafka import AppSettings, KafkaSettings, RegistrySettings
@@ -97,3 +99,10 @@ def test_a_token_is_reused_for_half_of_its_life(monkeypatch):
             monkeypatch.setattr(time, "time", lambda now=start + elapsed: now)
             seen.append(tokens.current().text)
     assert seen == ["t0", "t0", "t1"]
+
+
+def test_an_outage_is_logged_once_in_a_while():
+    repeats = Repeats()
+    lines = [(0, "FAIL a"), (1, "FAIL b"), (2, "REQTMOUT c"), (29, "FAIL d"), (31, "FAIL e")]
+    records = [logging.makeLogRecord({"created": 1000 + at, "msg": text}) for at, text in lines]
+    assert [record.msg for record in records if repeats.filter(record)] == ["FAIL a", "REQTMOUT c", "FAIL e"]

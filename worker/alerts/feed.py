@@ -145,7 +145,7 @@ class Feed:
                 f"This login needs Read on {' and '.join(self._topics)}, and on the group {self._group}."
             )
         else:
-            log.warning("Kafka reports: %s", error.str())
+            clients.log.warning("%s %s", error.name(), error.str())
 
 
 def _sighting(message: Any, partition: Partition) -> Sighting | None:

@@ -34,5 +34,5 @@ def main(settings: BrokerSettings) -> int:
     ):
         print(f"Apache Kafka {KAFKA_VERSION} is ready at {broker.address}. Ctrl-C stops it.", flush=True)
         broker.process.wait()
-        raise broker.failure("stopped by itself")
+        broker.check_running()
     return 0

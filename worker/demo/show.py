@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -80,13 +81,16 @@ class Show:
         sending, summary = ReplaySettings(topic=TOPIC, speed=self._speed()), Summary(self._demo.out)
         with contextlib.ExitStack() as stack:
             files, report = stack.enter_context(output_folder(self._demo.out, self._feed))
-            cluster = self._start_broker(stack)
+            broker = Broker(self._scratch / "kafka", properties=_BROKER)
+            stack.callback(broker.kill)
+            cluster = self._start_broker(broker)
             worker = self._start_worker(stack, cluster)
             narrator = stack.enter_context(Narrator(cluster.kafka, APP, self._many_models))
-            sent = replay(self._feed, cluster.kafka, sending, quiet=True).records
-            worker.await_progress(sent)
-            if self._demo.stay:
-                _linger()
+            with _supervising(broker, worker):
+                sent = replay(self._feed, cluster.kafka, sending, quiet=True).records
+                worker.await_progress(sent)
+                if self._demo.stay:
+                    _linger()
             worker.stop()
             save_outputs(cluster, self._places, files, summary)
             narrator.finish(summary.events.total())
@@ -99,9 +103,7 @@ class Show:
         say("", f"{sent:,} records went into Kafka, and {outputs} came out.")
         return summary
 
-    def _start_broker(self, stack: contextlib.ExitStack) -> Cluster:
-        broker = Broker(self._scratch / "kafka", properties=_BROKER)
-        stack.callback(broker.kill)
+    def _start_broker(self, broker: Broker) -> Cluster:
         broker.start()
         say(f"Apache Kafka {KAFKA_VERSION} is up at {broker.address}.")
         kafka = KafkaSettings(brokers=(broker.address,))
@@ -126,6 +128,22 @@ class Show:
             return self._demo.speed
         extent = extent_of(self._feed.title, self._feed.chunks(timed=True))
         return (extent.last - extent.first) / SECOND / SHOW_SECONDS if extent else None
+
+
+@contextlib.contextmanager
+def _supervising(*children: Broker | DemoWorker) -> Iterator[None]:
+    """If one of them ends, whatever the demo is waiting for fails at once, with the reason."""
+
+    def check(*_: object) -> None:
+        for child in children:
+            child.check_running()
+
+    before = signal.signal(signal.SIGCHLD, check)
+    try:
+        check()
+        yield
+    finally:
+        signal.signal(signal.SIGCHLD, before)
 
 
 def _linger() -> None:

@@ -53,6 +53,10 @@ class DemoWorker:
 
         self._await(lambda: committed() >= records)
 
+    def check_running(self) -> None:
+        if not self.child.running:
+            raise self._failure()
+
     def stop(self) -> None:
         """It writes its last snapshot as it goes."""
         self.child.stop(STOP_SECONDS)
@@ -61,8 +65,7 @@ class DemoWorker:
 
     def _await(self, condition: Callable[[], Any]) -> Any:
         while not (result := condition()):
-            if not self.child.running:
-                raise self._failure()
+            self.check_running()
             time.sleep(_POLL_SECONDS)
         return result
 

@@ -36,7 +36,11 @@ _CAUSES = (
     ),
     ("Failed to resolve", True, "Check the host name in brokers."),
     ("Connection refused", True, "Check brokers, and that Kafka is running (`driftnest broker` starts one)."),
-    (f"{_HUNG_UP}|Disconnected|SSL|Invalid response", True, "Check that security-protocol is the one this port speaks."),
+    (
+        f"{_HUNG_UP}|Disconnected|SSL|Invalid response",
+        True,
+        "Check that security-protocol is the one this port speaks.",
+    ),
     ("", True, "Check brokers and security-protocol, and that no firewall is in the way."),
 )
 

@@ -4,7 +4,6 @@ Each function takes further librdkafka properties, which win over the defaults h
 """
 
 import logging
-import re
 import ssl
 from collections.abc import Mapping
 from typing import Any
@@ -13,14 +12,13 @@ from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from driftnest.core.errors import DriftnestError
+from driftnest.worker.kafka.repeats import Repeats
 from driftnest.worker.kafka.tls import tls_context
 from driftnest.worker.kafka.tokens import TokenSource
 from driftnest.worker.settings.kafka import KafkaSettings
 
 log = logging.getLogger("driftnest.librdkafka")
-# The first comes from any broker that has just started. The second is about a property that we chose.
-_NO_NEWS = re.compile("Coordinator load in progress|is experimental")
-log.addFilter(lambda record: not _NO_NEWS.search(record.getMessage()))
+log.addFilter(Repeats())
 
 Properties = Mapping[str, Any]
 

@@ -78,6 +78,10 @@ class Broker:
         assert self._child, "The broker was never started."
         return self._child.process
 
+    def check_running(self) -> None:
+        if self.process.poll() is not None:
+            raise self._failure("stopped by itself")
+
     def start(self) -> None:
         """Return once it takes clients."""
         java, config = java_command(), self._write_config()
@@ -88,7 +92,7 @@ class Broker:
             deadline = time.monotonic() + START_SECONDS
             while "Kafka Server started" not in child.output():
                 if not child.running or time.monotonic() > deadline:
-                    raise self.failure("did not start")
+                    raise self._failure("did not start")
                 time.sleep(0.05)
         except BaseException:
             self.kill()
@@ -106,7 +110,7 @@ class Broker:
         self.stop()
         self.start()
 
-    def failure(self, what: str) -> DriftnestError:
+    def _failure(self, what: str) -> DriftnestError:
         said = self._child.last_words() if self._child else ""
         return DriftnestError(f"Kafka {what}. Its log, {self.log_file}, ends:\n{said}")
 
@@ -115,7 +119,7 @@ class Broker:
         tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", f"--config={config}"]
         self._child = Child([*java, *tool], self.log_file)
         if self._child.process.wait():
-            raise self.failure("could not format its data directory")
+            raise self._failure("could not format its data directory")
         self._child.kill()
 
     def _write_config(self) -> Path:
