@@ -1,10 +1,10 @@
 // The story in a few sentences, before any chart.
 "use strict";
 
-const TOLD_CLUSTERS = 4;
+const TOLD_CLUSTERS = 5;
 const TOLD_DRIFTS = 3;
 const LEAST_PERIODS = 6; // about what it takes to learn what is normal, and then reach a verdict
-const MAIN_SHARE = 0.05;
+const MAIN_SHARE = 0.045; // what reads as 5%
 
 function headline(story) {
   return withProperties(
@@ -35,6 +35,7 @@ function verdict(story) {
 function calmInWords(story) {
   if (story.episodesOf("suspected").length) return "and a change may be under way";
   if (story.periods < LEAST_PERIODS) return "but too few points to judge drift";
+  if (story.temporary) return `${counted(story.temporary, "passing disturbance")} and no sustained drift`;
   return movers(story).length ? "with gradual movement but no sustained drift" : "and no lasting change";
 }
 
@@ -83,8 +84,9 @@ function fate(cluster) {
 function changes(story) {
   const sustained = story.episodesOf("sustained").slice(-TOLD_DRIFTS);
   const temporary = story.episodesOf("temporary");
-  const told = [...sustained, ...story.episodesOf("suspected")];
-  told.push(...temporary.toReversed().slice(0, Math.max(0, TOLD_DRIFTS - 1 - told.length)));
+  const pressing = [...sustained, ...story.episodesOf("suspected")];
+  const passed = temporary.toReversed().slice(0, Math.max(0, TOLD_DRIFTS - 1 - pressing.length));
+  const told = [...pressing, ...passed];
   const line = (episode) => {
     const mark = element("b.number", `${episode.number ?? ""}`);
     mark.style.background = episode.colour;
@@ -111,7 +113,8 @@ function changes(story) {
     element(
       "p.note",
       earlier > 0 && `${counted(earlier, "lasting change")} came before. `,
-      story.temporary > 0 && `${counted(story.temporary, "temporary drift")} came and went. `,
+      story.temporary > passed.length &&
+        `In all, ${counted(story.temporary, "temporary drift")} came and went. `,
       moved.length > 0 &&
         `Cluster${moved.length > 1 ? "s" : ""} ${listed(moved)} moved by a whole width or more. `,
       gapsInWords(story),

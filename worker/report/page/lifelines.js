@@ -63,6 +63,18 @@ function whileAlive(row, stretches) {
   return { ...row, from: Math.max(row.from, within[0].from), to: Math.min(row.to, within.at(-1).to) };
 }
 
+/** A split comes with a birth or a return, and only one mark fits: the return, or else the split. */
+function oneAtEachPlace(steps) {
+  const together = d3.flatGroup(
+    steps,
+    (step) => step.series,
+    (step) => step.offset,
+  );
+  return together.map(
+    ([, , group]) => group.find((step) => step.type === "cluster.returned") ?? group.at(-1),
+  );
+}
+
 function lifelines(story, steps, choices, width) {
   const { clusters } = story;
   const rowHeight = clusters.length <= ROOMY_CLUSTERS ? 44 : 30;
@@ -79,6 +91,7 @@ function lifelines(story, steps, choices, width) {
   const reach = (row) => ((rowHeight - 18) / rowHeight / 2) * (row.share / largest);
   const colour = (each) => each.series.colour;
   const opacity = (each) => emphasis(choices, each.series);
+  const marked = oneAtEachPlace(steps);
   const links = steps.filter((step) => step.other && (step.merge || step.type === "cluster.split"));
   return {
     ...TIME_MARGINS,
@@ -118,7 +131,7 @@ function lifelines(story, steps, choices, width) {
         bend: 8,
         opacity,
       }),
-      Plot.dot(steps, {
+      Plot.dot(marked, {
         x: "at",
         y,
         symbol: (step) => LIFE_MARKS[step.type].symbol,
@@ -133,7 +146,7 @@ function lifelines(story, steps, choices, width) {
         dy: 2 - rowHeight / 2,
         text: "label",
       }),
-      pointerRing(steps, { x: "at", y }),
+      pointerRing(marked, { x: "at", y }),
     ],
     explain: (step) => [element("b", story.place(step.at)), step.summary],
   };
