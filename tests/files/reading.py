@@ -1,12 +1,14 @@
 """Small files in, and what the reader made of them out."""
 
 import base64
+import io
 import json
 import math
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pyarrow.parquet
 
 from driftnest.core.batch import NO_TIME
 from driftnest.schemas.settings import FieldSettings
@@ -67,6 +69,12 @@ def station(count=600, name="north", seed=0):
         for at, (time, (ozone, no2)) in enumerate(zip(hours(count), values.tolist(), strict=True))
     ]
     return "\n".join(["id,time,site,ozone,no2", *rows, ""])
+
+
+def parquet(**columns):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns), file)
+    return file.getvalue()
 
 
 def driftnest(*arguments):

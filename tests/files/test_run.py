@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.files.reading import driftnest, hours, output, recorded, save, station
+from tests.files.reading import driftnest, hours, output, parquet, recorded, save, station
 
 FILES = [
     "assignments.jsonl",
@@ -56,6 +56,12 @@ def test_a_gzipped_pipe_gives_what_the_file_gives_and_shows_no_progress(tmp_path
     done = subprocess.run(command, input=gzip.compress(text.encode(), 1), capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert contents(tmp_path / "piped")["assignments.jsonl"] == contents(out)["assignments.jsonl"]
+
+
+def test_parquet_can_come_through_a_pipe(tmp_path, out):
+    command = [sys.executable, "-m", "driftnest.worker", "run", "-", "--out", out]
+    subprocess.run(command, input=parquet(x=[1.5, 7, 2]), check=True)
+    assert len(output(out, "assignments")) == 3
 
 
 def test_json_lines_go_on_past_a_torn_first_line(tmp_path, out):

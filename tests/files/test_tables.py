@@ -1,17 +1,15 @@
 """Tables as people save them, and tables with faults in them."""
 
 import gzip
-import io
 import random
 from datetime import UTC, datetime
 
 import pyarrow as pa
-import pyarrow.parquet
 import pytest
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.files import source
-from tests.files.reading import hours, read
+from tests.files.reading import hours, parquet, read
 
 CLEAN = "time,site,wind,pressure\n" + "".join(
     f"{time},North Road,{wind},{pressure}\n"
@@ -31,6 +29,8 @@ SAVED = {
     "no last newline": CLEAN.strip(),
     "gzip": gzip.compress(CLEAN.encode()),
     "title": "Weather, 2015\nStation,7,,\n\n" + CLEAN,
+    "remarks": "# made by a logger\n# site, north, 3 m, mast\n" + CLEAN,
+    "line breaks in names": CLEAN.replace("site,wind", '"site\nname","wind\n"'),
     "separator line": "sep=,\n" + CLEAN,
     "group row": ",,Weather,\n" + CLEAN,
     "units row": f"{HEADER}\n,,m/s,hPa\n{BODY}",
@@ -129,6 +129,12 @@ def test_a_table_without_a_header_keeps_its_first_row(tmp_path):
     assert (table.features, table.rows) == (["x0", "x1"], [[1.5, 2], [3, 4.5]])
 
 
+@pytest.mark.parametrize(("header", "names"), [("0,1,2", ["0", "1", "2"]), ("400,410,label", ["400", "410"])])
+def test_numbers_can_be_names(tmp_path, header, names):
+    table = read(tmp_path, f"{header}\n1.5,2,0\n3,4.5,1\n")
+    assert (table.features, len(table.rows)) == (names, 2)
+
+
 def test_a_wide_table_is_read_and_one_past_the_limit_is_refused(tmp_path):
     def wide(width):
         return ",".join(f"f{at}" for at in range(width)) + ("\n" + ",".join(["1.5"] * width)) * 3
@@ -136,12 +142,6 @@ def test_a_wide_table_is_read_and_one_past_the_limit_is_refused(tmp_path):
     assert read(tmp_path, wide(4096)).rows == [[1.5] * 4096] * 3
     with pytest.raises(DriftnestError, match="over the limit of 4,096"):
         read(tmp_path, wide(4097))
-
-
-def parquet(**columns):
-    file = io.BytesIO()
-    pyarrow.parquet.write_table(pa.table(columns), file)
-    return file.getvalue()
 
 
 def test_parquet_keeps_its_types(tmp_path):
@@ -166,6 +166,7 @@ def test_points_in_parquet_read_as_points(tmp_path):
     ("content", "cause"),
     [
         ("", "is empty"),
+        ("a,b\n1,2\n5,3\nb,a\n7,8\n9,1\n3,3\n", "second header"),
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "no column of numbers"),
         (CLEAN.encode("utf-16"), "not UTF-8"),

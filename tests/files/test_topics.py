@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -16,7 +17,7 @@ from driftnest.worker.files.replay import paced
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.settings.files import FileSettings
 from tests.files.reading import driftnest, hours, output, recorded, save, station
-from tests.kafka_fixtures import create_topic, missing, produce, read, unique
+from tests.kafka_fixtures import create_topic, missing, produce, read, unique, wait_until
 
 AWKWARD = [b"", None, bytes(range(256)), "é\u2028😀".encode(), b"\xed\xa0\x80\xc3", b'"\\u0041\r\n']
 
@@ -105,6 +106,19 @@ def test_a_record_that_the_topic_refuses_fails_the_replay(tmp_path, kafka, capsy
     files = save(tmp_path, json.dumps({"id": random.Random(0).randbytes(5000).hex()}))
     assert driftnest("replay", *files, "--brokers", kafka, "--topic", topic) == 1
     assert "max.message.bytes" in capsys.readouterr().err
+
+
+def test_a_followed_recording_takes_new_records_until_it_is_stopped(tmp_path, kafka):
+    topic, path = create_topic(kafka), tmp_path / "live"
+    arguments = ["record", path, "--follow", "--brokers", kafka, "--topic", topic]
+    with subprocess.Popen([sys.executable, "-m", "driftnest.worker", *arguments]) as recorder:
+        try:
+            wait_until(path.exists)
+            produce(kafka, topic, [b"later"])
+            wait_until(path.read_bytes)
+        finally:
+            recorder.terminate()
+    assert (recorder.returncode, json.loads(path.read_bytes())["payload"]) == (0, "later")
 
 
 def test_record_neither_overwrites_a_file_nor_invents_a_topic(tmp_path, kafka, awkward_topic, capsys):

@@ -9,12 +9,13 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.csv
 
+from driftnest.core.errors import DriftnestError
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.documents import refusal_of
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.worker.files.chunks import objects
 from driftnest.worker.files.source import Source
-from driftnest.worker.files.tables.layout import FEWEST_LINES, find_layout
+from driftnest.worker.files.tables.layout import FEWEST_LINES, find_layout, split
 from driftnest.worker.files.tables.sheet import Block
 
 MOST_LINES_IN_A_ROW = 100
@@ -45,6 +46,14 @@ class Delimited:
                 yield block
 
     def bytes_of(self, block: Block, row: int) -> bytes:
+        """A second header in another order would make every later row a misreading, so it is refused."""
+        text = block.raw[row][:MAX_RECORD_BYTES].decode(errors="replace").replace("\n", " ")
+        cells = split(text, self._layout.separator)
+        if cells != self.names and sorted(cells) == sorted(self.names):
+            raise DriftnestError(
+                f"{self.source.name} has a second header, with its columns in another order. "
+                "Give the parts as separate files, which line up by name."
+            )
         return block.raw[row]
 
     def _rows(self) -> Iterator[list[bytes]]:

@@ -51,6 +51,7 @@ def split(line: str, separator: str) -> Row:
 def find_layout(head: Sequence[bytes], name: str) -> Layout:
     lines = [line[:MAX_RECORD_BYTES].decode(errors="replace") for line in _sample(head)]
     separator = max(reversed(_SEPARATORS), key=lambda each: _fit(lines, each))
+    lines = _unbroken(lines, separator)
     rows = [split(line, separator) for line in lines]
     if not any(map(any, rows)):
         raise DriftnestError(f"{name} is empty. Give a file with a header and rows.")
@@ -88,6 +89,16 @@ def _fit(lines: list[str], separator: str) -> tuple[int, int, int]:
     return len(values), sum(map(len, values)), len(cells)
 
 
+def _unbroken(lines: list[str], separator: str) -> list[str]:
+    """A header with line breaks in its names moves to its last line, so that lines keep their numbers."""
+    lines, opens = [*lines], re.compile(f'(^|[{separator}])"[^"]*$')
+    for at in range(len(lines) - 1):
+        line = lines[at]
+        if line.count('"') % 2 and opens.search(line) and '"' in lines[at + 1]:
+            lines[at : at + 2] = "", f"{line} {lines[at + 1]}"
+    return lines
+
+
 def _body(rows: list[Row]) -> list[Row]:
     """The later rows that hold values, which titles are least likely to be among."""
     filled = [row for row in rows if any(map(_VALUE.fullmatch, row))] or [row for row in rows if any(row)]
@@ -123,15 +134,22 @@ def _header_row(rows: list[Row], valued: list[int]) -> int | None:
     first = max(first, timed + 1)  # A title can look like data: 'Latitude,,56.47'.
     above = [number for number in range(first) if any(rows[number])]
     if not above:
-        counting = [cell for cell in rows[first] if cell]
-        return first if len(counting) > 1 and counting == [*map(str, range(len(counting)))] else None
+        return first if _has_numbers_for_names(rows[first:]) else None
 
-    def merit(number: int) -> tuple[bool, bool, int, bool, int]:
+    def merit(number: int) -> tuple[bool, bool, bool, int, bool, int]:
         row = rows[number]
         words, adjoins_data = len(set(filter(_is_word, row))), all(map(any, rows[number:first]))
-        return _covers(row, valued), _names_time(row), words, adjoins_data, -number
+        is_remark = row[0].startswith("# ") or row[0].endswith(":")
+        return _covers(row, valued), _names_time(row), not is_remark, words, adjoins_data, -number
 
     return max(above, key=merit)
+
+
+def _has_numbers_for_names(rows: list[Row]) -> bool:
+    """Whether the first row is a header such as '0,1,2' or 'id,400,410'."""
+    cells = [cell for cell in rows[0] if cell]
+    named = {"id", "key", "label"}.intersection(map(folded, cells)).difference(*rows[1:])
+    return bool(named) or (len(cells) > 1 and cells == [*map(str, range(len(cells)))])
 
 
 def _covers(row: Row, valued: list[int]) -> bool:

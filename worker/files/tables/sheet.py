@@ -36,11 +36,11 @@ def text_of(cells: pa.Array, row: int) -> str:
 
 
 def texts_of(cells: pa.Array) -> list[str]:
-    return [(cell or b"").decode(errors="replace") for cell in bytes_in(cells)]
+    return [cell.decode("utf-8", "replace") if cell else "" for cell in bytes_in(cells)]
 
 
 def bytes_in(cells: pa.Array) -> list[bytes | None]:
-    return cells.cast(pa.string()).view(pa.binary()).to_pylist()
+    return cells.cast(pa.string()).view(pa.binary()).to_numpy(zero_copy_only=False).tolist()
 
 
 def is_text(cells: pa.Array) -> bool:

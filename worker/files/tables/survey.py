@@ -10,6 +10,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.names import folded, unknown_name
 from driftnest.worker.files.tables.evidence import (
+    ENOUGH_CELLS,
     ORDERS,
     ColumnEvidence,
     DateEvidence,
@@ -21,9 +22,9 @@ from driftnest.worker.files.tables.roles import COUNTER_WORDS, PARTS, TIME_WORDS
 from driftnest.worker.files.tables.sheet import Block, Sheet, text_of
 from driftnest.worker.settings.files import DateForm, DecimalMark, FileSettings
 
-SAMPLED_CELLS = 16_000  # of a block
+SAMPLED_CELLS = 4000  # of a block
 
-_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])")
+_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])|\d\d? [A-Za-z]{3,9} \d{4}\b")
 _EPOCH = re.compile(r"(t|ts|(epoch|unix).*)=1\d{9}(\d{3})*(\.\d+)?", re.IGNORECASE)
 
 
@@ -143,7 +144,9 @@ class Survey:
         mark_is_open = self._mark_is_open()
         for column, seen in self._columns.items():
             if not seen.is_settled or (mark_is_open and seen.is_numeric):
-                seen.add(block.cells[column], self._numbers, max(40, SAMPLED_CELLS // len(self._columns)))
+                seen.add(
+                    block.cells[column], self._numbers, max(ENOUGH_CELLS, SAMPLED_CELLS // len(self._columns))
+                )
         header, named = self._header, bool(self._fields.features)
         waiting = any(
             not (seen.is_settled or named or header.is_unnamed(column))

@@ -3,7 +3,6 @@
 import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -157,9 +156,8 @@ def _ids(cells: pa.Array, problems: Problems) -> Objects:
     if pa.types.is_integer(cells.type):
         return objects(cells.to_pylist())
     cells = _trimmed(cells)
-    ids: list[Any] = [text or None for text in texts_of(cells)]
     for row in pc.indices_nonzero(pc.greater(pc.utf8_length(cells), MAX_ID_LENGTH)).to_pylist():
         problems.setdefault(
             row, Rejection("bad_id", f"The id is over {MAX_ID_LENGTH} characters. Shorten it.")
         )
-    return objects(ids)
+    return objects([text or None for text in texts_of(cells)])
