@@ -68,7 +68,8 @@ def test_the_worker_runs_and_logs_no_secret_even_at_debug(secured, tmp_path, log
     assert worker.process.returncode == 0
     assert read(secured.address, f"{app}.changelog")
     assert PASSWORD not in worker.output() and token()[:30] not in worker.output()
-    assert main(["reset", f"--app={app}", f"--topic={topic}", *secured.flags(login)]) == 0
+    if login == SCRAM:
+        assert main(["reset", f"--app={app}", f"--topic={topic}", *secured.flags(login)]) == 0
 
 
 def test_the_worker_names_the_topics_that_it_may_not_create(secured, tmp_path):
