@@ -15,6 +15,12 @@ from driftnest.worker.kafka.broker.distribution import java_command
 from driftnest.worker.settings.kafka import KafkaSettings
 
 IMAGE = "confluentinc/cp-kafka:7.9.0"
+CONTAINER_SETTINGS = {
+    "KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR": "1",
+    "KAFKA_TRANSACTION_STATE_LOG_MIN_ISR": "1",
+    "KAFKA_TRANSACTION_STATE_LOG_NUM_PARTITIONS": "1",
+    "KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS": "1000",
+}
 PATIENCE_SECONDS = 90
 
 
@@ -22,11 +28,9 @@ PATIENCE_SECONDS = 90
 def kafka(request, tmp_path_factory):
     """The bootstrap address: of Testcontainers' Kafka where a Docker engine answers, else of our own."""
     if docker_answers():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.community.kafka import KafkaContainer
 
-        container = KafkaContainer(IMAGE).with_kraft()
-        container.with_env("KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS", "1000")
-        with container.with_env("KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS", "0"):
+        with KafkaContainer(IMAGE).with_kraft().with_envs(**CONTAINER_SETTINGS) as container:
             yield container.get_bootstrap_server()
     else:
         request.getfixturevalue("local_kafka")

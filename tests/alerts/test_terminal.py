@@ -90,7 +90,15 @@ def test_mistakes_are_explained_without_showing_secrets(kafka, capsys, flags, sa
 def test_it_waits_for_the_workers_topics_and_ends_cleanly_on_sigterm(kafka, tmp_path):
     app = App(kafka)
     child = Child(
-        [sys.executable, "-m", "driftnest.worker", "watch", "--brokers", kafka, "--app", app.name],
+        [
+            sys.executable,
+            "-m",
+            "driftnest.worker",
+            "watch",
+            "--skip-history",
+            f"--brokers={kafka}",
+            f"--app={app.name}",
+        ],
         tmp_path / "log",
     )
     try:

@@ -16,6 +16,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from driftnest.core.batch import NO_TIME
 from driftnest.core.errors import DriftnestError
 from driftnest.core.settings import SECOND
+from driftnest.schemas.events import Stream
 from driftnest.schemas.times import parse_time
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.topics import topic_of
@@ -65,10 +66,10 @@ class Feed:
         skip_history: bool,
         on_assign: Callable[[dict[Partition, str | None]], None] = lambda notes: None,
     ) -> None:
-        streams = {"clusters" if name.startswith("cluster.") else "drift" for name in types}
-        self._topics = sorted(topic_of(app, stream) for stream in streams)  # type: ignore[arg-type]
+        streams: set[Stream] = {"clusters" if name.startswith("cluster.") else "drift" for name in types}
+        self._topics = sorted(topic_of(app, stream) for stream in streams)
         self._group, self._resumes = group or f"{app}.watch-{uuid.uuid4().hex}", group is not None
-        self._skip_history, self._on_assign = skip_history, on_assign
+        self._skip_history, self._on_assign, self._started = skip_history, on_assign, time.time()
         self._behind: set[Partition] | None = None
         self._runs: dict[Partition, list[Sighting]] = {}
         self.missing_topic: DriftnestError | None = None
@@ -89,9 +90,9 @@ class Feed:
         """Each partition's events stay in their order, and partitions are merged by time."""
         runs = self._runs = defaultdict(list)
         deadline = time.monotonic() + POLL_SECONDS
-        while (left := deadline - time.monotonic()) > 0 and (
-            message := self._consumer.poll(left)
-        ) is not None:
+        while (left := deadline - time.monotonic()) > 0:
+            if (message := self._consumer.poll(left)) is None:
+                break
             partition = Partition(message.topic() or "", message.partition() or 0)
             if error := message.error():
                 self._note(error, partition)
@@ -114,7 +115,7 @@ class Feed:
             for place in places:
                 if place.offset < 0 and self._skip_history:
                     # Saved at once, or a restart would also skip what came in between.
-                    place.offset = consumer.get_watermark_offsets(place, TIMEOUT_SECONDS)[1]
+                    place.offset = self._first_since_start(place)
                     self.commit(Partition(place.topic, place.partition), place.offset)
         except KafkaException as error:
             raise DriftnestError(
@@ -126,6 +127,13 @@ class Feed:
         if {place.topic for place in places} == set(self._topics):
             self.missing_topic = None
         self._on_assign(notes)
+
+    def _first_since_start(self, place: TopicPartition) -> int:
+        """Not simply the end: a partition may have been created, and written to, since we started."""
+        end = self._consumer.get_watermark_offsets(place, TIMEOUT_SECONDS)[1]
+        start = TopicPartition(place.topic, place.partition, round(self._started * 1000))
+        [found] = self._consumer.offsets_for_times([start], TIMEOUT_SECONDS)
+        return found.offset if found.offset >= 0 else end
 
     def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
         self._runs.clear()  # Their next owner reads them from the saved place.
