@@ -26,11 +26,11 @@ class AirFeed(NamedTuple):
 def simulate_air(seed: int = 0) -> AirFeed:
     random, hours = np.random.default_rng(seed), np.arange(HOURS)
     winter = np.cos(2 * np.pi * (hours / 24 - 14) / 365.25)
-    stillness = np.exp(_wander(random, 10, 0.16) + 0.10 * winter)  # Still air lets pollution build up.
+    stillness = np.exp(_wander(random, 5, 0.16) + 0.10 * winter)  # Still air lets pollution build up.
     traffic = _traffic(hours) * stillness
     diversion = hours >= LASTING_CHANGE
     sunshine = _bump(hours % 24, 14, 4) * (1 - 0.4 * winter)
-    dust = np.exp(_wander(random, 14, 0.14)) * stillness
+    dust = np.exp(_wander(random, 5, 0.14)) * stillness
     clean = {
         "NO": (3 * stillness + 42 * traffic) * np.where(diversion, 1.5, 1),
         "NO2": (14 * stillness + 34 * traffic) * np.where(diversion, 2.1, 1),

@@ -21,7 +21,8 @@ _MISSED_POINTS = 10.0  # A cluster that should have had this many, and had none,
 
 class DistClust(State):
     count: int = 0
-    weights: F32 = array("feature", fill=1)
+    weights: F32 = array("feature", fill=1)  # of the features in distances
+    ceilings: F32 = array("feature", fill=1)  # the weights that training chose
     slots: I32 = array("slot")  # the first `count` are the live ones
     limits: F32 = array("slot")  # squared radii (λ)
     members: F32 = array("slot")  # points behind each centre (ψ)
@@ -100,16 +101,15 @@ class DistClust(State):
         return min(steady / max(self.unrest[slot], 1e-12), 1.0)
 
     @kernel
-    def expire(self, roster: Roster, horizon: float) -> bool:
-        """Retire clusters that have been idle for `horizon` periods, but never the last. True if any."""
-        before = left = self.count
+    def expire(self, roster: Roster, horizon: float) -> None:
+        """Retire clusters that have been idle for `horizon` periods, but never the last."""
+        left = self.count
         for slot in self.live():
             idle = float(self.idle_periods[slot])
             if idle >= horizon and self.is_missed(roster, slot, idle) and left > 1:
                 roster.retire(slot)
                 left -= 1
         self.refresh(roster)
-        return left < before
 
     @kernel
     def is_missed(self, roster: Roster, slot: int, periods: float) -> bool:
@@ -136,8 +136,27 @@ class DistClust(State):
             if roster.states[slot] == LIVE:
                 self.slots[self.count] = slot
                 self.count += 1
-                variance = variance_of(roster.spreads[slot], self.weights)
-                self.limits[slot] = squared_radius(variance, self.roundness[slot], float(self.members[slot]))
+        self.temper(roster)
+        for slot in self.live():
+            variance = variance_of(roster.spreads[slot], self.weights)
+            self.limits[slot] = squared_radius(variance, self.roundness[slot], float(self.members[slot]))
+
+    @kernel
+    def temper(self, roster: Roster) -> None:
+        """Keep each weight no higher than makes the clusters as wide in its feature as in their widest."""
+        pooled, widest = self.weights, 0.0
+        pooled[:] = 0
+        for slot in self.live():
+            for feature in range(len(pooled)):
+                spread = roster.spreads[slot, feature]
+                pooled[feature] += 0 if np.isnan(spread) else roster.sizes[slot] * spread * spread
+        for variance in pooled:
+            widest = max(widest, variance)
+        for feature in range(len(pooled)):
+            ceiling = self.ceilings[feature]
+            self.weights[feature] = (
+                widest / pooled[feature] if widest < ceiling * pooled[feature] else ceiling
+            )
 
 
 @kernel

@@ -100,15 +100,15 @@ class UiClust(Engine):
     def maintain(self) -> int:
         """After a calm period: the position to train a rival model from, or NEVER."""
         main, sample, upkeep = self.main, self.sample, self.upkeep
-        expired = main.expire(self.roster, self.horizon)
+        main.expire(self.roster, self.horizon)
         if upkeep.is_strained():
             return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
-        due = (expired and (self.wanted > 0 or self.regimes)) or upkeep.is_due(
-            sample.seen, sample.count_since(0), len(sample.positions)
-        )
+        suspect = main.count < (2 if self.regimes else self.wanted)
         for slot in main.live():
-            due |= main.limits[slot] > _WIDENED * main.trained_limits[slot]
-        return 0 if due else NEVER
+            suspect |= main.limits[slot] > _WIDENED * main.trained_limits[slot]
+        return (
+            0 if upkeep.is_due(suspect, sample.seen, sample.count_since(0), len(sample.positions)) else NEVER
+        )
 
     @kernel
     def rows_needed(self) -> int:

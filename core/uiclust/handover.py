@@ -130,6 +130,6 @@ def hand_over(main: DistClust, roster: Roster, handover: Handover, drifted: bool
         elif fates[slot] != CONTINUED and (fixed_count or (drifted and fates[slot] == GONE)):
             roster.retire(slot)
     for feature in range(len(main.weights)):
-        main.weights[feature] = model.weights[feature]
+        main.ceilings[feature] = model.weights[feature]
     main.refresh(roster)
     roster.review()

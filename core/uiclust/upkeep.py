@@ -42,10 +42,15 @@ class Upkeep(State):
         return self.strained_periods >= _STRIKES and self.strays >= _STRAY_POINTS
 
     @kernel
-    def is_due(self, position: int, rows: int, room: int) -> bool:
-        """Whether the last search is paid for, or the sample or the whole stream has grown much since."""
+    def is_due(self, suspect: bool, position: int, rows: int, room: int) -> bool:
+        """Whether to search again: once the last search is paid for, or on credit if there is a reason.
+
+        Growth of the sample or of the whole stream is one, but must leave enough credit for a drift.
+        """
         grown = rows >= 1.5 * self.trained_rows or position >= 3 * self.trained_at
-        return self.debt == 0 or (grown and self.can_afford(rows + room, room))
+        return self.debt == 0 or (
+            (suspect or grown) and self.can_afford(rows if suspect else rows + room, room)
+        )
 
     @kernel
     def trained(self, position: int, rows: int, thorough: bool, outliers: int) -> None:

@@ -5,6 +5,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from driftnest.core import UIClust
+from driftnest.core.synthetic import air
 from driftnest.core.synthetic.labelled import Labelled
 from driftnest.core.synthetic.synstream import Shape, synstream
 
@@ -159,3 +160,25 @@ def test_a_blob_that_creeps_across_the_space_keeps_its_id():
     assert adjusted_rand_score(truth[500:], clusters[500:]) > 0.98
     assert kinds[2:] == ["cluster.moved"] * len(kinds[2:])
     assert len(kinds[2:]) >= 4
+
+
+def test_blobs_that_pass_each_other_keep_their_ids():
+    values, truth = blobs([[0, 0], [8, 4]], 30_000)
+    values[:, 0] += (1 - 2 * truth) * np.linspace(0, 8, len(truth))
+    assert adjusted_rand_score(truth[500:], UIClust().learn_many(values)[500:]) > 0.9
+
+
+def test_the_simulated_air_feed_has_regimes_one_passing_fault_and_one_lasting_change():
+    names, times, values = air.simulate_air()
+    model = UIClust(period=air.WEEK)
+    clusters = model.learn_many(values, times.view("datetime64[us]"))
+    verdicts = [
+        event for event in model.take_events() if event.type in ("drift.temporary", "drift.sustained")
+    ]
+    assert [(event.type, event.since.offset // air.WEEK) for event in verdicts] == [
+        ("drift.temporary", air.FAULT.start // air.WEEK),
+        ("drift.sustained", air.LASTING_CHANGE // air.WEEK),
+    ]
+    assert verdicts[1].features[0].name == f"x{names.index('NO2')}"
+    monday_morning, monday_night = (np.bincount(clusters[hour :: air.WEEK] + 1).argmax() for hour in (8, 2))
+    assert 0 != monday_morning != monday_night != 0
