@@ -26,15 +26,15 @@ class AirFeed(NamedTuple):
 def simulate_air(seed: int = 0) -> AirFeed:
     random, hours = np.random.default_rng(seed), np.arange(HOURS)
     winter = np.cos(2 * np.pi * (hours / 24 - 14) / 365.25)
-    stillness = np.exp(_wander(random, 5, 0.16) + 0.10 * winter)  # Still air lets pollution build up.
+    stillness = np.exp(_wander(random, 12, 0.22) + 0.08 * winter)  # Still air lets pollution build up.
     traffic = _traffic(hours) * stillness
     diversion = hours >= LASTING_CHANGE
-    sunshine = _bump(hours % 24, 14, 4) * (1 - 0.4 * winter)
-    dust = np.exp(_wander(random, 5, 0.14)) * stillness
+    sunshine = _bump(hours % 24, 14, 4) * (1 - 0.2 * winter)
+    dust = np.exp(_wander(random, 8, 0.16)) * stillness
     clean = {
         "NO": (3 * stillness + 42 * traffic) * np.where(diversion, 1.5, 1),
         "NO2": (14 * stillness + 34 * traffic) * np.where(diversion, 2.1, 1),
-        "O3": (56 - 4 * winter + 14 * sunshine) / (1 + 1.1 * traffic),
+        "O3": (56 - 2 * winter + 14 * sunshine) / (1 + 1.1 * traffic),
         "PM2.5": 7 * dust + 6 * traffic,
         "PM10": 13 * dust + 10 * traffic,
     }

@@ -24,7 +24,10 @@ _SMALLEST_REGIME = 0.04
 
 @kernel
 def choose(groups: Groups, known: I32, regimes: bool, complete: bool) -> None:
-    """Turn pieces into clusters. `known` is each row's cluster in the main model, or NOBODY."""
+    """Turn pieces into clusters. `known` is each row's cluster in the main model, or NOBODY.
+
+    With `regimes`, the rows are taken to be a skewed cloud, whatever these few show.
+    """
     drop_crumbs(groups, 2, 1)
     _join_alike(groups, known, regimes, complete)
     drop_crumbs(groups, SMALLEST_CLUSTER, 1)
@@ -43,7 +46,13 @@ def has_regimes(model: Groups, complete: bool) -> bool:
     if neighbour == NOBODY:
         return False
     gap, valley, skew = contrast(model, largest, neighbour, complete)
-    return gap <= _KNOWN_GAP and valley <= _KNOWN_VALLEY and skew > _KNOWN_SKEW
+    return gap <= _GAP and valley <= _VALLEY and _is_skewed(skew, model.sizes[largest], True)
+
+
+@kernel
+def _is_skewed(skew: float, rows: int, known: bool) -> bool:
+    error = np.sqrt(6 / rows)
+    return skew > (max(_KNOWN_SKEW, 2 * error) if known else max(_SKEW, 4 * error))
 
 
 @kernel
@@ -64,7 +73,7 @@ def _join_alike(groups: Groups, known: I32, regimes: bool, complete: bool) -> No
     sizes, candidates = groups.sizes, existing(groups.sizes)
     origins, finished = np.zeros(len(sizes), np.int32), np.zeros(len(sizes), np.int32)
     for group in candidates:
-        origins[group] = majority(groups.labels, group, known)
+        origins[group] = _majority(groups.labels, group, known)
     while True:
         group = NOBODY
         for other in candidates:
@@ -80,7 +89,7 @@ def _join_alike(groups: Groups, known: I32, regimes: bool, complete: bool) -> No
             were_apart = origins[group] != origins[partner] and min(origins[group], origins[partner]) >= 0
             if not _stay_apart(groups, group, partner, were_apart, regimes, complete):
                 join(groups, group, partner)
-                origins[partner], finished[partner] = majority(groups.labels, partner, known), 0
+                origins[partner], finished[partner] = _majority(groups.labels, partner, known), 0
                 break
 
 
@@ -89,12 +98,13 @@ def _stay_apart(groups: Groups, a: int, b: int, were_apart: bool, regimes: bool,
     gap, valley, skew = contrast(groups, a, b, complete)
     if were_apart:
         large = min(groups.sizes[a], groups.sizes[b]) > _SMALLEST_REGIME * len(groups.rows)
-        return gap > _KNOWN_GAP or valley > _KNOWN_VALLEY or (large and (regimes or skew > _KNOWN_SKEW))
+        skewed = regimes or _is_skewed(skew, groups.sizes[a] + groups.sizes[b], True)
+        return gap > _KNOWN_GAP or valley > _KNOWN_VALLEY or (large and skewed)
     return gap > _GAP or valley > _VALLEY
 
 
 @kernel
-def majority(labels: I32, group: int, values: I32) -> int:
+def _majority(labels: I32, group: int, values: I32) -> int:
     """The value that most of a group's rows have (Boyer and Moore's vote)."""
     leader, lead = NOBODY, 0
     for row in range(len(labels)):
@@ -117,7 +127,7 @@ def _split(groups: Groups, group: int, regimes: bool, complete: bool) -> bool:
         return False
     gap, valley, skew = contrast(halves, 0, 1, complete)
     dominant = size > _DOMINANT_SHARE * total and smaller > _SMALLEST_REGIME * total
-    skewed = regimes or skew > max(_SKEW, 4 * np.sqrt(6 / size))
+    skewed = regimes or _is_skewed(skew, size, False)
     if not (gap > _GAP or valley > _VALLEY or (dominant and skewed)):
         return False
     member = 0

@@ -21,6 +21,7 @@ NEVER = -1
 _ROWS_FOR_A_SWAP, _ROWS_FOR_EACH_CLUSTER = 48, 6
 _QUICK_ROWS = 3  # times what a swap needs
 _MOST_REGIMES = 4  # More than this must each prove themselves again.
+_TRUST_IN_REGIMES = 3  # A few quiet weeks of air are not skewed.
 _WIDENED = 2.0  # times the squared radius at the last training
 
 
@@ -33,7 +34,7 @@ class UiClust(Engine):
     episode_start: int = 0
     parallel_start: int = 0  # the episode's second period, since its first may hold both states
     swap_due: bool = False
-    regimes: bool = False  # the clusters are parts of one skewed cloud
+    regimes: int = 0  # trainings for which the stream is still taken to be a skewed cloud
     training_start: int = NEVER  # of the rows that `catch_up` is to train on
     sample: Sample
     main: DistClust
@@ -103,7 +104,7 @@ class UiClust(Engine):
         main.expire(self.roster, self.horizon)
         if upkeep.is_strained():
             return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
-        suspect = main.count < (2 if self.regimes else self.wanted)
+        suspect = main.count < (self.wanted or 2)
         for slot in main.live():
             suspect |= main.limits[slot] > _WIDENED * main.trained_limits[slot]
         return (
@@ -141,7 +142,7 @@ class UiClust(Engine):
         main, sample, count = self.main, self.sample, self.sample.count_since(start)
         thorough = self.period_start == 0 or self.upkeep.can_afford(count, len(sample.positions))
         rows = sample.latest(count if thorough else min(count, _QUICK_ROWS * self.rows_needed()))
-        regimes = self.regimes and not self.swap_due and main.count <= _MOST_REGIMES
+        regimes = self.regimes > 0 and main.count <= _MOST_REGIMES
         return Brief(rows, self.wanted, thorough, main.label_all(self.roster, rows), main.count, regimes)
 
     @kernel
@@ -161,7 +162,7 @@ class UiClust(Engine):
             sample.forget(0, self.training_start)
             sample.make_room(self.period, main.count)
             outliers = count_outliers(model.labels)
-        self.regimes = regimes
+        self.regimes = _TRUST_IN_REGIMES if regimes else max(self.regimes - 1, 0)
         for slot in main.live():
             main.trained_limits[slot] = main.limits[slot]
         self.upkeep.trained(sample.seen, len(brief.rows), brief.thorough, outliers)

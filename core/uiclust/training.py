@@ -49,7 +49,7 @@ def train(brief: Brief) -> tuple[Groups, bool]:
     drop_background(model)
     if not complete:
         drop_phantoms(model)
-    return model, regimes or has_regimes(model, complete)
+    return model, has_regimes(model, complete)
 
 
 @kernel

@@ -5,7 +5,7 @@ from driftnest.core.compiled import State, kernel
 _STRIKES = 3
 _SPARE_SHARE = 0.005  # of outliers, beyond half as many again as usual
 _STRAY_POINTS = 10.0
-_POINTS_FOR_A_ROW = 32  # Each point of the stream earns this fraction of a thoroughly searched row.
+_POINTS_FOR_A_ROW = 24  # Each point of the stream earns this fraction of a thoroughly searched row.
 _SAVED_SAMPLES = 5
 
 
@@ -45,12 +45,12 @@ class Upkeep(State):
     def is_due(self, suspect: bool, position: int, rows: int, room: int) -> bool:
         """Whether to search again: once the last search is paid for, or on credit if there is a reason.
 
-        Growth of the sample or of the whole stream is one, but must leave enough credit for a drift.
+        The reasons are a suspect model, and a sample or a stream that has grown much. Enough credit
+        is kept for a drift.
         """
         grown = rows >= 1.5 * self.trained_rows or position >= 3 * self.trained_at
-        return self.debt == 0 or (
-            (suspect or grown) and self.can_afford(rows if suspect else rows + room, room)
-        )
+        fresh = position >= self.trained_at + rows
+        return self.debt == 0 or ((grown or (suspect and fresh)) and self.can_afford(rows + room, room))
 
     @kernel
     def trained(self, position: int, rows: int, thorough: bool, outliers: int) -> None:

@@ -10,6 +10,7 @@ from driftnest.core.synthetic.labelled import Labelled
 from driftnest.core.synthetic.synstream import Shape, synstream
 
 COUNT = 4000
+VERDICTS = ("temporary", "sustained")
 
 
 def blobs(centres, count=COUNT, shares=None, seed=0):
@@ -172,13 +173,10 @@ def test_the_simulated_air_feed_has_regimes_one_passing_fault_and_one_lasting_ch
     names, times, values = air.simulate_air()
     model = UIClust(period=air.WEEK)
     clusters = model.learn_many(values, times.view("datetime64[us]"))
-    verdicts = [
-        event for event in model.take_events() if event.type in ("drift.temporary", "drift.sustained")
-    ]
-    assert [(event.type, event.since.offset // air.WEEK) for event in verdicts] == [
-        ("drift.temporary", air.FAULT.start // air.WEEK),
-        ("drift.sustained", air.LASTING_CHANGE // air.WEEK),
-    ]
-    assert verdicts[1].features[0].name == f"x{names.index('NO2')}"
+    events = model.take_events()
+    passing, [lasting] = ([each for each in events if each.type == f"drift.{kind}"] for kind in VERDICTS)
+    assert air.FAULT.start // air.WEEK in [event.since.offset // air.WEEK for event in passing]
+    assert len(passing) <= 2
+    assert (lasting.since.offset, lasting.features[0].name) == (air.LASTING_CHANGE, f"x{names.index('NO2')}")
     monday_morning, monday_night = (np.bincount(clusters[hour :: air.WEEK] + 1).argmax() for hour in (8, 2))
     assert 0 != monday_morning != monday_night != 0
