@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -18,6 +17,12 @@ from tests.deploy.containers import image_variables, instructions
 from tests.deploy.tools import ROOT, run
 from tests.kafka_fixtures import create_topic, produce, read, unique
 
+WARM_UP = "driftnest.worker.warmup"
+TELL_OPENED = """
+import runpy, sys
+sys.addaudithook(lambda event, details: event == "open" and print(details[0]))
+runpy.run_module(sys.argv[1], run_name="__main__")
+"""
 PROCESSOR = """
 import numba, numpy
 add = numba.njit(lambda values: values + 1)
@@ -69,7 +74,7 @@ def environment(cache=None):
 
 
 def written(folder):
-    return {(path.name, path.stat().st_mtime_ns) for path in folder.rglob("*.nb?")}
+    return {(path.name, path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
 
 
 def check_run_and_worker(programs, kafka, folder, variables, engine="mdsc"):
@@ -108,15 +113,17 @@ def test_run_and_worker_work_from_a_git_url(from_git, kafka, tmp_path):
 def test_run_and_worker_work_from_a_wheel_on_only_the_kernels_that_the_image_compiles(
     from_wheel, kafka, tmp_path
 ):
-    """The image's step names the kernels it loads or compiles, and only those are copied."""
-    (step,) = (words for words in instructions("RUN") if "driftnest.worker.warmup" in words)
-    told = run(from_wheel / step[0], *step[1:], cwd=tmp_path, env=environment() | {"NUMBA_DEBUG_CACHE": "1"})
-    cache = tmp_path / "cache"
-    for path in map(Path, re.findall(r"(?:loaded from|saved to) '(.*)'", told)):
-        copy = cache / path.relative_to(cache_folder().parents[1])
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, copy)
+    """Compiling afresh is slow, so the step runs on the shared cache, and only what it opens is copied."""
+    assert ["python", "-m", WARM_UP] in instructions("RUN")
+    opened = run(from_wheel / "python", "-c", TELL_OPENED, WARM_UP, cwd=tmp_path, env=environment())
+    shared, cache = cache_folder().parents[1], tmp_path / "cache"
+    for path in set(map(Path, opened.splitlines())):
+        if path.is_relative_to(cache_folder()) and path.is_file():
+            copy = cache / path.relative_to(shared)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy)
     before = written(cache)
+    assert before
     check_run_and_worker(from_wheel, kafka, tmp_path, environment(cache))
     assert not written(cache) - before, "worker/warmup.py has to reach each kernel that Python calls."
 
