@@ -18,6 +18,7 @@ from driftnest.worker.web.metrics import Meter
 log = logging.getLogger(__name__)
 
 OUTBOX_BYTES = 2**24  # Fetching pauses while this much waits for a transaction.
+SLICE_RECORDS = 4000  # More at a time no longer fit the processor's cache.
 REGISTRY_RETRY_SECONDS = 2
 
 
@@ -81,9 +82,11 @@ class Desk:
     def take(self, place: Place, fetched: Fetched) -> None:
         self._taken += 1
         self._took.set()
-        partition = self.partitions.get(place)
-        if partition is None or time.monotonic() < self._retry_at:
-            return
+        for part in fetched.slices(SLICE_RECORDS):
+            if place in self.partitions and time.monotonic() >= self._retry_at:
+                self._take(self.partitions[place], part)
+
+    def _take(self, partition: Partition, fetched: Fetched) -> None:
         was_live = partition.live
         try:
             outputs = partition.take(fetched)
@@ -94,8 +97,8 @@ class Desk:
         if not was_live:
             self._note_recovery(partition)
         if outputs:
-            self.outbox.add_outputs(place, outputs)
-            self.meters[place].count(outputs)
+            self.outbox.add_outputs(partition.place, outputs)
+            self.meters[partition.place].count(outputs)
 
     def _can_take(self) -> bool:
         return bool(self.partitions) and not self.outbox_full and time.monotonic() >= self._retry_at

@@ -106,9 +106,13 @@ class Partition:
         if not self.live or (self.settled and not snapshot):
             return None
         began, self._committing = time.thread_time(), True
-        checkpoint = replace(self.checkpoint, offset=self.position, digest=self._digest, origin=self._origin)
-        if snapshot or self._job.pipeline.key_retention:
-            checkpoint = replace(checkpoint, newest_generation=self.pipeline.newest_generation())
+        checkpoint = replace(
+            self.checkpoint,
+            offset=self.position,
+            digest=self._digest,
+            origin=self._origin,
+            newest_generation=self.pipeline.newest_generation(),
+        )
         if not snapshot:
             return Cut(checkpoint, None, {}, 0)
         head, entries = self._snapshot(floor)

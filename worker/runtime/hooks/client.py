@@ -33,6 +33,14 @@ class Fetched(NamedTuple):
     end: int
     records: list[Any]  # each has an offset, a key, a value and headers
 
+    def slices(self, size: int) -> Iterator["Fetched"]:
+        start = self.start
+        for first in range(0, len(self.records) or 1, size):
+            stop = first + size
+            end = self.records[stop].offset if stop < len(self.records) else self.end
+            yield Fetched(start, end, self.records[first:stop])
+            start = end
+
 
 class _WholeFetch(fetcher.PartitionRecords):
     """Yields one Fetched, where aiokafka would take several Python calls over each record."""
