@@ -57,7 +57,7 @@ def lay_traps(file: Path) -> None:
     _before(Snapshots, "lay_out", lambda: snapshots_in_flight.append(True))
     _before(AIOKafkaProducer, "send_offsets_to_transaction", lambda: reach("offsets"))
     _before(AIOKafkaProducer, "send_batch", lambda: reach("outputs"))
-    _before(Shelf, "write", lambda: reach("disk"))
+    _before(Shelf, "advance", lambda: reach("disk"))
     commit = AIOKafkaProducer.commit_transaction
 
     async def commit_between_traps(producer: AIOKafkaProducer) -> None:

@@ -129,7 +129,7 @@ def test_kafka_refuses_offsets_from_an_earlier_generation(new_stage):
 
     async def commit(membership, offset):
         outbox = Outbox(stage.app, "none")
-        outbox.add_state(stage.places[0], Checkpoint.fresh(offset, "id"), {})
+        outbox.add_state(stage.places[0], Checkpoint.fresh(offset, "id"), [])
         async with fenced(connection, membership, stage.places) as transactions:
             await transactions.commit(outbox)
 

@@ -13,7 +13,6 @@ from benchmarks.rig.points import Points
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.schemas.documents import parse_json
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.pipeline import Snapshot
 from driftnest.worker.runtime import pacing
 from driftnest.worker.runtime.hooks.client import Fetched
 from driftnest.worker.runtime.job import Job
@@ -22,7 +21,7 @@ from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.settings.worker import WorkerSettings
 from driftnest.worker.state.checkpoint import Blob, Checkpoint, Digest, Place
 from driftnest.worker.state.snapshots import PIECE_BYTES, Head, Snapshots
-from driftnest.worker.state.table import Shelf
+from driftnest.worker.state.table import Shelf, state_table
 
 PLACE = Place("points", 0)
 JOB = Job(
@@ -32,8 +31,7 @@ JOB = Job(
 
 @pytest.fixture
 def shelf(tmp_path):
-    app = faust.App("app", store="rocksdb://", datadir=tmp_path)
-    shelf = Shelf(app.Table("state", key_type=bytes, value_type=bytes), 0)
+    shelf = Shelf(state_table(faust.App("app", store="rocksdb://", datadir=tmp_path), "app.changelog"), 0)
     yield shelf
     shelf.close()
 
@@ -61,6 +59,10 @@ def test_a_later_format_is_refused():
 def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():
     table, models, head, chance = {}, {}, Head(0), random.Random(0)
     snapshots = Snapshots("points", table.get)
+
+    def put(key, value):
+        table.pop(key) if value is None else table.update({key: value})
+
     for offset in range(1, 25):
         sizes = [None, 10, 3 * PIECE_BYTES // 2]
         changes = {
@@ -68,9 +70,7 @@ def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():
             for key in chance.sample([b"", b"a", b"0/a", b"\xff"], 2)
         }
         models = {key: data for key, data in (models | changes).items() if data}
-        head, entries = snapshots.lay_out(head, Snapshot(b"head", changes), offset, Digest(), floor=offset)
-        for key, value in entries.items():
-            table.pop(key, None) if value is None else table.update({key: value})
+        head = snapshots.lay_out(head, Head(offset), changes.items(), offset, put)
         assert snapshots.head(head.blob) == head
         assert {key: snapshots.model(head, key) for key in head.models} == models
         assert len(table) == sum(blob.pieces for blob in [head.blob, *head.models.values()])
@@ -81,8 +81,9 @@ def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():
 def test_any_entry_that_is_missing_changed_or_from_another_cut_is_noticed():
     table = {}
     snapshots = Snapshots("points", table.get)
-    head, old = snapshots.lay_out(Head(0), Snapshot(b"one", {b"a": b"1", b"b": b"2"}), 1, Digest(), 0)
-    head, new = snapshots.lay_out(head, Snapshot(b"two", {b"a": b"3", b"b": b"4"}), 2, Digest(), 0)
+    old, new = {}, {}
+    head = snapshots.lay_out(Head(0), Head(1), [(b"a", b"1"), (b"b", b"2")], 0, old.__setitem__)
+    head = snapshots.lay_out(head, Head(2), [(b"a", b"3"), (b"b", b"4")], 0, new.__setitem__)
     for key, value in new.items():
         for wrong in (None, b"", value[:-1], value + b"\0", old[key]):
             table.update(new | {key: wrong})
@@ -91,7 +92,7 @@ def test_any_entry_that_is_missing_changed_or_from_another_cut_is_noticed():
 
 
 def test_a_position_counts_only_in_the_changelog_that_it_came_from(shelf):
-    shelf.write({b"key": b"value"}, "one", 42)
+    shelf.advance({b"key": b"value"}, "one", 42)
     assert (shelf.position("one"), shelf.position("another")) == (42, 0)
     shelf.wipe()
     assert (shelf.position("one"), shelf.read(b"key")) == (0, None)
@@ -144,9 +145,26 @@ def test_idle_models_leave_memory_and_a_damaged_one_is_never_used(shelf):
         partition.take(fetch(log, start, end))
         partition.committed(partition.cut(True, "changelog", 0), 0)
     assert sum(member.model is not None for member in partition.pipeline.members()) == 2
-    shelf.write({b"points/model/0/device-0": b"rubbish"}, "changelog", 0)
+    shelf.write({b"points/model/0/device-0": b"rubbish"})
     with pytest.raises(SnapshotError):
         partition.take(fetch(log, 1006, 1400))
+
+
+def test_a_snapshot_too_large_to_hold_waits_on_disk_and_is_sent_whole(shelf, monkeypatch):
+    monkeypatch.setattr("driftnest.worker.state.table.HELD_BYTES", 10_000)
+    shelf.write({b"points/model/0/device-1": b"old", b"points/model/0/gone": b"old"})
+    partition = opened(shelf, Checkpoint.fresh(0, "id"))
+    partition.take(fetch(log_of(700), 0, 1400))
+    cut = partition.cut(True, "changelog", 0)
+    assert sum(len(value or b"") for value in cut.draft.held.values()) <= 10_000
+    changelog = dict(cut.draft.entries())
+    assert changelog[b"points/model/0/gone"] is None
+    partition.committed(cut, 0)
+    for read in (changelog.get, shelf.read):
+        snapshots = Snapshots("points", read)
+        head = snapshots.head(cut.checkpoint.snapshot)
+        snapshots.verify(head)
+        assert len(head.models) == 7
 
 
 def test_a_replay_that_lacks_a_record_is_refused(shelf):

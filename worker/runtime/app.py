@@ -21,7 +21,7 @@ from driftnest.worker.runtime.hooks.transport import Transport
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.tenure import Station, Tenure
 from driftnest.worker.state.checkpoint import Place
-from driftnest.worker.state.table import STORE_OPTIONS
+from driftnest.worker.state.table import state_table
 from driftnest.worker.web import Metrics, NotHeld
 
 log = logging.getLogger(__name__)
@@ -39,12 +39,7 @@ class Worker:
         self.desk = Desk(job, metrics)
         self.failure: asyncio.Future[BaseException] = self._loop.create_future()
         self.app = app = _new_app(job, url)
-        changelog = app.topic(
-            cluster.changelog, key_type=bytes, value_type=bytes, compacting=True, acks=False
-        )
-        table = app.Table(
-            "state", key_type=bytes, value_type=bytes, changelog_topic=changelog, options=dict(STORE_OPTIONS)
-        )
+        table = state_table(app, cluster.changelog)
         for topic in job.worker.topics:
             app.agent(app.topic(topic, schema=Batches(), acks=False), name=f"label-{topic}")(self._label)
         app.on_partitions_assigned.connect(self._on_assigned)

@@ -18,7 +18,7 @@ _REMEDIES = {
     "authorizationfailed": _GRANT,
     "invalidsessiontimeout": "Set session-timeout within the broker's group.min and max.session.timeout.ms.",
     "inconsistentgroupprotocol": "Some other kind of consumer is in the group {app}. Use another app name.",
-    "invalidtransactiontimeout": "Raise the broker's transaction.max.timeout.ms to 30000 or more.",
+    "invalidtransactiontimeout": "Raise the broker's transaction.max.timeout.ms to 300000 or more.",
     "notimplemented": "The worker needs Kafka 2.5 or later.",
 }
 _PLAIN_WORDS = {

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from driftnest.worker.pipeline import Outputs
 from driftnest.worker.runtime.hooks.client import BulkBatch
 from driftnest.worker.state.changelog import changelog_topic
 from driftnest.worker.state.checkpoint import Checkpoint, Place, checkpoint_key
-from driftnest.worker.state.snapshots import Entries
+from driftnest.worker.state.snapshots import Changes
 
 BATCH_BYTES = 900_000  # under Kafka's default limit even if nothing compresses
 _RECORD_OVERHEAD = 24
@@ -25,7 +25,8 @@ class Outbox:
     def __init__(self, app: str, compression: str) -> None:
         self._app, self._compression = app, compression
         self._topics, self._changelog = output_topics(app), changelog_topic(app)
-        self.batches: dict[Place, list[BulkBatch]] = defaultdict(list)
+        self._outputs: dict[Place, list[BulkBatch]] = defaultdict(list)
+        self._state: dict[Place, list[Changes]] = defaultdict(list)
         self.checkpoints: dict[Place, Checkpoint] = {}
         self.size = 0
 
@@ -37,11 +38,14 @@ class Outbox:
         for letter in outputs.dead_letters:
             self._add(Place(self._topics["dead-letters"], place.partition), *letter.as_record(*place))
 
-    def add_state(self, place: Place, checkpoint: Checkpoint, entries: Entries) -> None:
+    def add_state(self, place: Place, checkpoint: Checkpoint, entries: Changes) -> None:
+        """`entries` are not read until they are sent, as a snapshot can be too large to hold."""
         self.checkpoints[place] = checkpoint
-        target = Place(self._changelog, place.partition)
-        for key, value in [*entries.items(), (checkpoint_key(place.topic), checkpoint.encode().encode())]:
-            self._add(target, key, value, [])
+        last = (checkpoint_key(place.topic), checkpoint.encode().encode())
+        self._state[Place(self._changelog, place.partition)] += [entries, [last]]
+
+    def batches(self) -> dict[Place, Iterable[BulkBatch]]:
+        return {**self._outputs, **{target: _packed(each) for target, each in self._state.items()}}
 
     def _add_assignments(self, target: Place, outputs: Outputs) -> None:
         values, keys = outputs.assignments.split(), outputs.keys
@@ -71,11 +75,20 @@ class Outbox:
         self.size += size
 
     def _batch_for(self, target: Place, size: int) -> BulkBatch:
-        batches = self.batches[target]
+        batches = self._outputs[target]
         if not batches or batches[-1].size() + size > BATCH_BYTES:
-            # Snapshots are compressed already.
-            batches.append(BulkBatch("none" if target.topic == self._changelog else self._compression))
+            batches.append(BulkBatch(self._compression))
         return batches[-1]
+
+
+def _packed(state: list[Changes]) -> Iterator[BulkBatch]:
+    batch = BulkBatch("none")  # Snapshots are compressed already.
+    for key, value in itertools.chain.from_iterable(state):
+        if batch.size() + len(key) + len(value or b"") > BATCH_BYTES:
+            yield batch
+            batch = BulkBatch("none")
+        batch.extend(_now(), [key], [value], [])
+    yield batch
 
 
 def _now() -> int:

@@ -17,8 +17,8 @@ from driftnest.worker.runtime.hooks.client import Fetched
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.pacing import Pacing
 from driftnest.worker.state.checkpoint import Checkpoint, Place, fingerprint
-from driftnest.worker.state.snapshots import Entries, Head, Snapshots
-from driftnest.worker.state.table import Shelf
+from driftnest.worker.state.snapshots import Changes, Head, Snapshots
+from driftnest.worker.state.table import Draft, Shelf
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Cut:
 
     checkpoint: Checkpoint
     head: Head | None  # if it has a snapshot
-    entries: Entries
+    draft: Draft
     seconds: float
 
 
@@ -105,7 +105,7 @@ class Partition:
         snapshot = self._snapshot_owed or (ahead and (snapshot or not self.replayable or not self._head.blob))
         if not self.live or (self.settled and not snapshot):
             return None
-        began, self._committing = time.thread_time(), True
+        began, draft, self._committing = time.monotonic(), Draft(self._shelf), True
         checkpoint = replace(
             self.checkpoint,
             offset=self.position,
@@ -114,32 +114,32 @@ class Partition:
             newest_generation=self.pipeline.newest_generation(),
         )
         if not snapshot:
-            return Cut(checkpoint, None, {}, 0)
-        head, entries = self._snapshot(floor)
+            return Cut(checkpoint, None, draft, 0)
+        head = self._snapshot(draft, floor)
         checkpoint = replace(
             checkpoint, snapshot=head.blob, changelog_id=changelog_id, recipe=self._job.recipe, forget=()
         )
-        return Cut(checkpoint, head, entries, time.thread_time() - began)
+        return Cut(checkpoint, head, draft, time.monotonic() - began)
 
     def committed(self, cut: Cut, changelog_position: int) -> None:
         if cut.head:
-            began = time.thread_time()
-            self._shelf.write(cut.entries, cut.checkpoint.changelog_id, changelog_position)
+            began = time.monotonic()
+            self._shelf.advance(cut.draft.held, cut.checkpoint.changelog_id, changelog_position)
             self._head = cut.head
             self.pipeline.release(IDLE_SNAPSHOTS)
-            self._pacing.snapshotted(cut.seconds + time.thread_time() - began)
+            self._pacing.snapshotted(cut.seconds + time.monotonic() - began)
         self.checkpoint, self.recorded, self._committing = cut.checkpoint, True, False
 
     def _process(self, fetched: list[Any], end: int) -> Outputs | None:
         outputs = None
         if fetched:
-            began = time.thread_time()
+            began = time.monotonic()
             offsets = np.fromiter(map(_OFFSET, fetched), np.int64, len(fetched))
             headers = None if self._job.parse is parse_json else list(map(_HEADERS, fetched))
             records = Records(offsets, list(map(_KEY, fetched)), list(map(_VALUE, fetched)), headers)
             outputs = self.pipeline.process(records)
             self._digest = self._digest.after(offsets, outputs.labels.clusters)
-            self._pacing.worked(time.thread_time() - began)
+            self._pacing.worked(time.monotonic() - began)
         self.position = end
         return outputs
 
@@ -169,17 +169,24 @@ class Partition:
         """Something other than the input has shaped the state, so no replay may start before here."""
         self._snapshot_owed, self._origin = True, None
 
-    def _snapshot(self, floor: int) -> tuple[Head, Entries]:
-        snapshot = self.pipeline.snapshot()
-        if self._rewrite_owed:
-            snapshot.models.update(
-                {key: self._load(key) for key in self._head.models.keys() - snapshot.models}
-            )
-        head, entries = self._snapshots.lay_out(self._head, snapshot, self.position, self._digest, floor)
+    def _snapshot(self, draft: Draft, floor: int) -> Head:
         if self._head.blob is None:  # An earlier generation may have left entries.
-            entries = dict.fromkeys(self._snapshots.among(self._shelf.keys())) | entries
+            for key in self._snapshots.among(self._shelf.keys()):
+                draft.put(key, None)
+        snapshot = self.pipeline.snapshot()
+        changes: Changes = snapshot.models.items()
+        if self._rewrite_owed:
+            changes = self._with_unchanged(changes)
         self._snapshot_owed = self._rewrite_owed = False
-        return head, entries
+        cut = Head(self.position, self._digest, snapshot.head)
+        return self._snapshots.lay_out(self._head, cut, changes, floor, draft.put)
+
+    def _with_unchanged(self, changes: Changes) -> Changes:
+        unchanged = set(self._head.models)
+        for key, data in changes:
+            unchanged.discard(key)
+            yield key, data
+        yield from ((key, self._load(key)) for key in unchanged)
 
     def _load(self, key: bytes) -> bytes:
         return self._snapshots.model(self._head, key)

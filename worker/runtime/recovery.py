@@ -15,7 +15,7 @@ from driftnest.worker.runtime.topics import Layout
 from driftnest.worker.state.changelog import read_changelog
 from driftnest.worker.state.checkpoint import Checkpoint, Place
 from driftnest.worker.state.snapshots import Head, Snapshots
-from driftnest.worker.state.table import DiskError, Shelf
+from driftnest.worker.state.table import DiskError, Shelf, unwritable
 
 log = logging.getLogger(__name__)
 
@@ -113,10 +113,7 @@ class Recovery:
             heads = {place: head for place, head in heads.items() if place.partition not in wiped} | rebuilt
         for problem in problems.values():
             if isinstance(problem, DiskError):
-                raise DriftnestError(
-                    f"The state cannot be written to data-dir {self._job.data_dir} ({problem}). "
-                    "Nothing is lost, as Kafka holds it too. Free some space, or give another folder."
-                )
+                raise unwritable(self._job.data_dir, problem)
         if problems and self._cluster.progress(self._places) != self._progress:
             raise KafkaException(KafkaError(KafkaError._OUTDATED, "another worker has taken over"))
         return heads
@@ -156,7 +153,7 @@ class Recovery:
         for number, entries, position in read_changelog(self._job.kafka, self._job.app, spans):
             try:
                 if number not in failures:
-                    self._shelves[number].write(entries, self.changelog_id, position)
+                    self._shelves[number].advance(entries, self.changelog_id, position)
             except DiskError as failure:
                 failures[number] = failure
         return failures

@@ -129,7 +129,7 @@ class Tenure:
             try:
                 self._desk.open(partitions, began)
                 self.trouble = None
-                committer = Committer(self._job.app, self._desk, transactions, recovery, partitions)
+                committer = Committer(self._job, self._desk, transactions, recovery, partitions)
                 async with asyncio.timeout(None) as self._deadline:
                     await self._commit_until_renewed(committer)
                 station.kept = {place: each for place, each in partitions.items() if each.settled}

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, OffsetAndMetadata, TopicPartition, errors
@@ -14,7 +14,8 @@ from driftnest.worker.runtime.hooks.client import BulkBatch, Membership, sender_
 from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.state.checkpoint import Place
 
-TIMEOUT_SECONDS = 30
+PATIENCE_SECONDS = 30  # for Kafka's next answer
+_TIMEOUT_MS = 300_000  # for a whole transaction, which may carry gigabytes of models
 
 
 def transactional_id(app: str, place: Place) -> str:
@@ -38,17 +39,22 @@ class Transactions:
             TopicPartition(*place): OffsetAndMetadata(checkpoint.offset, checkpoint.encode() + "\0")
             for place, checkpoint in outbox.checkpoints.items()
         }
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        batches = outbox.batches()
+        async with asyncio.timeout(PATIENCE_SECONDS) as deadline:
             await self._producer.begin_transaction()
             await self._producer.send_offsets_to_transaction(offsets, self._membership)
-            ends = await asyncio.gather(*(self._send(*each) for each in outbox.batches.items()))
+            sending = [asyncio.create_task(self._send(*each, deadline)) for each in batches.items()]
+            try:
+                ends = await asyncio.gather(*sending)
+            finally:
+                for task in sending:
+                    task.cancel()
             await self._producer.commit_transaction()
-        return dict(zip(outbox.batches, ends, strict=True))
+        return dict(zip(batches, ends, strict=True))
 
-    async def _send(self, target: Place, batches: list[BulkBatch]) -> int:
+    async def _send(self, target: Place, batches: Iterable[BulkBatch], deadline: asyncio.Timeout) -> int:
         end = 0
-        while batches:
-            batch = batches.pop(0)
+        for batch in batches:
             try:
                 written = await (
                     await self._producer.send_batch(batch, target.topic, partition=target.partition)
@@ -59,6 +65,8 @@ class Transactions:
                     "raise the topic's max.message.bytes above that, and start the worker again."
                 ) from None
             end = max(end, written.offset + batch.record_count())
+            if not deadline.expired():
+                deadline.reschedule(asyncio.get_running_loop().time() + PATIENCE_SECONDS)
         return end
 
 
@@ -73,10 +81,10 @@ async def fenced(
     """
     own, *others = (transactional_id(membership, place) for place in sorted(places))
     producer = AIOKafkaProducer(
-        **connection, transactional_id=own, transaction_timeout_ms=TIMEOUT_SECONDS * 1000, retry_backoff_ms=20
+        **connection, transactional_id=own, transaction_timeout_ms=_TIMEOUT_MS, retry_backoff_ms=20
     )
     try:
-        async with asyncio.timeout(TIMEOUT_SECONDS):
+        async with asyncio.timeout(PATIENCE_SECONDS):
             await producer.start()
             await asyncio.gather(*(_end_transaction(producer, each) for each in others))
         yield Transactions(producer, membership)
@@ -88,7 +96,7 @@ async def _end_transaction(producer: AIOKafkaProducer, name: str) -> None:
     while True:
         try:
             node = await producer.client.coordinator_lookup(CoordinationType.TRANSACTION, name)
-            answer = await producer.client.send(node, InitProducerIdRequest(name, TIMEOUT_SECONDS * 1000))
+            answer = await producer.client.send(node, InitProducerIdRequest(name, _TIMEOUT_MS))
             if (error := errors.for_code(answer.error_code)) not in (
                 errors.NoError,
                 errors.ConcurrentTransactions,

@@ -8,19 +8,21 @@ A checkpoint names the head and the head names the models, each by checksum, so 
 
 import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgpack
 from aiokafka.codec import zstd_decode, zstd_encode
 
 from driftnest.core.errors import SnapshotError
-from driftnest.worker.pipeline import Snapshot
 from driftnest.worker.state.checkpoint import Blob, Digest
 
 PIECE_BYTES = 512 * 1024  # Kafka's default limit is 1 MB a record.
+_QUICK = -1  # zstd's level. Most of a model is floats, which no level shrinks.
 
 Entries = dict[bytes, bytes | None]  # None deletes
 Reader = Callable[[bytes], bytes | None]
+Writer = Callable[[bytes, bytes | None], None]
+Changes = Iterable[tuple[bytes, bytes | None]]  # each changed model's key and bytes; None if dropped
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,15 @@ class Snapshots:
         for key, blob in head.models.items():
             self._joined(key, blob)
 
-    def lay_out(
-        self, previous: Head, snapshot: Snapshot, offset: int, digest: Digest, floor: int
-    ) -> tuple[Head, Entries]:
-        """The next head, and the entries that turn the table from `previous` into it."""
-        entries: Entries = {}
+    def lay_out(self, previous: Head, cut: Head, changes: Changes, floor: int, put: Writer) -> Head:
+        """Turn the table from `previous` into `cut`, one model at a time. Gives `cut` with its models."""
         models = dict(previous.models)
-        while snapshot.models:  # Each one's memory is freed as it is compressed.
-            key, data = snapshot.models.popitem()
-            entries.update(dict.fromkeys(self._keys(key, models.pop(key, None))))
-            if data is not None:
-                models[key] = self._split(key, data, floor, entries)
-        entries.update(dict.fromkeys(self._keys(None, previous.blob)))
+        for key, data in changes:
+            if blob := self._replace(key, models.pop(key, None), data, floor, put):
+                models[key] = blob
         oldest = min((blob.floor for blob in models.values()), default=floor)
-        blob = self._split(None, msgpack.packb([offset, digest, snapshot.head, models]), oldest, entries)
-        return Head(offset, digest, snapshot.head, models, blob), entries
+        packed = msgpack.packb([cut.offset, cut.digest, cut.pipeline, models])
+        return replace(cut, models=models, blob=self._replace(None, previous.blob, packed, oldest, put))
 
     def is_head(self, key: bytes) -> bool:
         return key.startswith(self._prefix + b"head/")
@@ -80,12 +76,16 @@ class Snapshots:
     def _key(self, model: bytes | None, piece: int) -> bytes:
         return self._prefix + (b"head/%d" % piece if model is None else b"model/%d/%b" % (piece, model))
 
-    def _split(self, model: bytes | None, data: bytes, floor: int, entries: Entries) -> Blob:
-        packed = zstd_encode(data, level=1)
+    def _replace(
+        self, model: bytes | None, old: Blob | None, data: bytes | None, floor: int, put: Writer
+    ) -> Blob | None:
+        packed = b"" if data is None else zstd_encode(data, level=_QUICK)
         starts = range(0, len(packed), PIECE_BYTES)
         for piece, start in enumerate(starts):
-            entries[self._key(model, piece)] = packed[start : start + PIECE_BYTES]
-        return Blob(len(starts), zlib.crc32(packed), floor)
+            put(self._key(model, piece), packed[start : start + PIECE_BYTES])
+        for key in self._keys(model, old)[len(starts) :]:
+            put(key, None)
+        return Blob(len(starts), zlib.crc32(packed), floor) if packed else None
 
     def _joined(self, model: bytes | None, blob: Blob) -> bytes:
         packed = b"".join(self._read(key) or b"" for key in self._keys(model, blob))

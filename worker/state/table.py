@@ -1,4 +1,4 @@
-"""The state table on this worker's disk. It holds only what Kafka has committed, and can be thrown away."""
+"""The state table on this worker's disk. It is a copy: checked before use, and rebuilt when it fails."""
 
 import fcntl
 import shutil
@@ -7,18 +7,41 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import faust
-from rocksdict import Rdict, WriteBatch
+from faust.stores.rocksdb import RocksDBOptions
+from rocksdict import DBCompressionType, Options, Rdict, WriteBatch
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.state.snapshots import Entries
 
-# Faust's defaults allow each partition 2 GB of cache and 192 MB of write buffers.
-STORE_OPTIONS = {"block_cache_size": 2**20, "write_buffer_size": 2**23, "max_open_files": 64}
+HELD_BYTES = 2**24
 _CHANGELOG_ID = b"\0changelog"
 
 
 class DiskError(Exception):
     """RocksDB could not read or write."""
+
+
+class _Options(RocksDBOptions):
+    """For large values that are compressed already and seldom read. Faust's allow each partition 2 GB."""
+
+    block_cache_size, write_buffer_size, max_open_files = 2**20, 2**24, 64
+
+    def as_options(self) -> Options:
+        options = super().as_options()
+        options.set_compression_type(DBCompressionType.none())
+        options.set_enable_blob_files(True)  # so that compaction does not copy the values
+        options.set_enable_blob_gc(True)
+        options.set_min_blob_size(1024)
+        return options
+
+
+def state_table(app: faust.App, changelog: str) -> faust.Table:
+    """The app's `store` must be RocksDB."""
+    raw = {"key_type": bytes, "value_type": bytes}
+    topic = app.topic(changelog, compacting=True, acks=False, **raw)
+    table = app.Table("state", changelog_topic=topic, **raw)
+    table.data.rocksdb_options = _Options()
+    return table
 
 
 class Shelf:
@@ -45,10 +68,13 @@ class Shelf:
             return 0
         return int(self.read(self._store.offset_key) or 0)
 
-    def write(self, entries: Entries, changelog_id: str, position: int) -> None:
-        marks = {_CHANGELOG_ID: changelog_id.encode(), self._store.offset_key: b"%d" % position}
+    def advance(self, entries: Entries, changelog_id: str, position: int) -> None:
+        """Take entries that the changelog has before `position`."""
+        self.write(entries | {_CHANGELOG_ID: changelog_id.encode(), self._store.offset_key: b"%d" % position})
+
+    def write(self, entries: Entries) -> None:
         batch = WriteBatch(raw_mode=True)
-        for key, value in (entries | marks).items():
+        for key, value in entries.items():
             if value is None:
                 batch.delete(key)
             else:
@@ -72,6 +98,38 @@ class Shelf:
             raise DiskError(error) from None
 
 
+class Draft:
+    """A snapshot's entries on their way to the changelog.
+
+    Past HELD_BYTES they wait on disk, in place of the old ones. If their transaction then fails, that
+    partition of the table no longer matches its checkpoint, and is rebuilt like any damaged one.
+    """
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf, self._size = shelf, 0
+        self.held: Entries = {}
+        self._spilled: dict[bytes, None] = {}
+
+    def put(self, key: bytes, value: bytes | None) -> None:
+        self.held[key] = value
+        self._size += len(value or b"")
+        if self._size > HELD_BYTES:
+            self._shelf.write(self.held)
+            self._spilled.update(dict.fromkeys(self.held))
+            self.held, self._size = {}, 0
+
+    def entries(self) -> Iterator[tuple[bytes, bytes | None]]:
+        yield from ((key, self._shelf.read(key)) for key in self._spilled)
+        yield from self.held.items()
+
+
+def unwritable(folder: Path, cause: object) -> DriftnestError:
+    return DriftnestError(
+        f"The state cannot be written to data-dir {folder} ({cause}). "
+        "Nothing is lost, as Kafka holds it too. Free some space, or give another folder."
+    )
+
+
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Keep other workers out of a data folder."""
@@ -79,9 +137,7 @@ def claimed(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / "lock").open("w")
     except OSError as error:
-        raise DriftnestError(
-            f"data-dir {folder} cannot be written ({error.strerror}). Give a writable folder with free space."
-        ) from None
+        raise unwritable(folder, error.strerror) from None
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
