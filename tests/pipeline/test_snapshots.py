@@ -27,7 +27,7 @@ def test_only_changed_models_are_written_and_idle_ones_leave_memory():
     drive(subject, points(2), [b"busy", b"idle"])
     store |= subject.snapshot().models
     drive(subject, points(1), [b"busy"])
-    assert list(subject.snapshot().models) == [b"busy"]
+    assert list(dict(subject.snapshot().models)) == [b"busy"]
     subject.release(1)
     assert [member.key for member in subject.members() if member.model] == [b"busy"]
     (assignment,) = drive(subject, [{"features": {"a": 1}}], [b"idle"])["assignments"]
@@ -38,7 +38,7 @@ def test_a_reset_model_starts_the_next_generation_and_leaves_the_others():
     subject = pipeline(model_per="key")
     drive(subject, points(800), [b"a", b"b"] * 400)
     subject.reset_model(b"a")
-    assert subject.snapshot().models[b"a"] is None
+    assert dict(subject.snapshot().models)[b"a"] is None
     first, second = drive(subject, points(2, first_hour=800), [b"a", b"b"])["assignments"]
     assert (first["generation"], first["status"], second["generation"]) == (1, "warming_up", 0)
     assert second["status"] != "warming_up"

@@ -59,7 +59,7 @@ def test_many_clusters_born_in_one_period_are_all_counted():
 def test_a_restored_pipeline_tells_the_same_story(tmp_path):
     subject = fed(points(1234))
     snapshot = subject.snapshot()
-    restored = Pipeline.restore(snapshot.head, snapshot.models.__getitem__)
+    restored = Pipeline.restore(snapshot.head, dict(snapshot.models).__getitem__)
     assert contents(restored, tmp_path) == contents(subject, tmp_path)
 
 

@@ -1,7 +1,8 @@
 """A partition's models by key: which exist, which are in memory and which have changed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,9 @@ FULL_PASTS = 32  # keys after these keep only a brief history for reports
 
 Loader = Callable[[bytes], bytes]
 """Gives the bytes that the latest snapshot holds for a key."""
+
+Changes = Iterable[tuple[bytes, bytes | None]]
+"""Keys, each with its new bytes, or with None if it is gone."""
 
 
 @dataclass(slots=True)
@@ -95,15 +99,13 @@ class Fleet:
         self._changed[numbers] = True
         return self._addresses[numbers]
 
-    def take_changes(self) -> dict[bytes, bytes | None]:
-        """Each changed model's bytes, and None for each dropped one, since the last call."""
-        changes: dict[bytes, bytes | None] = dict.fromkeys(self._dropped)
-        for number in np.flatnonzero(self._changed).tolist():
-            changes[self.members[number].key] = dump_model(self.peek(number))
+    def take_changes(self) -> Changes:
+        """What has changed since the last call. Each model is dumped only as it is taken."""
+        dropped, changed = [(key, None) for key in self._dropped], np.flatnonzero(self._changed).tolist()
         self._idle_for = np.where(self._changed, 0, self._idle_for + 1)
         self._changed[:] = False
         self._dropped.clear()
-        return changes
+        return chain(dropped, ((self.members[each].key, dump_model(self.peek(each))) for each in changed))
 
     def release(self, snapshots: int) -> None:
         """Let go of models that this many snapshots in a row found unchanged."""

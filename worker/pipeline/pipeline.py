@@ -21,7 +21,7 @@ from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.pipeline.advice import Advice
-from driftnest.worker.pipeline.fleet import Fleet, Loader, Member
+from driftnest.worker.pipeline.fleet import Changes, Fleet, Loader, Member
 from driftnest.worker.pipeline.routing import Routing
 
 
@@ -39,7 +39,7 @@ class Snapshot:
     """With the models of earlier snapshots that are not named here, one consistent cut."""
 
     head: bytes
-    models: dict[bytes, bytes | None]  # changed since the last snapshot; None if dropped
+    models: Changes  # since the last snapshot; take them all, once, before the next batch
 
 
 def _nothing_stored(key: bytes) -> bytes:

@@ -11,10 +11,10 @@ import numpy as np
 from driftnest.schemas.dead_letters import KEPT_KEY_BYTES
 from driftnest.worker.kafka.topics import output_topics
 from driftnest.worker.pipeline import Outputs
+from driftnest.worker.pipeline.fleet import Changes
 from driftnest.worker.runtime.hooks.client import BulkBatch
 from driftnest.worker.state.changelog import changelog_topic
 from driftnest.worker.state.checkpoint import Checkpoint, Place, checkpoint_key
-from driftnest.worker.state.snapshots import Changes
 
 BATCH_BYTES = 900_000  # under Kafka's default limit even if nothing compresses
 _RECORD_OVERHEAD = 24

@@ -13,11 +13,12 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.documents import parse_json
 from driftnest.schemas.records import Records
 from driftnest.worker.pipeline import Outputs, Pipeline
+from driftnest.worker.pipeline.fleet import Changes
 from driftnest.worker.runtime.hooks.client import Fetched
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.pacing import Pacing
 from driftnest.worker.state.checkpoint import Checkpoint, Place, fingerprint
-from driftnest.worker.state.snapshots import Changes, Head, Snapshots
+from driftnest.worker.state.snapshots import Head, Snapshots
 from driftnest.worker.state.table import Draft, Shelf
 
 log = logging.getLogger(__name__)
@@ -174,9 +175,7 @@ class Partition:
             for key in self._snapshots.among(self._shelf.keys()):
                 draft.put(key, None)
         snapshot = self.pipeline.snapshot()
-        changes: Changes = snapshot.models.items()
-        if self._rewrite_owed:
-            changes = self._with_unchanged(changes)
+        changes = self._with_unchanged(snapshot.models) if self._rewrite_owed else snapshot.models
         self._snapshot_owed = self._rewrite_owed = False
         cut = Head(self.position, self._digest, snapshot.head)
         return self._snapshots.lay_out(self._head, cut, changes, floor, draft.put)

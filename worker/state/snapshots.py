@@ -14,6 +14,7 @@ import msgpack
 from aiokafka.codec import zstd_decode, zstd_encode
 
 from driftnest.core.errors import SnapshotError
+from driftnest.worker.pipeline.fleet import Changes
 from driftnest.worker.state.checkpoint import Blob, Digest
 
 PIECE_BYTES = 512 * 1024  # Kafka's default limit is 1 MB a record.
@@ -22,7 +23,6 @@ _QUICK = -1  # zstd's level. Most of a model is floats, which no level shrinks.
 Entries = dict[bytes, bytes | None]  # None deletes
 Reader = Callable[[bytes], bytes | None]
 Writer = Callable[[bytes, bytes | None], None]
-Changes = Iterable[tuple[bytes, bytes | None]]  # each changed model's key and bytes; None if dropped
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from faust.stores.rocksdb import RocksDBOptions
 from rocksdict import DBCompressionType, Options, Rdict, WriteBatch
 
 from driftnest.core.errors import DriftnestError
+from driftnest.worker.pipeline.fleet import Changes
 from driftnest.worker.state.snapshots import Entries
 
 HELD_BYTES = 2**24
@@ -118,7 +119,7 @@ class Draft:
             self._spilled.update(dict.fromkeys(self.held))
             self.held, self._size = {}, 0
 
-    def entries(self) -> Iterator[tuple[bytes, bytes | None]]:
+    def entries(self) -> Changes:
         yield from ((key, self._shelf.read(key)) for key in self._spilled)
         yield from self.held.items()
 
