@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.core.compiled import I32, kernel
 from driftnest.core.uiclust.contrast import contrast
-from driftnest.core.uiclust.kmeans import Groups, bisect, existing, join, members
+from driftnest.core.uiclust.kmeans import Groups, bisect, existing, join, largest, members
 from driftnest.core.uiclust.pruning import SMALLEST_CLUSTER, drop_crumbs
 from driftnest.core.uiclust.reach import NOBODY
 from driftnest.core.vectors import squared_distance
@@ -39,14 +39,12 @@ def choose(groups: Groups, known: I32, regimes: bool, complete: bool) -> None:
 @kernel
 def has_regimes(model: Groups, complete: bool) -> bool:
     """Whether nothing but a cut lies between the largest cluster and its nearest neighbour."""
-    largest = 0
-    for group in range(len(model.sizes)):
-        largest = group if model.sizes[group] > model.sizes[largest] else largest
-    neighbour = _next_neighbour(model, existing(model.sizes), largest, -1.0)[0]
+    main = largest(model.sizes)
+    neighbour = _next_neighbour(model, existing(model.sizes), main, -1.0)[0]
     if neighbour == NOBODY:
         return False
-    gap, valley, skew = contrast(model, largest, neighbour, complete)
-    return gap <= _GAP and valley <= _VALLEY and _is_skewed(skew, model.sizes[largest], True)
+    gap, valley, skew = contrast(model, main, neighbour, complete)
+    return gap <= _GAP and valley <= _VALLEY and _is_skewed(skew, model.sizes[main], True)
 
 
 @kernel

@@ -104,6 +104,8 @@ class UiClust(Engine):
         main.expire(self.roster, self.horizon)
         if upkeep.is_strained():
             return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
+        if self.regimes > 0 and main.count == 1:
+            return 0
         suspect = main.count < (self.wanted or 2)
         for slot in main.live():
             suspect |= main.limits[slot] > _WIDENED * main.trained_limits[slot]

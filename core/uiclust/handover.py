@@ -119,6 +119,7 @@ def hand_over(main: DistClust, roster: Roster, handover: Handover, drifted: bool
                     parent = other
             heirs[group] = roster.admit(centre, spread, rows * scale, parent)
         elif drifted or shared[group, slot] < _UNCHANGED * (rows + present[slot] - shared[group, slot]):
+            _fill_gaps(centre, spread, roster.centres[slot], roster.spreads[slot])
             roster.describe(slot, centre, spread, rows * scale)
         else:
             main.roundness[slot] = model.roundness[group]
@@ -133,3 +134,11 @@ def hand_over(main: DistClust, roster: Roster, handover: Handover, drifted: bool
         main.ceilings[feature] = model.weights[feature]
     main.refresh(roster)
     roster.review()
+
+
+@kernel
+def _fill_gaps(centre: F32, spread: F32, old_centre: F32, old_spread: F32) -> None:
+    """A feature that has not reported lately keeps what was known of it."""
+    for feature in range(len(centre)):
+        if np.isnan(centre[feature]):
+            centre[feature], spread[feature] = old_centre[feature], old_spread[feature]

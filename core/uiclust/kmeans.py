@@ -49,6 +49,14 @@ def existing(sizes: I32) -> I32:
 
 
 @kernel
+def largest(sizes: I32) -> int:
+    best = 0
+    for group in range(len(sizes)):
+        best = group if sizes[group] > sizes[best] else best
+    return best
+
+
+@kernel
 def average(groups: Groups, target: F32, of_gaps: bool) -> None:
     """Each group's mean of each feature, or of its squared gap from the centre. NaN if never seen."""
     rows, labels, centres = groups.rows, groups.labels, groups.centres

@@ -3,13 +3,14 @@
 import numpy as np
 
 from driftnest.core.compiled import kernel
-from driftnest.core.uiclust.kmeans import Groups, existing, relabel
+from driftnest.core.uiclust.kmeans import Groups, existing, largest, relabel
 from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach
-from driftnest.core.vectors import weighted_product
+from driftnest.core.vectors import squared_distance, weighted_product
 
 SMALLEST_CLUSTER = 4
 _MOST_NOISE = 0.15  # of the rows
 _THINNER = 4.0  # times the radius
+_WILD_DISTANCE, _MOST_WILD = 1000.0, 0.03
 _NEARLY_ALL = 0.9
 
 
@@ -22,6 +23,19 @@ def drop_crumbs(groups: Groups, smallest: int, spare: int) -> None:
             if groups.sizes[group] == size and count > spare:
                 relabel(groups, group, NOBODY)
                 count -= 1
+
+
+@kernel
+def drop_wild(groups: Groups) -> None:
+    """Wild values all lie at the end of the scale, so a few of them look like a tight cluster."""
+    sizes, centres, main = groups.sizes, groups.centres, largest(groups.sizes)
+    far, rows = np.zeros(len(sizes), np.int32), 0
+    for group in existing(sizes):
+        far[group] = squared_distance(centres[group], centres[main]) > _WILD_DISTANCE**2
+        rows += sizes[group] * far[group]
+    if rows < _MOST_WILD * len(groups.rows):
+        for group in existing(far):
+            relabel(groups, group, NOBODY)
 
 
 @kernel

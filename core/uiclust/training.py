@@ -8,7 +8,13 @@ from driftnest.core.compiled import F32, I32, kernel
 from driftnest.core.uiclust.choice import choose, has_regimes
 from driftnest.core.uiclust.kmeans import Groups, join_down_to, no_groups, settle, shatter
 from driftnest.core.uiclust.lens import focus
-from driftnest.core.uiclust.pruning import SMALLEST_CLUSTER, drop_background, drop_crumbs, drop_phantoms
+from driftnest.core.uiclust.pruning import (
+    SMALLEST_CLUSTER,
+    drop_background,
+    drop_crumbs,
+    drop_phantoms,
+    drop_wild,
+)
 from driftnest.core.uiclust.reach import is_complete
 
 _FEWEST_PIECES, _FEWEST_FOR_A_GIVEN_K = 128, 32  # of a thorough search
@@ -33,8 +39,9 @@ def train(brief: Brief) -> tuple[Groups, bool]:
     complete, weights = is_complete(rows), np.zeros(rows.shape[1], np.float32)
     groups = no_groups(focus(rows, weights), _piece_count(brief) + 1)
     shatter(groups, complete)
+    drop_wild(groups)
     if wanted > 0:
-        # Wild points stay pieces of their own while real clusters come together. Then they can go.
+        # Stray points stay pieces of their own while real clusters come together. Then they can go.
         join_down_to(groups, wanted + max(wanted // 2, 12))
         drop_crumbs(groups, min(SMALLEST_CLUSTER, len(rows) // (8 * wanted) + 2), wanted)
         join_down_to(groups, wanted)

@@ -87,7 +87,7 @@ def test_flawed_values_do_not_change_the_clusters(flaw, given):
     if flaw == "flag":
         stream.values[:, 0] = random.random(COUNT) < 0.4
     elif flaw == "wild":
-        stream.values[5::400, 1], stream.truth[5::400] = 1e12, -1
+        stream.values[5::70, 1], stream.truth[5::70] = 1e12, -1
     elif flaw == "noise":
         stream = stream.with_noise(0.1, -40, 40, random)
     elif flaw == "gaps":
@@ -131,6 +131,12 @@ def test_a_feature_that_joins_later_can_part_a_cluster():
     values[:2000, 2] = np.nan
     model, ari = settled(Labelled(values, truth))
     assert (model.n_clusters, ari > 0.98) == (3, True)
+
+
+def test_a_swap_keeps_what_is_known_of_a_silent_feature():
+    model = UIClust(period=200).partial_fit(blobs([[0, 0, 5], [0, 15, 5]]).values)
+    model.partial_fit(blobs([[0, 0, np.nan], [0, 15, np.nan], [20, 20, np.nan]], 1200).values)
+    assert [centre["x2"] for centre in model.centers.values()] == [*[pytest.approx(5, abs=0.2)] * 2, None]
 
 
 def test_a_blip_leaves_ids_and_centres_as_they_were():
