@@ -1,5 +1,6 @@
 """Steps and checks that the worker's tests share."""
 
+import asyncio
 import contextlib
 import io
 
@@ -8,9 +9,14 @@ from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from benchmarks.rig import audit
 from benchmarks.rig.points import Points
+from driftnest.schemas.documents import parse_json
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker import cli
+from driftnest.worker.runtime.app import Worker
+from driftnest.worker.runtime.job import Job
+from driftnest.worker.settings.worker import WorkerSettings
 from driftnest.worker.state.checkpoint import Place
+from driftnest.worker.web import Metrics
 
 
 def feed(stage, count, *workers, seed=0, **shape):
@@ -83,6 +89,24 @@ def delete_topic(stage, name):
     old = stage.cluster.topics([name])[name]
     stage.cluster.admin.delete_topics([name])[name].result()
     stage.until(lambda: stage.cluster.topics([name]).get(name) != old)
+
+
+def in_process(stage, scene, prepare=lambda worker: None):
+    """Run `scene(worker)` beside a worker in this process, where a test can reach inside it."""
+
+    async def run():
+        settings = WorkerSettings(topic=tuple(stage.topics), data_dir=stage.folder / "data")
+        job = Job(stage.app, stage.kafka, settings, PipelineSettings(), parse_json)
+        worker = Worker(job, stage.cluster, Metrics(), "http://127.0.0.1:1")
+        prepare(worker)
+        await worker.app.start()
+        try:
+            return await scene(worker)
+        finally:
+            await worker.finish(10)
+            await worker.app.stop()
+
+    return asyncio.run(run())
 
 
 def checkpoint(stage, partition=0):

@@ -3,7 +3,9 @@
 import pytest
 
 from benchmarks.rig.points import Points
+from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.broker import Broker
+from driftnest.worker.runtime.topics import prepare_topics
 from tests.worker.conftest import staging
 from tests.worker.scenes import (
     assert_undisturbed,
@@ -12,6 +14,7 @@ from tests.worker.scenes import (
     delete_topic,
     expire,
     feed,
+    in_process,
     messages,
     refusal,
     stop_cleanly,
@@ -91,3 +94,17 @@ def test_with_no_changelog_and_no_disk_models_are_rebuilt_from_the_input_or_refu
     expire(stage, 0, before=1)
     said = refusal(stage.start())
     assert "Outputs up to offset 1500 stand" in said and "driftnest reset" in said
+
+
+def test_a_transaction_that_never_ends_is_reported_and_not_waited_on_for_ever(new_stage, monkeypatch):
+    monkeypatch.setattr("driftnest.worker.state.changelog.PATIENCE_SECONDS", 2)
+    monkeypatch.setattr("driftnest.worker.runtime.tenure.HANGING_SECONDS", 0)
+    stage = new_stage()
+    prepare_topics(stage.cluster, stage.topics, wait=0)
+    stranger = clients.producer(stage.kafka, {"transactional.id": stage.app})
+    stranger.init_transactions(60)
+    stranger.begin_transaction()
+    stranger.produce(stage.cluster.changelog, b"value", b"key")
+    stranger.flush(60)
+    said = str(in_process(stage, lambda worker: worker.failure))
+    assert f"A transaction holds {stage.app}.changelog[0]" in said and "find-hanging" in said

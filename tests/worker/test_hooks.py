@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import struct
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import faust
 import pytest
@@ -14,21 +15,16 @@ from aiokafka.record.memory_records import MemoryRecords
 from aiokafka.record.util import calc_crc32c
 from faust.assignor import PartitionAssignor
 from faust.assignor.client_assignment import ClientAssignment
+from faust.stores import rocksdb
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 
-from driftnest.schemas.documents import parse_json
-from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.runtime.app import Worker
 from driftnest.worker.runtime.faults import describe
 from driftnest.worker.runtime.hooks import client, services, transport
-from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.runtime.transactions import fenced
-from driftnest.worker.settings.worker import WorkerSettings
 from driftnest.worker.state.checkpoint import Checkpoint, Place
-from driftnest.worker.web import Metrics
-from tests.worker.scenes import feed, messages
+from tests.worker.scenes import feed, in_process, messages
 
 OVERRIDES = [
     (transport._ConsumerThread, driver.AIOKafkaConsumerThread, "_create_worker_consumer"),
@@ -168,14 +164,11 @@ def test_a_client_neither_creates_a_topic_by_asking_nor_lacks_the_parts_that_are
     assert not stage.cluster.topics([absent])
 
 
-def test_the_agent_gets_whole_batches_and_those_that_faust_drops_come_again(new_stage, tmp_path):
+def test_the_agent_gets_whole_batches_and_those_that_faust_drops_come_again(new_stage):
     stage, sizes, dropped = new_stage(), [], []
     feed(stage, 5000)
-    settings = WorkerSettings(topic=(stage.topic,), data_dir=tmp_path)
 
-    async def scene():
-        job = Job(stage.app, stage.kafka, settings, PipelineSettings(), parse_json)
-        worker = Worker(job, stage.cluster, Metrics(), "http://127.0.0.1:1")
+    def tamper(worker):
         deliver, take = worker.app.consumer.callback, worker.desk.take
 
         async def drop_the_first(message):
@@ -183,15 +176,21 @@ def test_the_agent_gets_whole_batches_and_those_that_faust_drops_come_again(new_
 
         worker.app.consumer.callback = drop_the_first
         worker.desk.take = lambda place, fetched: sizes.append(len(fetched.records)) or take(place, fetched)
-        await worker.app.start()
+
+    async def scene(worker):
         await asyncio.to_thread(stage.drain)
         await worker.finish(10)
         table = worker.app.tables["state"]
-        assert isinstance(table.data, faust.stores.rocksdb.Store)
+        assert isinstance(table.data, rocksdb.Store)
         assert table.changelog_topic.get_topic_name() == stage.cluster.changelog
         assert table[f"{stage.topic}/head/0".encode()]
-        await worker.app.stop()
 
-    asyncio.run(scene())
+    in_process(stage, scene, tamper)
     assert dropped[0].value.start == 0 and sum(sizes) == 5000 and len(sizes) < 50
     assert stage.checkpoints()[Place(stage.topic, 0)].offset == len(messages(stage, "assignments")) == 5000
+
+
+def test_slices_of_a_fetch_join_up():
+    records = [SimpleNamespace(offset=offset) for offset in (12, 13, 17)]
+    assert list(client.Fetched(10, 20, records).slices(2)) == [(10, 17, records[:2]), (17, 20, records[2:])]
+    assert list(client.Fetched(10, 20, []).slices(2)) == [(10, 20, [])]

@@ -11,6 +11,7 @@ from tests.worker.scenes import (
     checkpoint,
     crash_with_a_replay_owed,
     feed,
+    in_process,
     messages,
     outputs,
     refusal,
@@ -90,3 +91,11 @@ def test_one_key_is_reset_while_the_others_go_on(new_stage):
     assert generations(stage, model=kept) == {0: [0, 1098]}
     assert generations(stage, model=model) == {0: [1, 999], 1: [1001, 1099]}
     assert "as generation 2." in reset(stage)[1]
+
+
+def test_another_version_of_the_algorithm_may_not_replay(new_stage, monkeypatch):
+    stage = new_stage()
+    crash_with_a_replay_owed(stage)
+    monkeypatch.setattr("driftnest.worker.runtime.recovery.ALGORITHM_VERSION", 999)
+    said = str(in_process(stage, lambda worker: worker.failure))
+    assert "this is 999. Start the earlier release and stop it with SIGTERM" in said

@@ -17,7 +17,7 @@ from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
 from driftnest.worker.kafka import clients
 from driftnest.worker.settings.kafka import KafkaSettings
-from driftnest.worker.state.changelog import changelog_topic, read_changelog
+from driftnest.worker.state.changelog import OpenTransaction, changelog_topic, read_changelog
 from driftnest.worker.state.checkpoint import Checkpoint, Place, checkpoint_key
 
 PATIENCE_SECONDS = 10
@@ -134,8 +134,10 @@ class Cluster:
             error = next((each.error for each in offsets if each.error), None)
             if error is None:
                 return {Place(each.topic, each.partition): _progress_of(each) for each in offsets}
-            if error.code() != KafkaError.UNSTABLE_OFFSET_COMMIT or time.monotonic() > deadline:
+            if error.code() != KafkaError.UNSTABLE_OFFSET_COMMIT:
                 raise KafkaException(error)
+            if time.monotonic() > deadline:
+                raise OpenTransaction(f"the offsets of the group {self.app}")
             time.sleep(_RETRY_SECONDS)
 
     def _offsets(self, places: Collection[Place], which: OffsetSpec) -> dict[Place, int]:

@@ -4,9 +4,10 @@ from aiokafka import errors
 from confluent_kafka import KafkaException
 
 from driftnest.core.errors import DriftnestError, SnapshotError
+from driftnest.worker.state.changelog import OpenTransaction
 from driftnest.worker.state.table import DiskError
 
-KAFKA_FAILURES = (errors.KafkaError, KafkaException, TimeoutError, ConnectionError)
+KAFKA_FAILURES = (errors.KafkaError, KafkaException, OpenTransaction, TimeoutError, ConnectionError)
 DISK_FAILURES = (DiskError, SnapshotError)
 
 _GRANT = (
@@ -34,6 +35,8 @@ def describe(failure: BaseException) -> str:
         failure = failure.__cause__
     if type(failure) in _PLAIN_WORDS:
         return _PLAIN_WORDS[type(failure)]
+    if isinstance(failure, OpenTransaction):
+        return f"an open transaction holds {failure}"
     if isinstance(failure, KafkaException):
         return f"{failure.args[0].name()}: {failure.args[0].str()}"
     name = type(failure).__name__
@@ -45,3 +48,11 @@ def refuse_if_lasting(failure: BaseException, app: str) -> None:
     for name, remedy in _REMEDIES.items():
         if name in text.lower().replace("_", ""):
             raise DriftnestError(f"Kafka refused the worker ({text}). {remedy.format(app=app)}")
+
+
+def hanging(failure: OpenTransaction) -> DriftnestError:
+    return DriftnestError(
+        f"A transaction holds {failure}, and Kafka has not ended it though its timeout has passed. That can "
+        "follow a time when a partition had no leader. Use `kafka-transactions.sh find-hanging` and `abort` "
+        "on the app's topics and __consumer_offsets, then start the worker again."
+    )

@@ -3,14 +3,12 @@
 import re
 from dataclasses import replace
 
-from confluent_kafka import KafkaException
-
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.check import check_connection
 from driftnest.worker.pipeline.fleet import key_text
 from driftnest.worker.runtime.cluster import PATIENCE_SECONDS, Cluster, Progress
-from driftnest.worker.runtime.faults import describe
+from driftnest.worker.runtime.faults import KAFKA_FAILURES, describe
 from driftnest.worker.runtime.topics import find_inputs
 from driftnest.worker.runtime.transactions import transactional_id
 from driftnest.worker.settings.kafka import KafkaSettings
@@ -27,7 +25,7 @@ def reset(kafka: KafkaSettings, app: str, settings: ResetSettings) -> list[str]:
     check_connection(kafka)
     try:
         return _reset(Cluster(kafka, app), settings)
-    except KafkaException as failure:
+    except KAFKA_FAILURES as failure:
         raise DriftnestError(
             f"Kafka did not take the reset ({describe(failure)}). Check that the app's workers are "
             "stopped and that this login has their permissions, and run it again."

@@ -20,13 +20,20 @@ import faust
 from driftnest.worker.runtime.cluster import Cluster
 from driftnest.worker.runtime.committer import Committer
 from driftnest.worker.runtime.desk import Desk, wait_for
-from driftnest.worker.runtime.faults import DISK_FAILURES, KAFKA_FAILURES, describe, refuse_if_lasting
+from driftnest.worker.runtime.faults import (
+    DISK_FAILURES,
+    KAFKA_FAILURES,
+    describe,
+    hanging,
+    refuse_if_lasting,
+)
 from driftnest.worker.runtime.hooks.transport import connection
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.partition import Partition
 from driftnest.worker.runtime.recovery import Recovery
 from driftnest.worker.runtime.topics import Layout, prepare_topics
-from driftnest.worker.runtime.transactions import fenced
+from driftnest.worker.runtime.transactions import TIMEOUT_SECONDS, fenced
+from driftnest.worker.state.changelog import OpenTransaction
 from driftnest.worker.state.checkpoint import Place
 from driftnest.worker.state.table import Shelf
 
@@ -36,6 +43,7 @@ T = TypeVar("T")
 RETRY_SECONDS = 1  # A worker that has lost its partitions hears so within this time.
 WATCH_SECONDS = 3
 RENEW_SECONDS = 5
+HANGING_SECONDS = TIMEOUT_SECONDS + 30
 IDLE_SECONDS = 0.5
 
 
@@ -100,11 +108,17 @@ class Tenure:
         self.renew()
 
     async def _run(self) -> None:
+        unblocked_at = time.monotonic()
         while not self._ending:
             try:
                 await self._serve()
+                unblocked_at = time.monotonic()
             except (*KAFKA_FAILURES, *DISK_FAILURES) as failure:
                 refuse_if_lasting(failure, self._job.app)
+                if not isinstance(failure, OpenTransaction):
+                    unblocked_at = time.monotonic()
+                elif time.monotonic() - unblocked_at > HANGING_SECONDS:
+                    raise hanging(failure) from None
                 self._note_trouble(describe(failure))
                 if not self._ending:
                     await asyncio.sleep(RETRY_SECONDS)

@@ -15,7 +15,7 @@ from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.state.checkpoint import Place
 
 PATIENCE_SECONDS = 30  # for Kafka's next answer
-_TIMEOUT_MS = 300_000  # for a whole transaction, which may carry gigabytes of models
+TIMEOUT_SECONDS = 300  # for a whole transaction, which may carry gigabytes of models
 
 
 def transactional_id(app: str, place: Place) -> str:
@@ -81,7 +81,7 @@ async def fenced(
     """
     own, *others = (transactional_id(membership, place) for place in sorted(places))
     producer = AIOKafkaProducer(
-        **connection, transactional_id=own, transaction_timeout_ms=_TIMEOUT_MS, retry_backoff_ms=20
+        **connection, transactional_id=own, transaction_timeout_ms=TIMEOUT_SECONDS * 1000, retry_backoff_ms=20
     )
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
@@ -96,7 +96,7 @@ async def _end_transaction(producer: AIOKafkaProducer, name: str) -> None:
     while True:
         try:
             node = await producer.client.coordinator_lookup(CoordinationType.TRANSACTION, name)
-            answer = await producer.client.send(node, InitProducerIdRequest(name, _TIMEOUT_MS))
+            answer = await producer.client.send(node, InitProducerIdRequest(name, TIMEOUT_SECONDS * 1000))
             if (error := errors.for_code(answer.error_code)) not in (
                 errors.NoError,
                 errors.ConcurrentTransactions,

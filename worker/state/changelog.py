@@ -15,6 +15,10 @@ PATIENCE_SECONDS = 20
 _READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
 
 
+class OpenTransaction(Exception):
+    """A transaction that has not ended hides what is to be read."""
+
+
 def changelog_topic(app: str) -> str:
     return f"{app}.changelog"
 
@@ -32,6 +36,7 @@ def read_changelog(
     with closing(clients.consumer(kafka, _READER | {"group.id": app})) as consumer:
         consumer.assign([TopicPartition(changelog_topic(app), each, spans[each].start) for each in behind])
         deadline = time.monotonic() + PATIENCE_SECONDS
+        held_up: set[int] = set()  # at an end short of the span's
         while behind:
             entries: dict[int, Entries] = defaultdict(dict)
             positions: dict[int, int] = {}
@@ -41,6 +46,8 @@ def read_changelog(
                     entries[partition][message.key() or b""] = message.value()
                 elif error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
+                else:
+                    held_up.add(partition)
                 positions[partition] = offset + (error is None)
             for partition, position in positions.items():
                 yield partition, entries[partition], position
@@ -48,4 +55,6 @@ def read_changelog(
                 if position >= spans[partition].stop:
                     behind.discard(partition)
             if time.monotonic() > deadline:
+                if behind <= held_up:
+                    raise OpenTransaction(f"{changelog_topic(app)}[{min(behind)}]")
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the changelog stopped arriving"))
