@@ -65,8 +65,8 @@ class Worker:
         if not self.failure.done():
             self.failure.set_result(error)
         if self.tenure:
+            self.tenure.spoil(error)
             self.tenure.task.cancel()
-        self.desk.close()
 
     async def finish(self, patience: float) -> None:
         self._stopping = True

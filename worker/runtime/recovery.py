@@ -19,6 +19,8 @@ from driftnest.worker.state.table import DiskError, Shelf, unwritable
 
 log = logging.getLogger(__name__)
 
+Checkpoints = Mapping[Place, Checkpoint]
+
 
 class Recovery:
     """Earlier owners' transactions must have been fenced before this begins."""
@@ -37,7 +39,7 @@ class Recovery:
         checkpoints = {place: self._checkpoint(place, self._progress[place]) for place in self._places}
         reused = {place: each for place, each in kept.items() if each.checkpoint == checkpoints.get(place)}
         others = {place: each for place, each in checkpoints.items() if place not in reused}
-        heads = self._heads(others)
+        heads = self._heads(others, checkpoints)
         partitions = reused | {
             place: self._open(place, each, heads.get(place)) for place, each in others.items()
         }
@@ -94,23 +96,15 @@ class Recovery:
             )
         return max(first, moved_to)
 
-    def _heads(self, checkpoints: Mapping[Place, Checkpoint]) -> dict[Place, Head]:
+    def _heads(self, wanted: Checkpoints, every: Checkpoints) -> dict[Place, Head]:
         """The snapshots that are intact. Where the disk's copy is not, it is rebuilt from the changelog."""
-        heads, problems = self._load(checkpoints)
+        heads, problems = self._load(wanted)
         for place, problem in problems.items():
             log.warning("%s: the copy on disk is of no use (%s), so the changelog is read.", place, problem)
             self._shelves[place.partition].wipe()
-        if problems:
-            wiped = {place.partition for place in problems}
-            again = {
-                place: each
-                for place, (_, each) in self._progress.items()
-                if each and place.partition in wiped and place not in checkpoints
-            }
-            rebuilt, problems = self._load(
-                again | {p: c for p, c in checkpoints.items() if p.partition in wiped}
-            )
-            heads = {place: head for place, head in heads.items() if place.partition not in wiped} | rebuilt
+        wiped = {place.partition for place in problems}  # Other topics had their snapshots there too.
+        rebuilt, problems = self._load({place: every[place] for place in every if place.partition in wiped})
+        heads = {place: head for place, head in heads.items() if place.partition not in wiped} | rebuilt
         for problem in problems.values():
             if isinstance(problem, DiskError):
                 raise unwritable(self._job.data_dir, problem)
@@ -118,9 +112,7 @@ class Recovery:
             raise KafkaException(KafkaError(KafkaError._OUTDATED, "another worker has taken over"))
         return heads
 
-    def _load(
-        self, checkpoints: Mapping[Place, Checkpoint]
-    ) -> tuple[dict[Place, Head], dict[Place, Exception]]:
+    def _load(self, checkpoints: Checkpoints) -> tuple[dict[Place, Head], dict[Place, Exception]]:
         failures = self._read_news(checkpoints)
         heads: dict[Place, Head] = {}
         problems: dict[Place, Exception] = {}
@@ -136,7 +128,7 @@ class Recovery:
                 problems[place] = problem
         return heads, problems
 
-    def _read_news(self, checkpoints: Mapping[Place, Checkpoint]) -> dict[int, DiskError]:
+    def _read_news(self, checkpoints: Checkpoints) -> dict[int, DiskError]:
         """Bring the disk up to date with as much of the changelog as these checkpoints need."""
         floors: dict[int, int] = {}
         for place, each in checkpoints.items():
@@ -189,7 +181,7 @@ class Recovery:
         if (first := self._inputs[place].start) > replay.start:
             raise DriftnestError(
                 f"{needs} the topic now begins at {first}. The last worker stopped without a snapshot, and "
-                f"those records have expired since. Outputs so far stand. To {afresh}."
+                f"those records have expired since. Outputs so far stand. You can {afresh}."
             )
         if algorithm_version != ALGORITHM_VERSION:
             raise DriftnestError(

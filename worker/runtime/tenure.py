@@ -80,16 +80,15 @@ class Tenure:
         self.trouble: str | None = "recovering its partitions"
         self._ending = self._renewing = False
         self._deadline: asyncio.Timeout | None = None  # of the last commit; None while recovering
-        self._damage: Exception | None = None
+        self._damage: BaseException | None = None
         station.keep_only(places)
         self.task = asyncio.create_task(self._run())
 
     async def end(self, patience: float) -> None:
         """Commit and snapshot, if that can be done in time. Nothing is lost if it cannot."""
         self._ending = True
-        if self._deadline:
-            self.renew(patience)
-        else:
+        self.renew(patience)
+        if not self._deadline:
             self.task.cancel()
         await asyncio.wait([self.task])
 
@@ -101,7 +100,7 @@ class Tenure:
             soon = asyncio.get_running_loop().time() + patience
             self._deadline.reschedule(min(soon, self._deadline.when() or soon))
 
-    def spoil(self, damage: Exception) -> None:
+    def spoil(self, damage: BaseException) -> None:
         """A batch failed half way, so nothing in memory may be committed."""
         self._damage = damage
         self._desk.close()

@@ -25,7 +25,7 @@ class DiskError(Exception):
 class _Options(RocksDBOptions):
     """For large values that are compressed already and seldom read. Faust's allow each partition 2 GB."""
 
-    block_cache_size, write_buffer_size, max_open_files = 2**20, 2**24, 64
+    block_cache_size, write_buffer_size, max_open_files = 2**20, 2**21, 64
 
     def as_options(self) -> Options:
         options = super().as_options()
@@ -33,6 +33,7 @@ class _Options(RocksDBOptions):
         options.set_enable_blob_files(True)  # so that compaction does not copy the values
         options.set_enable_blob_gc(True)
         options.set_min_blob_size(1024)
+        options.set_keep_log_file_num(2)
         return options
 
 
