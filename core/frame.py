@@ -55,6 +55,13 @@ class Frame(State):
     judge: Judge
     history: History
 
+    def grow(self) -> None:
+        """As for any state, but the judge gets just the room that it needs, more or less than before."""
+        super().grow()
+        survey, sizes = self.judge.survey, self.layout.sizes
+        if (survey.signal_room, survey.sample_room) != (sizes["signal"], sizes["sample"]):
+            self.resize(signal=survey.signal_room, sample=survey.sample_room)
+
     @kernel
     def gather(self, values: F64, codes: I64, positional: bool, strict: bool) -> int:
         """Put a point into `values`. Gives 0, a refusal, or UNKNOWN_FEATURE if `strict` and it has one."""

@@ -21,16 +21,17 @@ SMALLEST_RADIUS = 0.1
 
 
 class Cells(State):
-    AXES = {"cell": 8}
+    AXES = {"cell": 8, "sample": SAMPLE}
 
     count: int = 0  # 0 until they are drawn
     sampled: int = 0
     tolerance: float = 1.0  # a point is left out if the `importance` of what it lacks adds up to this
-    sample: F32 = array(SAMPLE, "feature", fill=np.nan)  # recent points, scaled
+    sample: F32 = array("sample", "feature", fill=np.nan)  # recent points, scaled, while they are wanted
     gain: F32 = array("feature")  # place = scaled * gain + offset. The gain is 0 for a feature left out.
     offset: F32 = array("feature")
     importance: F32 = array("feature")  # for telling cells apart: 1 if it cannot be done without
     sites: F32 = array("cell", "feature")
+    alone: U8 = array("cell")  # 1 if no other is near
     radii: F32 = array("cell")  # the spread of one feature
 
     @kernel
@@ -109,9 +110,12 @@ class Cells(State):
         """Work out which points lack too much to be placed. Missing values that are usual are allowed for."""
         sites, importance = self.sites, self.importance
         importance[:] = 0
+        self.alone[:] = 1
         for a in range(self.count):
             for b in range(a):
                 apart = squared_distance(sites[a], sites[b])
+                if apart < (5 * max(self.radii[a], self.radii[b])) ** 2:
+                    self.alone[a] = self.alone[b] = 0
                 spare = max(apart - (CLEAR * (self.radii[a] + self.radii[b]) / 2) ** 2, apart / 10, 1e-12)
                 for feature in range(len(importance)):
                     needed = (sites[a, feature] - sites[b, feature]) ** 2 / spare
@@ -120,6 +124,8 @@ class Cells(State):
         for point in range(SAMPLE):
             lacking += self.loss(self.sample[point])
         self.tolerance = max(1.0, 1.5 * lacking / SAMPLE)
+        if self.tolerance > 1:  # Points are placed by guesswork, so any cell borders on the others.
+            self.alone[:] = 0
 
     @kernel
     def loss(self, row: F32) -> float:

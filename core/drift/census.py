@@ -11,7 +11,7 @@ import numpy as np
 from driftnest.core.compiled import F32, I32, I64, State, array, kernel
 from driftnest.core.drift.cells import Cells
 from driftnest.core.drift.partition import nearest
-from driftnest.core.drift.signals import AMOUNT, LEVEL, SHARE, Signals
+from driftnest.core.drift.signals import AMOUNT, LEVEL, SHARE, Signals, larger, smaller
 
 POINTS, RADIUS, MEANS = range(3)  # places in a block. The means are followed by the spreads.
 GAPS, LENGTHS, SQUARES, ABSENT = range(4)  # sums over a cell's points, of each feature's gap from the site
@@ -68,20 +68,22 @@ class Census(State):
         cell, distance = nearest(place, cells.sites, cells.count)
         self.points += 1
         self.counts[cell] += 1
-        self.candidates[cell] = slot if self.leads[cell] == 0 else self.candidates[cell]
-        self.leads[cell] += 1 if self.candidates[cell] == slot else -1
+        lead, candidate = self.leads[cell], self.candidates[cell]
+        candidate = slot if lead == 0 else candidate
+        self.candidates[cell], self.leads[cell] = candidate, lead + 2 * (candidate == slot) - 1
         site, sums, radius = cells.sites[cell], self.sums[cell], cells.radii[cell]
         gaps, lengths, squares = sums[GAPS], sums[LENGTHS], sums[SQUARES]
-        reach, cut = np.float32(REACH) * radius, False
+        reach, cuts = np.float32(REACH) * radius, np.int32(0)
         for feature in range(len(row)):
             gap = place[feature] - site[feature]
-            cut |= abs(gap) > reach
-            gap = reach if gap > reach else -reach if gap < -reach else gap if gap == gap else np.float32(0)
+            gap = gap if gap == gap else np.float32(0)
+            cuts += np.int32(abs(gap) > reach)
+            gap = larger(smaller(gap, reach), -reach)
             gaps[feature] += gap
             lengths[feature] += abs(gap)
             squares[feature] += gap * gap
-        self.strays += cut or distance > (radius * (math.sqrt(len(row)) + 3.5)) ** 2
-        if cut or not complete:
+        self.strays += (cuts > 0) | (distance > (radius * (math.sqrt(len(row)) + 3.5)) ** 2)
+        if cuts > 0 or not complete:
             for feature in range(len(row)):
                 gap = place[feature] - site[feature]
                 sums[ABSENT, feature] += np.isnan(gap)
@@ -159,8 +161,9 @@ class Census(State):
                 signals.put(first + place, LEVEL, value, 1 / weights, least)
 
     @kernel
-    def learn(self, cells: Cells, width: int) -> None:
+    def learn(self, cells: Cells, signals: Signals, first: int, width: int) -> None:
         """Take the period as normal, and let each cell follow its points if they have clearly left it."""
+        size, borders_moved = block_size(width), False
         for cell in range(cells.count):
             points, usual = self.counts[cell], self.usual[cell]
             if points < 2:
@@ -174,6 +177,11 @@ class Census(State):
                 unbiased = count / (count - 1)
                 usual[GAPS, feature] += rate * (gap_variance * unbiased - usual[GAPS, feature])
                 usual[LENGTHS, feature] += rate * (length_variance * unbiased - usual[LENGTHS, feature])
-                slack = max(usual[GAPS, feature], gap_variance, 0.02) * (0.05 + SLACK * SLACK / count)
-                if gap * gap > slack:
-                    cells.sites[cell, feature] += FOLLOW * (gap - math.copysign(math.sqrt(slack), gap) / 2)
+                variance = max(usual[GAPS, feature], gap_variance, 0.02)
+                if gap * gap > (0.05 + SLACK * SLACK / count) * variance:
+                    cells.sites[cell, feature] += FOLLOW * gap
+                    spread = first + (cell + 1) * size + MEANS + width + feature
+                    signals.loosen(spread, spread + 1)
+                    borders_moved |= not cells.alone[cell]
+        if borders_moved:
+            signals.loosen(first, first + (cells.count + 1) * size)

@@ -2,15 +2,25 @@
 
 import math
 
-import numpy as np
-
 from driftnest.core.compiled import F32, State, array, kernel
-from driftnest.core.drift.signals import AMOUNT, CURVED, GAIN, LEVEL, MUTED, SHARE, Signals, proven
+from driftnest.core.drift.signals import (
+    AMOUNT,
+    CURVED,
+    GAIN,
+    KEPT,
+    LEVEL,
+    MUTED,
+    ONE,
+    SHARE,
+    Signals,
+    Single,
+    larger,
+    proven,
+)
 
 RARITY = 2000.0  # sets the bar for a family of signals, so that it is rarely cleared by chance
-NOTABLE = 2.3  # standard deviations. Anything smaller is left at 0.
+NOTABLE = Single(2.3)  # standard deviations. Anything smaller is left at 0.
 RESTLESS = 2.2  # the inflation from which a family of signals counts as wandering
-UNREST = 8.0  # the inflation given to new cells for each hasty drift, which fades as they age
 # A reading that doubles or halves against the other features needs less evidence than a small shift.
 GROSS_GAIN, GROSS_BAR = 0.66, 2.45
 
@@ -19,6 +29,9 @@ class Evidence(State):
     """Signals below `first_cell` describe whole features. The rest, up to `count`, describe cells."""
 
     sensitivity: float = 1.0
+    habit: float = 1.0  # every score is divided by this
+    dependent: bool = False  # points resemble their neighbours in the stream
+    restless: bool = False  # that, or most signals wander
     first_cell: int = 0
     count: int = 0
     bar: float = 0.0
@@ -28,9 +41,7 @@ class Evidence(State):
     cell_floor: float = 1.0
     share_floor: float = 1.0
     gain_floor: float = 1.0
-    unrest: int = 0  # sustained drifts in a row that came soon after the one before
-    deviations: F32 = array("signal")  # from the last `weigh`, in standard deviations
-    scores: F32 = array("signal")  # the same over the bar: 1 or more is drift
+    scores: F32 = array("signal")  # from the last `weigh`: 1 or more is drift
 
     @kernel
     def prepare(self, signals: Signals, first_cell: int, count: int, cells: int) -> None:
@@ -44,34 +55,32 @@ class Evidence(State):
         self.gain_floor = common_inflation(signals, GAIN, 0, first_cell) / 2
         shares = max(common_inflation(signals, SHARE, first_cell, count), self.feature_floor)
         self.share_floor = max(shares if shares >= RESTLESS else 1.0, math.sqrt(self.cell_floor))
+        self.restless = self.dependent or max(self.cell_floor, self.share_floor) >= RESTLESS
         self.gross_bar = math.sqrt(GROSS_BAR**2 + 2 * math.log(max(first_cell / 18, 1))) / ease
 
     @kernel
     def weigh(self, signals: Signals, rows: int, reference: int) -> float:
         """Score every signal's mean over `rows` against one row of the reference. Gives the best score."""
         values, weights, levels = signals.values, signals.weights, signals.levels[reference]
-        inflations, doubt = signals.inflations[reference], signals.doubts[reference]
-        gaps, totals = self.deviations, self.scores
-        gaps[:] = 0
-        totals[:] = 0
-        for row in range(len(values)):
-            if rows >> row & 1:
-                for signal in range(self.count):
-                    gaps[signal] += weights[row, signal] * (values[row, signal] - levels[signal])
-                    totals[signal] += weights[row, signal]
+        inflations, doubts, scores = signals.inflations[reference], signals.doubts[reference], self.scores
+        for signal in range(self.count):  # A quick pass over all, for the few that are worth scoring.
+            gap = total = Single(0)
+            for row in range(KEPT):
+                weight = weights[row, signal] * Single(rows >> row & 1)
+                gap, total = gap + weight * (values[row, signal] - levels[signal]), total + weight
+            variance = (ONE / total + doubts[signal]) * larger(inflations[signal] * Single(0.5), ONE)
+            scores[signal] = (gap / total) * (gap / total) > NOTABLE * NOTABLE * variance
         best = 0.0
         for signal in range(self.count):
-            gap, total = np.float64(gaps[signal]), np.float64(totals[signal])
-            gaps[signal] = totals[signal] = 0
-            least_variance = total * (1 + total * doubt[signal]) * max(1, inflations[signal] / 2)
-            if gap * gap > NOTABLE * NOTABLE * least_variance and signals.lessons[signal] > reference + 1:
-                best = max(best, self.score(signals, signal, rows, reference))
+            if scores[signal] > 0:
+                scores[signal] = self.score(signals, signal, rows, reference)
+                best = max(best, scores[signal])
         return best
 
     @kernel
     def score(self, signals: Signals, signal: int, rows: int, reference: int) -> float:
         kind, before = signals.kinds[signal], signals.levels[reference, signal]
-        if kind == MUTED:
+        if kind == MUTED or signals.lessons[signal] - 1 - reference < (3 if kind >= CURVED else 1):
             return 0.0
         after, noise, periods = signals.mean(signal, rows)
         lessons, doubt = signals.lessons[signal] - 1 - reference, signals.doubts[reference, signal]
@@ -87,9 +96,7 @@ class Evidence(State):
         score = deviation / (self.share_bar if kind == SHARE else self.bar)
         if kind == GAIN:
             score = max(score, min(deviation / self.gross_bar, change / GROSS_GAIN))
-        score = min(score, change / max(signals.least[signal], 1e-20))
-        self.deviations[signal], self.scores[signal] = math.copysign(deviation, after - before), score
-        return score
+        return min(score, change / max(signals.least[signal], 1e-20)) / self.habit
 
     @kernel
     def inflation(self, signals: Signals, signal: int, reference: int) -> float:
@@ -100,8 +107,11 @@ class Evidence(State):
         else:
             floor = self.share_floor if kind == SHARE else self.cell_floor
             floor = max(floor, self.cell_floor) if signal == self.first_cell else floor  # the strays
-            floor += UNREST * self.unrest / lessons
-        return max(floor, proven(signals.inflations[reference, signal], lessons))
+            floor = max(floor, self.feature_floor * 2 / max(lessons, 2))
+        measured = signals.inflations[reference, signal]
+        if self.dependent and kind < CURVED:  # What a few periods show is then more likely too low.
+            return max(floor + min(floor - 1, 1), float(measured) * (1 + 12 / (lessons + 4)))
+        return max(floor, float(proven(measured, lessons)))
 
     @kernel
     def dose(

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftnest.core.batch import NO_TIME
-from driftnest.core.drift.findings import Findings, Lead, find
+from driftnest.core.drift.findings import find
 from driftnest.core.drift.gaps import REPORTING, RESUMED, SILENT, STOPPED, Gaps
 from driftnest.core.drift.judge import Judge
+from driftnest.core.drift.readings import Findings, Lead
 from driftnest.core.drift.shares import Shares, differ
 from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY
 from driftnest.core.events import ClusterChange, DriftEvent, DriftEventType, FeatureChange, Moment
@@ -17,7 +18,10 @@ from driftnest.core.scaling import Scaler
 
 _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
     SUSPECTED: ("drift.suspected", "Possible drift: {lead} since {since}{rest}."),
-    TEMPORARY: ("drift.temporary", "Back to normal after a passing change on {since}, when {lead}{rest}."),
+    TEMPORARY: (
+        "drift.temporary",
+        "Back to normal after a passing change from {since}, in which {lead}{rest}.",
+    ),
     SUSTAINED: ("drift.sustained", "{lead} since {since}{rest}."),
 }
 
@@ -34,12 +38,12 @@ def explain(
 def _drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> DriftEvent:
     findings, since = find(judge, scaler), _moment(judge.since_offset, judge.since_time)
     clusters = _cluster_changes(judge.shares, findings)
-    reverts = None
+    clauses, undone = _further_clauses(findings, clusters), None
     if judge.news == SUSTAINED:
-        reverts = judge.precedents.settle(judge.episode, findings.change, findings.weights)
-    clauses = _share_clauses(clusters, findings.strays)
-    if reverts is not None:
-        clauses.append(f"this undoes the drift of episode {reverts}")
+        origin = (judge.episode, judge.since_offset, judge.since_time)
+        undone = judge.precedents.settle(origin, findings.change, findings.spreads)
+    if undone:
+        clauses.append(f"this undoes the drift of {when(_moment(*undone[1:]))}")
     event_type, sentence = _VERDICTS[judge.news]
     rest = "".join(f"; {clause}" for clause in clauses)
     return DriftEvent(
@@ -54,13 +58,13 @@ def _drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment)
             FeatureChange(names[each], float(findings.before[each]), float(findings.after[each]))
             for each in findings.most_changed()
         ),
-        reverts=reverts,
+        reverts=undone[0] if undone else None,
     )
 
 
 def _causes(shares: Shares, findings: Findings) -> tuple[str, ...]:
     if not shares.by_thresholds:
-        return tuple(findings.causes or ["feature_level"])
+        return findings.causes or ("feature_level",)
     rule = "outliers" if shares.during[NO_CLUSTER] > shares.outlier_threshold else "cluster_share"
     return tuple(dict.fromkeys([rule, *findings.causes]))
 
@@ -75,7 +79,7 @@ def _cluster_changes(shares: Shares, findings: Findings) -> tuple[ClusterChange,
     changes = [
         ClusterChange(cluster, "gained" if after > before else "lost", before, after)
         for cluster, before, after in known
-        if differ.py_func(before, after, shares.points, shares.periods)
+        if differ(before, after, shares.points, shares.periods)
     ]
     changes += [ClusterChange(row[0], "moved", *row[1:]) for row in known if row[0] in findings.moved]
     return tuple(changes)
@@ -89,8 +93,12 @@ def _lead_clause(lead: Lead, names: Sequence[str]) -> str:
     )
 
 
-def _share_clauses(clusters: Sequence[ClusterChange], strays: float) -> list[str]:
-    clauses = [
+def _further_clauses(findings: Findings, clusters: Sequence[ClusterChange]) -> list[str]:
+    gain, strays = findings.lead.gain, findings.strays
+    clauses = (
+        [] if gain is None else [f"allowing for the other features, it reads {gain:.2g} times its usual"]
+    )
+    clauses += [
         f"cluster {each.cluster} {'grew' if each.change == 'gained' else 'shrank'} "
         f"from {each.share_before:.0%} to {each.share_after:.0%} of points"
         for each in clusters[:1]

@@ -19,6 +19,7 @@ LEAST_SHIFT = 0.25  # standard deviations
 
 
 class Features(State):
+    related: bool = False  # whether any relation was judged in this period
     extremes: F32 = array(
         2, DEPTH, "feature", fill=-np.inf
     )  # this period's highest values, then negated lowest
@@ -57,9 +58,15 @@ class Features(State):
                 self.extremes[side, rank, feature] += shift[feature] * (1 - 2 * side)
 
     @kernel
-    def report(self, signals: Signals, ledger: Ledger, scaler: Scaler, width: int, steady: bool) -> None:
-        """Put the period's signals, and start the next. `steady` cells leave little for these to judge."""
+    def report(
+        self, signals: Signals, ledger: Ledger, scaler: Scaler, width: int, steady: bool, restless: bool
+    ) -> None:
+        """Put the period's signals, and start the next.
+
+        Cells that are `steady` see spreads better. Relations say more only where cells are `restless`.
+        """
         self.relations.steps[:] = 0
+        self.related = False
         for feature in range(width):
             count, mean, variance = self.summarise(ledger, feature)
             usual = self.usual_count[feature]
@@ -75,14 +82,15 @@ class Features(State):
             finest = 1e-8 * (1 + mean * mean)
             # Pulling in the extremes narrows a sample, but does not make its mean surer.
             noise = (max(variance / 2, typical) + finest) * count / (count - 2 * (DEPTH - 1)) ** 2
-            signals.put(first + MEAN, LEVEL, mean, noise, LEAST_SHIFT * math.sqrt(typical))
+            least = LEAST_SHIFT * (2 if is_judged(signals, first, restless) else 1)
+            signals.put(first + MEAN, LEVEL, mean, noise, least * math.sqrt(typical))
             log_spread = math.log(variance + 1e-4 * self.widest[feature] + finest) / 2 - math.log(gain)
-            judged = is_judged(signals, first, SPREAD, steady)
+            judged = is_judged(signals, first, not steady)
             signals.put(first + SPREAD, CURVED if judged else MUTED, log_spread, 4 / count, math.log(2))
-            self.take_steps(feature, mean, math.sqrt(max(typical, variance / 100) + finest), scaler)
+            self.take_steps(feature, mean, scaler)
         for feature in range(width):
             if not np.isnan(self.variance[feature]):
-                self.put_relation(signals, feature, steady)
+                self.put_relation(signals, feature, restless)
         self.extremes[:] = -np.inf
 
     @kernel
@@ -103,8 +111,12 @@ class Features(State):
         return count, total / count, max(squares / count - (total / count) ** 2, 0.0)
 
     @kernel
-    def take_steps(self, feature: int, mean: float, spread: float, scaler: Scaler) -> None:
-        """Note how far the mean and the extremes have moved: by ratio, or else in standard deviations."""
+    def take_steps(self, feature: int, mean: float, scaler: Scaler) -> None:
+        """Note how far the mean and the extremes have moved: by ratio, or else in standard deviations.
+
+        Nothing here depends on this period but the values, so the steps of a blip and its end cancel.
+        """
+        spread = math.sqrt(self.usual_variance[feature] + 1e-4)
         gain, origin, last = scaler.gain[feature], scaler.origin[feature], self.last[feature]
         mean = mean / gain + origin
         low = origin - self.extremes[1, DEPTH - 1, feature] / gain
@@ -114,8 +126,8 @@ class Features(State):
             steps[MEAN] = (mean - last[MEAN]) * gain / spread
             steps[LOW] = (low - last[LOW]) * gain / spread - steps[MEAN]
             steps[HIGH] = (high - last[HIGH]) * gain / spread - steps[MEAN]
-        elif max(mean, last[MEAN]) > 0 and not np.isnan(last[MEAN]):
-            floor = 1e-3 * max(mean, last[MEAN])
+        elif not np.isnan(last[MEAN]):
+            floor = 1e-3 * spread / gain
             now, then = max(mean, floor), max(last[MEAN], floor)
             steps[MEAN] = math.log(now / then)
             steps[LOW] = math.log(max(low / now, 0.01) / max(last[LOW] / then, 0.01))
@@ -123,17 +135,18 @@ class Features(State):
         last[MEAN], last[LOW], last[HIGH] = mean, low, high
 
     @kernel
-    def put_relation(self, signals: Signals, feature: int, steady: bool) -> None:
+    def put_relation(self, signals: Signals, feature: int, restless: bool) -> None:
         """Its noise is not known in advance, so it is given next to none, and the rest is learned."""
         first, signed = PER_FEATURE * feature, self.signed[feature]
         self.balance[feature] += self.relations.unexplained(feature)
-        judged = is_judged(signals, first, RELATION, steady)
+        judged = is_judged(signals, first, restless)
+        self.related |= judged
         kind = MUTED if not judged else CURVED if signed else GAIN
-        signals.put(first + RELATION, kind, self.balance[feature], 1e-6, 2 * LEAST_SHIFT if signed else 0.1)
+        signals.put(first + RELATION, kind, self.balance[feature], 1e-6, 2 * LEAST_SHIFT if signed else 0.15)
 
     @kernel
     def single_out(self, signals: Signals, width: int) -> None:
-        """Mark the features that wander far more than most. They would make cells of a steady stream restless."""
+        """Mark the features that wander far more than most, and would unsettle the cells."""
         known = steadiness = 0.0
         for feature in range(width):
             if signals.lessons[PER_FEATURE * feature] > 1:
@@ -162,10 +175,10 @@ class Features(State):
                 signals.forget(PER_FEATURE * feature + RELATION, PER_FEATURE * (feature + 1))
         if not afresh:
             self.single_out(signals, width)
-            self.relations.learn(width)
+            self.relations.learn(width, self.related or signals.lessons[MEAN] < 4)
 
 
 @kernel
-def is_judged(signals: Signals, first: int, which: int, steady: bool) -> bool:
-    """Whether a spread or relation counts. Steady cells say more, unless the feature itself wanders."""
-    return signals.lessons[first + which] > 3 and (not steady or signals.inflations[0, first] > WANDERS)
+def is_judged(signals: Signals, first: int, wanted: bool) -> bool:
+    """Whether a spread or relation counts. One that is not `wanted` does only if the feature wanders."""
+    return wanted or signals.inflations[0, first] > WANDERS

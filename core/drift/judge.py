@@ -17,7 +17,7 @@ from driftnest.core.settings import ModelSettings
 
 STRIKES = 3
 LAST_CHANCE = 5  # an episode's last period, reached only when the fourth left it in doubt
-HASTY = 12  # calm periods. A sustained drift after fewer suggests that the stream is never still.
+BACK_TO_BACK, HABIT_GROWTH, HABIT_FADING = 4, 1.7, 0.985
 CONVINCING = 1.1  # the score that a whole episode needs, to be sustained
 PRESENT = 0.4  # the dose at which a change counts as still there
 
@@ -26,6 +26,7 @@ class Judge(State):
     age: int = 0  # periods in the open episode
     calm: int = 0  # periods since the last verdict
     news: int = CALM  # a verdict that Python has yet to tell
+    habit: float = 1.0
     episode: int = 0
     strength: float = 0.0  # the best score that two or more of its periods have had together
     since_offset: int = 0
@@ -46,7 +47,7 @@ class Judge(State):
     def observe(self, row: F32, complete: bool, slot: int, period: float) -> None:
         """See a scaled point and the slot the engine gave it. `period` is in points."""
         self.survey.observe(row, complete, slot, period)
-        if self.age == 0 and self.survey.is_behind():
+        if self.survey.is_behind():
             yield_to_python(self)
 
     @kernel
@@ -60,6 +61,8 @@ class Judge(State):
         verdict = self.follow(ledger, roster) if self.age > 0 else self.suspect(ledger, roster)
         if verdict == CALM:
             self.calm += 1
+            self.habit = max(self.habit * (HABIT_FADING if self.evidence.habit > 1 else 0.9), 1.0)
+            self.apply_habit()
             survey.learn(roster)
             self.shares.learn(ledger, roster)
         elif verdict != UNSETTLED:
@@ -84,11 +87,13 @@ class Judge(State):
                     best, periods = score, window
         if periods == 0:
             return CALM
-        signals.copy_reference(periods - 1, 0, self.evidence.count)
+        signals.rewind(periods - 1, self.evidence.count)
         self.age, self.shown = periods, latest(periods)
         self.strength = best if periods > 1 else 0.0
         self.since_offset, self.since_time = self.starts[periods - 1, 0], self.starts[periods - 1, 1]
-        self.survey.cells.sampled = 0
+        self.survey.cells.sampled, self.survey.doubted = 0, True
+        if self.calm < BACK_TO_BACK and self.episode > 0:
+            self.habit *= HABIT_GROWTH
         self.note(ledger, roster)
         return SUSPECTED
 
@@ -117,8 +122,9 @@ class Judge(State):
         """This period's dose of the change, and what follows from it."""
         signals, evidence, age = self.survey.signals, self.evidence, self.age
         whole = latest(min(age, KEPT))
-        self.strength = max(self.strength, evidence.weigh(signals, whole, 0))
-        convincing = self.strength >= CONVINCING
+        score = evidence.weigh(signals, whole, 0)
+        self.strength = max(self.strength, score)
+        convincing = self.strength >= CONVINCING and score >= 0.95
         past = whole - 1
         bar = 0.85 * min(evidence.weigh(signals, past, 0), 1.2) + 1e-6
         dose, if_gone, _ = evidence.dose(signals, past, 0, bar, False)
@@ -140,6 +146,12 @@ class Judge(State):
         return min(last, middle) > 0.5 + if_gone and first + last - 1.5 * middle > 1.5 * noise
 
     @kernel
+    def apply_habit(self) -> None:
+        """A stream that goes from one episode straight into the next is always like that: ask more of it."""
+        self.evidence.habit = max(self.habit / HABIT_GROWTH**2, 1.0)
+        self.survey.resting = self.evidence.habit > HABIT_GROWTH and not self.shares.by_thresholds
+
+    @kernel
     def note(self, ledger: Ledger, roster: Roster) -> None:
         self.shares.note(ledger, roster)
         self.survey.note()
@@ -150,14 +162,13 @@ class Judge(State):
         if self.news == SUSTAINED:
             self.survey.start_afresh()
             self.shares.periods = 0
-            self.evidence.unrest = min(self.evidence.unrest + 1, 4) if self.calm < HASTY else 0
         elif self.news == TEMPORARY:
             self.survey.resume(min(self.age, KEPT))
         if self.news in (SUSTAINED, TEMPORARY):
-            self.age, self.calm = 0, 1
+            self.age, self.calm, self.survey.doubted = 0, 1, False
+            self.apply_habit()
         self.news = CALM
-        if self.age == 0 and self.survey.is_behind():
-            self.survey.catch_up(scaler.grain)
+        self.survey.catch_up(scaler.grain)
 
 
 @kernel

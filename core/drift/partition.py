@@ -62,7 +62,7 @@ def nearest(point: F32, centres: F32, count: int) -> tuple[int, float]:
     for index in range(count):
         distance = squared_distance(point, centres[index])
         best = index if distance < shortest else best
-        shortest = min(shortest, distance)
+        shortest = distance if distance < shortest else shortest
     return best, shortest
 
 

@@ -2,41 +2,49 @@
 
 import numpy as np
 
+from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import F64, I64, State, array
 
+# The rows of a change, by feature: its shift in the user's units, the logarithm of its widening, and
+# the logarithm of its gain against the other features.
+SHIFT, WIDENING, UNEXPLAINED = range(3)
 KEPT = 4
-LIKENESS = 0.5  # what may be left of two changes, as a part of the larger, for one to undo the other
+LEFT_OVER = 0.5  # what may remain of two changes, as a part of the larger, for one to undo the other
+
+Origin = tuple[int, int, int]  # an episode, and the offset and time since which it ran
 
 
 class Precedents(State):
-    """A change is each feature's shift and widening, in the user's units, and its change of relation."""
-
-    episodes: I64 = array(KEPT, fill=-1)  # the latest first
+    count: int = 0
+    origins: I64 = array(KEPT, 3, fill=NO_TIME)  # the latest first
     changes: F64 = array(KEPT, 3, "feature")
 
-    def settle(self, episode: int, change: F64, weights: F64) -> int | None:
-        """Record a change, and give the episode it undoes: alone, or with all that came after it.
+    def settle(self, origin: Origin, change: F64, spreads: F64) -> Origin | None:
+        """Record a change, or give the one that it undoes: alone, or with all that came after it.
 
-        `weights` make the parts of a change comparable. What has been undone is forgotten.
+        `spreads` make shifts comparable. What has been undone is forgotten.
         """
-        unjudged = ((0, 0), (0, self.changes.shape[2] - change.shape[1]))  # features that joined meanwhile
-        change, weights = np.pad(change, unjudged), np.pad(weights, unjudged)
-        known = int((self.episodes >= 0).sum())
-        earlier = self.changes[:known]
+        width, count = len(spreads), self.count
+        scales = np.ones_like(change)
+        scales[SHIFT] = spreads
+        earlier, latest = self.changes[:count, :, :width] / scales, change / scales
         for index, (alone, together) in enumerate(zip(earlier, earlier.cumsum(axis=0), strict=True)):
             for undone, first in ((alone, index), (together, 0)):
-                if _cancel(undone * weights, change * weights):
-                    reverted = int(self.episodes[index])
-                    self._keep([row for row in range(known) if not first <= row <= index])
-                    return reverted
-        self._keep([0, *range(min(known, KEPT - 1))])
-        self.episodes[0], self.changes[0] = episode, change
+                if _cancel(undone, latest):
+                    episode, offset, time = self.origins[index].tolist()
+                    self._keep([row for row in range(count) if not first <= row <= index])
+                    return episode, offset, time
+        self._keep([0, *range(min(count, KEPT - 1))])
+        self.origins[0], self.changes[0, :, :width] = origin, change
         return None
 
     def _keep(self, rows: list[int]) -> None:
-        self.episodes[: len(rows)], self.changes[: len(rows)] = self.episodes[rows], self.changes[rows]
-        self.episodes[len(rows) :] = -1
+        self.count = count = len(rows)
+        self.origins[:count], self.changes[:count] = self.origins[rows], self.changes[rows]
 
 
 def _cancel(a: F64, b: F64) -> bool:
-    return bool(np.linalg.norm(a + b) < LIKENESS * max(np.linalg.norm(a), np.linalg.norm(b)))
+    """Whether they cancel in some row, and both add up in none."""
+    first, second, left = ((each * each).sum(axis=1) for each in (a, b, a + b))
+    larger = np.maximum(first, second)
+    return bool((left < LEFT_OVER**2 * larger).any() and not (left > 1.5 * larger).any())

@@ -7,6 +7,8 @@ the steps of its neighbours and of its own shape, and what is left over is added
 
 import math
 
+import numpy as np
+
 from driftnest.core.compiled import F32, State, array, kernel
 
 MEAN, LOW, HIGH = range(3)  # a step in the mean, and in how far each extreme lies from it
@@ -38,10 +40,10 @@ class Relations(State):
         return rest
 
     @kernel
-    def learn(self, width: int) -> None:
-        """Take this period's steps as normal."""
+    def learn(self, width: int, needed: bool) -> None:
+        """Take this period's steps as normal. Slopes that are not `needed` are seldom brought up to date."""
         self.periods += 1
-        steps, rate = self.steps, 1 / min(self.periods, MEMORY)
+        steps, rate = self.steps, np.float32(1 / min(self.periods, MEMORY))
         for feature in range(width):
             usual = self.moments[feature, MEAN, feature % GROUP]
             if self.periods > 4 and steps[feature, MEAN] ** 2 > 9 * usual > 0:
@@ -56,8 +58,9 @@ class Relations(State):
                     moments[term] += rate * (step * steps[first + term, MEAN] - moments[term])
                 for term in range(GROUP, TERMS):
                     moments[term] += rate * (step * steps[feature, LOW + term - GROUP] - moments[term])
+        every = REFIT_EVERY if needed else MEMORY
         for feature in range(width):
-            if self.periods < MEMORY or (self.periods + feature) % REFIT_EVERY == 0:
+            if (needed and self.periods < MEMORY) or (self.periods + feature) % every == 0:
                 self.refit(feature)
 
     @kernel

@@ -61,7 +61,7 @@ class Shares(State):
             return True
         for slot in range(1, len(self.usual) if roster.changes == self.roster_changes else 0):
             before, after = self.usual[slot], share_of(ledger, slot)
-            if abs(after - before) > self.share_threshold * before and differ(
+            if abs(after - before) > self.share_threshold * before and _differ(
                 before, after, labelled, self.periods
             ):
                 return True
@@ -74,8 +74,10 @@ def share_of(ledger: Ledger, slot: int) -> float:
     return count / max(ledger.points - ledger.unready, 1)
 
 
-@kernel
 def differ(before: float, after: float, points: int, periods: int) -> bool:
     """Whether a share of one period's points is too far from that of some earlier periods to be chance."""
     middle = (before + after) / 2
     return (after - before) ** 2 > BEYOND_CHANCE**2 * middle * (1 - middle) * (1 + 1 / periods) / points
+
+
+_differ = kernel(differ)  # Python calls the plain function, so that the first drift compiles nothing.

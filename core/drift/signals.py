@@ -5,8 +5,6 @@ times that it has really varied from one calm period to the next: near 1 for ind
 in the tens for weather. The last few periods are kept, so that a small change can add up.
 """
 
-import math
-
 import numpy as np
 
 from driftnest.core.compiled import F32, U8, State, array, kernel
@@ -19,14 +17,20 @@ MUTED = 5  # learned from, but never drift
 
 KEPT = 4  # periods, in rows. Row 0 is the latest, and a set of rows is a bit mask.
 LONGEST_WINDOW = 3
-MEMORY = 40  # periods over which normal variation is learned
-YOUTH = 16
-SLOWEST, FASTEST = 1 / 16, 1 / 2  # how fast a reference follows a steady signal, and a wandering one
-CLIP = 3.0  # a period teaches no more than one this many standard deviations out
+
+Single = np.float32
+ONE = Single(1)
+MEMORY, YOUTH = Single(40), Single(16)  # periods over which normal variation is learned
+SLOWEST, FASTEST = (
+    Single(1 / 16),
+    Single(1 / 2),
+)  # how fast a level follows a steady signal, and a wandering one
+CLIP = Single(3)  # a period teaches no more than one this many standard deviations out
+TRIFLING = Single(0.01)
 
 
 class Signals(State):
-    AXES = {"signal": 8}
+    AXES = {"signal": 0}
 
     kinds: U8 = array("signal")
     least: F32 = array("signal")  # the smallest change that matters
@@ -61,6 +65,15 @@ class Signals(State):
                 self.levels[row, signal] = self.inflations[row, signal] = self.doubts[row, signal] = 0
 
     @kernel
+    def loosen(self, start: int, stop: int) -> None:
+        """These signals are measured a little differently from now on, so their levels are in doubt."""
+        for signal in range(start, stop):
+            weight = self.weights[0, signal]
+            for row in range(LONGEST_WINDOW):
+                doubt = self.doubts[row, signal]
+                self.doubts[row, signal] = max(doubt, 2 / weight) if weight > 0 else doubt
+
+    @kernel
     def rescale(self, signal: int, factor: float, shift: float) -> None:
         for row in range(KEPT):
             self.values[row, signal] = self.values[row, signal] * factor + shift
@@ -76,6 +89,14 @@ class Signals(State):
             self.copy_reference(row - 1, row, count)
 
     @kernel
+    def rewind(self, periods: int, count: int) -> None:
+        """Take the last few periods out of the reference again."""
+        self.copy_reference(periods, 0, count)
+        for signal in range(count):
+            for row in range(1, periods + 1):
+                self.lessons[signal] -= self.weights[row, signal] > 0 and self.lessons[signal] > 0
+
+    @kernel
     def copy_reference(self, source: int, target: int, count: int) -> None:
         copy(self.levels[source], self.levels[target], count)
         copy(self.inflations[source], self.inflations[target], count)
@@ -84,32 +105,35 @@ class Signals(State):
     @kernel
     def learn(self, row: int, count: int, trusted: bool) -> None:
         """Take a period into the reference. One that is not trusted moves only wandering levels."""
-        values, weights = self.values[row], self.weights[row]
-        levels, inflations, doubt, lessons = self.levels[0], self.inflations[0], self.doubts[0], self.lessons
+        values, weights, least = self.values[row], self.weights[row], self.least
+        levels, inflations, doubts, lessons = self.levels[0], self.inflations[0], self.doubts[0], self.lessons
+        # No branches, and float32 throughout, so that this runs on many signals at once.
         for signal in range(count):
-            if weights[signal] == 0:
-                continue
-            noise, seen = 1 / weights[signal], lessons[signal]
-            if seen == 0:
-                levels[signal], doubt[signal], lessons[signal] = values[signal], noise, 1
-                continue
-            expected, step = noise + doubt[signal], values[signal] - levels[signal]
-            if seen > 2 or not trusted:
-                limit = CLIP * CLIP * expected * max(inflations[signal], 1)
-                if step * step > limit:
-                    step = math.copysign(min(abs(step), max(math.sqrt(limit), self.least[signal])), step)
-            if seen < YOUTH and 100 * step * step < inflations[signal] * expected:
-                inflations[signal] /= 2  # An early upset could not be clipped, so it must wear off quickly.
-            inflations[signal] += (step * step / expected - inflations[signal]) / seen
-            lessons[signal] = min(seen + 1, MEMORY)
-            rate = FASTEST * (1 - 1 / proven(inflations[signal], seen))
-            if trusted:
-                # Where noise is far below any change that matters, a short memory costs nothing, and creep
-                # does not pile up. A period far noisier than the rest counts for less.
-                brisk = min(max(self.least[signal] ** 2 / (40 * noise), SLOWEST), FASTEST)
-                rate = max(rate, doubt[signal] / expected, brisk * min(1, 64 * doubt[signal] / noise))
-            levels[signal] += rate * step
-            doubt[signal] = (1 - rate) ** 2 * doubt[signal] + rate * rate * noise
+            weight, seen, inflation, doubt = (
+                weights[signal],
+                lessons[signal],
+                inflations[signal],
+                doubts[signal],
+            )
+            noise, step = ONE / weight, values[signal] - levels[signal]
+            expected, present, known = noise + doubt, weight > 0, (weight > 0) & (seen > 0)
+            limit = larger(np.sqrt(CLIP * CLIP * expected * larger(inflation, ONE)), least[signal])
+            step = larger(-limit, smaller(step, limit)) if (seen > 2) | (not trusted) else step
+            surprise = step * step / expected
+            # An upset in the first periods could not be clipped, so it must wear off quickly.
+            revised = inflation * FASTEST if (seen < YOUTH) & (surprise < inflation * TRIFLING) else inflation
+            revised += (surprise - revised) / (seen if trusted else larger(seen, YOUTH))
+            rate = FASTEST - FASTEST / proven(revised, seen)
+            rate = larger(rate, steady_rate(weight, doubt, least[signal])) if trusted else rate
+            rate *= smaller(
+                Single(64) * doubt * weight, ONE
+            )  # A period far noisier than the rest says little.
+            first = values[signal] if present else levels[signal]
+            levels[signal] = levels[signal] + rate * step if known else first
+            inflations[signal] = revised if known else inflation
+            first = noise if present else doubt
+            doubts[signal] = (ONE - rate) * (ONE - rate) * doubt + rate * rate * noise if known else first
+            lessons[signal] = smaller(seen + ONE, MEMORY) if present else seen
 
     @kernel
     def restart(self, count: int) -> None:
@@ -136,9 +160,31 @@ class Signals(State):
 
 
 @kernel
-def proven(inflation: float, lessons: float) -> float:
+def steady_rate(weight: Single, doubt: Single, least: Single) -> Single:
+    """How fast the level of a signal that does not wander follows it.
+
+    Where noise is far below any change that matters, a short memory costs nothing, and creep does not
+    pile up. A young level is a plain mean.
+    """
+    brisk = smaller(larger(least * least * weight / Single(40), SLOWEST), FASTEST)
+    trust = doubt * weight
+    return larger(trust / (ONE + trust), brisk)
+
+
+@kernel
+def proven(inflation: Single, lessons: Single) -> Single:
     """The part of a measured inflation that is unlikely to be chance."""
-    return max(1.0, inflation - 2 / math.sqrt(lessons))
+    return larger(inflation - Single(2) / np.sqrt(lessons), ONE)
+
+
+@kernel
+def larger(a: Single, b: Single) -> Single:
+    return a if a > b else b
+
+
+@kernel
+def smaller(a: Single, b: Single) -> Single:
+    return a if a < b else b
 
 
 @kernel

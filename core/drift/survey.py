@@ -2,10 +2,11 @@
 
 import math
 
-from driftnest.core.compiled import F32, I64, State, array, kernel, reserve
+from driftnest.core.compiled import F32, I64, State, array, kernel
 from driftnest.core.drift.cells import SAMPLE, Cells
 from driftnest.core.drift.census import POINTS, Census, block_size
-from driftnest.core.drift.evidence import RESTLESS, Evidence
+from driftnest.core.drift.dependence import Dependence
+from driftnest.core.drift.evidence import Evidence
 from driftnest.core.drift.features import PER_FEATURE, Features
 from driftnest.core.drift.partition import GOLDEN
 from driftnest.core.drift.signals import Signals
@@ -21,9 +22,14 @@ MORE_STRAYS = 0.03  # than when they had settled, at which old cells are drawn a
 
 class Survey(State):
     width: int = 0  # features that have signals
+    # The sizes that the frame must give these axes before the next point.
+    signal_room: int = 0
+    sample_room: int = SAMPLE
     seen: int = 0  # points in this period
     turn: float = 0.0  # spreads the chosen points evenly, without locking on to a cycle
     redraw: bool = True
+    doubted: bool = False  # an episode is open, so new cells may soon be wanted
+    resting: bool = False  # no cells are drawn
     age: int = 0
     misfits: int = 0  # calm periods in a row with other features than the cells were drawn from
     settled_strays: float = 0.0
@@ -33,6 +39,7 @@ class Survey(State):
     features: Features
     cells: Cells
     census: Census
+    dependence: Dependence
 
     @kernel
     def first_cell(self) -> int:
@@ -46,17 +53,32 @@ class Survey(State):
 
     @kernel
     def is_behind(self) -> bool:
-        return self.width < len(self.beyond) or (self.redraw and self.cells.sampled >= SAMPLE)
+        return self.is_due() or self.sample_wanted() != len(self.cells.sample)
+
+    @kernel
+    def is_due(self) -> bool:
+        """Whether there are new features to take on or cells to draw. Neither is done in an episode."""
+        return not self.doubted and (self.width < len(self.beyond) or (self.redraw and self.can_draw()))
+
+    @kernel
+    def can_draw(self) -> bool:
+        return self.cells.sampled >= SAMPLE and not self.resting
+
+    @kernel
+    def sample_wanted(self) -> int:
+        return SAMPLE if (self.redraw or self.doubted) and not self.resting else 0
 
     @kernel
     def catch_up(self, grain: F32) -> None:
-        """Take on new features, and draw cells if there is a sample to draw them from."""
-        self.drop_cells()
-        self.width = len(self.beyond)
-        if self.cells.sampled >= SAMPLE and self.cells.draw(grain, self.features.astray):
-            self.census.start(self.cells)
-            self.redraw, self.age, self.misfits = False, 0, 0
-        reserve(self.signals, "signal", self.count())
+        if self.is_due():
+            self.drop_cells()
+            self.width = len(self.beyond)
+            if self.can_draw() and self.cells.draw(grain, self.features.astray):
+                self.census.start(self.cells)
+                self.redraw, self.age, self.misfits = False, 0, 0
+        self.signal_room, self.sample_room = self.count(), self.sample_wanted()
+        if self.sample_room == 0:
+            self.cells.sampled = 0
 
     @kernel
     def drop_cells(self) -> None:
@@ -67,10 +89,11 @@ class Survey(State):
     @kernel
     def observe(self, row: F32, complete: bool, slot: int, period: float) -> None:
         self.features.observe(row)
+        self.dependence.observe(row)
         self.seen += 1
         self.turn += GOLDEN - (self.turn + GOLDEN >= 1)
         place = self.turn * max(period, self.seen)
-        if place < SAMPLE:
+        if place < SAMPLE and len(self.cells.sample) > 0:
             self.cells.keep(row)
         if place < MOST_POINTS and self.cells.count > 0:
             self.census.add(self.cells, row, complete, slot)
@@ -87,12 +110,13 @@ class Survey(State):
         """Put the period's signals, and prepare `evidence` to weigh them."""
         signals, cells = self.signals, self.cells
         signals.advance(self.count())
+        evidence.dependent = self.dependence.is_clear()
         evidence.prepare(signals, self.first_cell(), self.count(), cells.count)
         counted = self.is_counted()
         if counted:
             self.census.report(cells, signals, self.first_cell(), self.width)
-        steady = counted and max(evidence.cell_floor, evidence.share_floor) < RESTLESS
-        self.features.report(signals, ledger, scaler, self.width, steady)
+        restless = evidence.restless
+        self.features.report(signals, ledger, scaler, self.width, counted and not restless, restless)
 
     @kernel
     def is_counted(self) -> bool:
@@ -105,7 +129,7 @@ class Survey(State):
         self.signals.learn(0, self.count(), True)
         self.features.learn(self.signals, self.width, False)
         if self.is_counted():
-            self.census.learn(self.cells, self.width)
+            self.census.learn(self.cells, self.signals, self.first_cell(), self.width)
             self.age += 1
             for cell in range(self.cells.count):
                 if self.census.counts[cell] > 0:
