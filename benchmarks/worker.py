@@ -66,7 +66,7 @@ def latency(bench: Bench) -> Rows:
     for partitions in (4, 64):
         with bench.stage(partitions) as stage:
             worker = stage.start()
-            gauges.await_balance(stage, [worker])
+            gauges.warm_up(stage, worker)
             cpu, seconds = worker.cpu_seconds(), min(10, bench.points / 100_000)
             delays = gauges.latencies(stage, worker, 10_000, seconds)
             busy = (worker.cpu_seconds() - cpu) / seconds

@@ -92,6 +92,14 @@ def await_balance(stage: Stage, workers: Sequence[WorkerProcess]) -> None:
     )
 
 
+def warm_up(stage: Stage, worker: WorkerProcess) -> None:
+    """Until every partition has clusters, and the broker has opened the files of every topic."""
+    await_balance(stage, [worker])
+    for partition in range(stage.partitions):
+        stage.send(simulated(1000, True, 0), partition)
+    stage.drain(worker)
+
+
 def latencies(stage: Stage, worker: WorkerProcess, rate: int, seconds: float) -> list[float]:
     """From the moment each point was due to be sent until a read_committed consumer has its assignment."""
     values, ticks = simulated(round(rate * seconds), True, 0)[1], round(seconds / _TICK_SECONDS)
@@ -108,9 +116,10 @@ def latencies(stage: Stage, worker: WorkerProcess, rate: int, seconds: float) ->
             stage.send(([None] * len(part), part), partition)
 
     with closing(clients.consumer(stage.kafka)) as consumer:
-        consumer.assign(
-            [TopicPartition(f"{stage.app}.assignments", each, 0) for each in range(stage.partitions)]
+        outputs = stage.cluster.spans(
+            [Place(f"{stage.app}.assignments", each) for each in range(stage.partitions)]
         )
+        consumer.assign([TopicPartition(*place, span.stop) for place, span in outputs.items()])
         consumer.poll(1)
         threading.Thread(target=send, daemon=True).start()
         while sum(map(len, seen)) < len(values):
