@@ -20,7 +20,7 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.rig.points import Chunk
 from driftnest.worker.children import Child
 from driftnest.worker.kafka import clients
-from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.runtime.cluster import Cluster, read_offsets
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.state.checkpoint import Checkpoint, Place
 
@@ -101,6 +101,7 @@ class Stage:
         self.topic, self.folder = self.topics[0], folder / self.app
         self.address, self.kafka = address, KafkaSettings(brokers=(address,))
         self.cluster, self.settings = Cluster(self.kafka, self.app), settings
+        self._offsets = self.cluster.offset_reader(stable=False)
         self.processes: list[Process] = []
         self.reconnect()
         self.folder.mkdir(parents=True)
@@ -113,6 +114,7 @@ class Stage:
     def __exit__(self, *_: object) -> None:
         for process in self.processes:
             process.kill()
+        self._offsets.close()
 
     @property
     def places(self) -> list[Place]:
@@ -160,7 +162,7 @@ class Stage:
         }
 
     def checkpoints(self) -> dict[Place, Checkpoint]:
-        committed = self.cluster.committed(self.places, stable=False)
+        committed = read_offsets(self._offsets, self.places)
         return {place: each.checkpoint for place, each in committed.items() if each.checkpoint}
 
     def reached(self, ends: Mapping[Place, int]) -> bool:

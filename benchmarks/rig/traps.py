@@ -39,7 +39,7 @@ def lay_traps(file: Path) -> None:
     from driftnest.worker.state.snapshots import Snapshots
     from driftnest.worker.state.table import Shelf
 
-    snapshots_in_flight = []
+    snapshots_in_flight: list[bool] = []
 
     def reach(step: str) -> None:
         wanted, _, action = file.read_text().partition(" ") if file.exists() else ("", "", "")

@@ -1,11 +1,12 @@
 """Questions to Kafka about an app's topics and offsets. Every call blocks, and may raise KafkaException."""
 
-import time
 from collections.abc import Collection, Iterable, Mapping
 from concurrent import futures
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
+    Consumer,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
@@ -21,7 +22,7 @@ from driftnest.worker.state.changelog import OpenTransaction, changelog_topic, r
 from driftnest.worker.state.checkpoint import Checkpoint, Place, checkpoint_key
 
 PATIENCE_SECONDS = 10
-_RETRY_SECONDS = 0.05
+_QUICK_RETRIES = {"retry.backoff.ms": 20, "retry.backoff.max.ms": 200, "reconnect.backoff.max.ms": 1000}
 
 
 class Topic(NamedTuple):
@@ -44,7 +45,7 @@ class Cluster:
 
     def reconnect(self) -> None:
         """For after a failure. An admin client can go on asking a leader that has gone."""
-        self.admin = clients.admin(self.kafka, {"reconnect.backoff.max.ms": 1000})
+        self.admin = clients.admin(self.kafka, _QUICK_RETRIES)
 
     def answer(self, future: futures.Future[Any]) -> Any:
         """Polling lets the client log, and renew its login."""
@@ -101,7 +102,7 @@ class Cluster:
 
     def progress(self, places: Collection[Place]) -> dict[Place, Progress]:
         """Where the group's offset carries no checkpoint, the changelog's last one stands in."""
-        progress = self.committed(places)
+        progress = self._committed(places)
         bare = [place for place in places if progress[place].checkpoint is None]
         for partition, entries, _ in read_changelog(self.kafka, self.app, self.changelog_spans(bare)):
             for place in bare:
@@ -122,23 +123,22 @@ class Cluster:
             if each.error:
                 raise KafkaException(each.error)
 
-    def committed(self, places: Collection[Place], stable: bool = True) -> dict[Place, Progress]:
-        """If `stable`, it waits for any transaction that is about to move one of the offsets."""
-        request = [ConsumerGroupTopicPartitions(self.app, [TopicPartition(*place) for place in places])]
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while True:
-            asked = self.admin.list_consumer_group_offsets(
-                request, require_stable=stable, request_timeout=PATIENCE_SECONDS
-            )
-            offsets = self.answer(asked[self.app]).topic_partitions
-            error = next((each.error for each in offsets if each.error), None)
-            if error is None:
-                return {Place(each.topic, each.partition): _progress_of(each) for each in offsets}
-            if error.code() != KafkaError.UNSTABLE_OFFSET_COMMIT:
-                raise KafkaException(error)
-            if time.monotonic() > deadline:
-                raise OpenTransaction(f"the offsets of the group {self.app}")
-            time.sleep(_RETRY_SECONDS)
+    def offset_reader(self, stable: bool) -> Consumer:
+        """If `stable`, it waits for any transaction that is about to move an offset.
+
+        The admin client could ask too, but crashes the process when the group's coordinator has moved.
+        """
+        isolation = "read_committed" if stable else "read_uncommitted"
+        return clients.consumer(
+            self.kafka, _QUICK_RETRIES | {"group.id": self.app, "isolation.level": isolation}
+        )
+
+    def _committed(self, places: Collection[Place]) -> dict[Place, Progress]:
+        with suppress(KafkaException), closing(self.offset_reader(stable=True)) as reader:
+            return read_offsets(reader, places)
+        with closing(self.offset_reader(stable=False)) as reader:
+            read_offsets(reader, places)  # Any other cause of that failure shows here again.
+        raise OpenTransaction(f"the offsets of the group {self.app}")
 
     def _offsets(self, places: Collection[Place], which: OffsetSpec) -> dict[Place, int]:
         if not places:
@@ -153,7 +153,14 @@ class Cluster:
         }
 
 
+def read_offsets(reader: Consumer, places: Iterable[Place]) -> dict[Place, Progress]:
+    offsets = reader.committed([TopicPartition(*place) for place in places], PATIENCE_SECONDS)
+    return {Place(each.topic, each.partition): _progress_of(each) for each in offsets}
+
+
 def _progress_of(committed: TopicPartition) -> Progress:
+    if committed.error:
+        raise KafkaException(committed.error)
     offset = committed.offset if committed.offset >= 0 else None
     try:
         return Progress(offset, Checkpoint.decode(committed.metadata))
