@@ -17,7 +17,7 @@ from driftnest.core.batch import (
 from driftnest.core.clock import Clock
 from driftnest.core.compiled import F32, F64, I64, State, array, kernel, needs_python, state_at
 from driftnest.core.drift import Judge
-from driftnest.core.engine import NOT_READY, Engine
+from driftnest.core.engine import CALM, NOT_READY, SUSTAINED, Engine
 from driftnest.core.history import History
 from driftnest.core.ledger import Ledger
 from driftnest.core.mdsc import Mdsc
@@ -25,8 +25,10 @@ from driftnest.core.roster import NO_CLUSTER
 from driftnest.core.scaling import Scaler
 from driftnest.core.settings import SECOND
 from driftnest.core.uiclust import UiClust
+from driftnest.core.vectors import squared_distance
 
 HOUR = 3600 * SECOND
+FAR = 1000.0  # in scaled units
 UNKNOWN_FEATURE = -1
 DONE, HAS_NEWS, MUST_WIDEN = range(3)
 
@@ -42,6 +44,11 @@ class Frame(State):
     code_order: I64 = array("feature")
     values: F64 = array("feature")  # the current point, in the model's order of features
     row: F32 = array("feature")  # the same, scaled
+    middle: F32 = array("feature")  # the origin of scaled rows
+    # The scaler sees FAR points only once the judge has accepted them. If it followed a sensor that is
+    # briefly stuck at 9999, float32 would lose everything that is known of the normal values.
+    far_is_normal: bool = True
+    far_points: int = 0  # in this period
     # The current point's label.
     cluster: int = -1
     status: int = NO_DATA
@@ -141,9 +148,12 @@ class Frame(State):
             if scaler.ready:
                 self.learn_warm_up()
             return NOT_READY
-        if scaler.observe(self.values):
-            self.rescale(scaler.factor, scaler.shift)
         unusable = scaler.transform(self.values, row)
+        far = squared_distance(row, self.middle) > FAR * FAR
+        self.far_points += far
+        if (self.far_is_normal or not far) and scaler.observe(self.values):
+            self.rescale(scaler.factor, scaler.shift)
+            unusable = scaler.transform(self.values, row)
         if unusable == len(row):
             return NOT_READY
         slot = self.engine.learn(row, unusable == 0)
@@ -185,6 +195,8 @@ class Frame(State):
             engine.period += (clock.points - engine.period) / min(clock.periods + 1, 4)
         if ledger.points > 0:  # A period with no values ages nothing.
             verdict = self.judge.close_period(ledger, engine.roster, self.scaler, clock)
+            normal = verdict in (CALM, SUSTAINED) and self.far_points > ledger.points / 32
+            self.far_is_normal, self.far_points = normal or clock.periods < 2, 0
             self.history.close_period(ledger, engine.roster, clock)
             engine.study(ledger, verdict)
             engine.close_period(verdict)

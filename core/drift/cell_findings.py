@@ -38,8 +38,8 @@ class CellChanges:
         # Points that left one cell for another differ from their new neighbours, but that is not the change.
         self.stayed = not (self.shares.clear & (self.shares.after < VACATED * self.shares.before)).any()
 
-    def refine(self, findings: Findings, features: Readings) -> Findings:
-        """Improve on what the signals of whole `features` gave."""
+    def refine(self, findings: Findings, features: Readings, steady: bool) -> Findings:
+        """Improve on what the signals of whole `features` gave. Beside `steady` cells those only break ties."""
         shifted, rescaled = features.clear[:, MEAN], findings.change[WIDENING]
         shares, unit = self.shares.after, self.unit
         reshared = self._share_changes() @ self.means.before * unit
@@ -47,7 +47,7 @@ class CellChanges:
         shift = np.where(shifted, findings.after - findings.before, shift)
         within = self.stayed * (shares @ abs(self.moves) + abs(self.beyond)) * unit
         widening = self.stayed * 2 * abs(shares @ self.widenings) * unit
-        ranks = (abs(shift) + within + widening) / findings.spreads + findings.ranks / 1e4
+        ranks = (abs(shift) + within + widening) / findings.spreads + findings.ranks * (1e-4 if steady else 1)
         ranks += abs(rescaled) * (abs(rescaled) > 1) * (self.strays > 0.1)
         first, change = int(ranks.argmax()), np.zeros_like(findings.change)
         lead = Lead(first, findings.before[first], findings.after[first])

@@ -178,7 +178,7 @@ class Census(State):
                 usual[GAPS, feature] += rate * (gap_variance * unbiased - usual[GAPS, feature])
                 usual[LENGTHS, feature] += rate * (length_variance * unbiased - usual[LENGTHS, feature])
                 variance = max(usual[GAPS, feature], gap_variance, 0.02)
-                if gap * gap > (0.05 + SLACK * SLACK / count) * variance:
+                if count >= 4 and gap * gap > (0.05 + SLACK * SLACK / count) * variance:
                     cells.sites[cell, feature] += FOLLOW * gap
                     spread = first + (cell + 1) * size + MEANS + width + feature
                     signals.loosen(spread, spread + 1)

@@ -29,6 +29,7 @@ class Features(State):
     variance: F32 = array("feature", fill=np.nan)  # in this period
     near_zero: F32 = array("feature")  # how often its periods reach below 0, or are mostly 0
     signed: U8 = array("feature")  # 1 once that has ruled out comparing periods by ratio
+    garbled: U8 = array("feature")  # 1 if its scale has leapt in this period, so that values were cut off
     astray: U8 = array("feature")
     last: F64 = array("feature", 3, fill=np.nan)  # the latest MEAN, LOW and HIGH, in the user's units
     balance: F64 = array("feature")  # the sum of unexplained steps
@@ -72,6 +73,8 @@ class Features(State):
             usual = self.usual_count[feature]
             self.usual_count[feature] += (count - usual) / 4
             self.variance[feature] = variance if count >= max(FEWEST, usual / 3) else np.nan
+            if self.garbled[feature]:
+                self.forget(signals, feature)
             if np.isnan(self.variance[feature]):
                 continue
             first, gain = PER_FEATURE * feature, scaler.gain[feature]
@@ -92,6 +95,12 @@ class Features(State):
             if not np.isnan(self.variance[feature]):
                 self.put_relation(signals, feature, restless)
         self.extremes[:] = -np.inf
+
+    @kernel
+    def forget(self, signals: Signals, feature: int) -> None:
+        signals.forget(PER_FEATURE * feature, PER_FEATURE * (feature + 1))
+        self.garbled[feature] = self.widest[feature] = 0
+        self.variance[feature] = self.last[feature, MEAN] = np.nan
 
     @kernel
     def summarise(self, ledger: Ledger, feature: int) -> tuple[int, float, float]:

@@ -26,7 +26,7 @@ def find(judge: Judge, scaler: Scaler) -> Findings:
     if not covered and cells.scores.max() <= features.scores.max():
         return findings
     changes = CellChanges(survey, cells.blocks(survey.cells.count + 1), scaler)
-    return changes.refine(findings, features)
+    return changes.refine(findings, features, covered)
 
 
 def _by_features(survey: Survey, readings: Readings, scaler: Scaler) -> Findings:

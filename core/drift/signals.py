@@ -68,10 +68,10 @@ class Signals(State):
     def loosen(self, start: int, stop: int) -> None:
         """These signals are measured a little differently from now on, so their levels are in doubt."""
         for signal in range(start, stop):
-            weight = self.weights[0, signal]
-            for row in range(LONGEST_WINDOW):
-                doubt = self.doubts[row, signal]
-                self.doubts[row, signal] = max(doubt, 2 / weight) if weight > 0 else doubt
+            if self.weights[0, signal] > 0:
+                doubt = max(2 / self.weights[0, signal], 0.04**2 * (self.kinds[signal] == SHARE))
+                for row in range(LONGEST_WINDOW):
+                    self.doubts[row, signal] = max(self.doubts[row, signal], doubt)
 
     @kernel
     def rescale(self, signal: int, factor: float, shift: float) -> None:

@@ -12,7 +12,7 @@ from driftnest.core.drift.partition import GOLDEN
 from driftnest.core.drift.signals import Signals
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import NO_CLUSTER, Roster
-from driftnest.core.scaling import Scaler
+from driftnest.core.scaling import FARTHEST, Scaler
 
 MOST_POINTS = 2048  # of a period, that are placed in cells
 THIN = 0.15  # a census of less of the period is not used
@@ -100,10 +100,13 @@ class Survey(State):
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
-        self.features.rescale(factor, shift)
         self.cells.rescale(factor, shift)
         for feature in range(self.width):
             self.signals.rescale(PER_FEATURE * feature, factor[feature], shift[feature])
+            if abs(shift[feature]) > FARTHEST / 4 or factor[feature] < 4 / FARTHEST:
+                self.features.garbled[feature], self.cells.sampled = 1, 0
+                self.drop_cells()
+        self.features.rescale(factor, shift)
 
     @kernel
     def report(self, ledger: Ledger, scaler: Scaler, evidence: Evidence) -> None:
