@@ -39,7 +39,7 @@ class CellChanges:
         self.stayed = not (self.shares.clear & (self.shares.after < VACATED * self.shares.before)).any()
 
     def refine(self, findings: Findings, features: Readings, steady: bool) -> Findings:
-        """Improve on what the signals of whole `features` gave. Beside `steady` cells those only break ties."""
+        """Improve on what whole `features` gave. Beside `steady` cells, their ranks only break ties."""
         shifted, rescaled = features.clear[:, MEAN], findings.change[WIDENING]
         shares, unit = self.shares.after, self.unit
         reshared = self._share_changes() @ self.means.before * unit

@@ -184,7 +184,7 @@ class Features(State):
                 signals.forget(PER_FEATURE * feature + RELATION, PER_FEATURE * (feature + 1))
         if not afresh:
             self.single_out(signals, width)
-            self.relations.learn(width, self.related or signals.lessons[MEAN] < 4)
+            self.relations.learn(width, self.related or self.relations.periods < 3)
 
 
 @kernel

@@ -17,8 +17,10 @@ from driftnest.core.settings import ModelSettings
 
 STRIKES = 3
 LAST_CHANCE = 5  # an episode's last period, reached only when the fourth left it in doubt
-BACK_TO_BACK, HABIT_GROWTH, HABIT_FADING = 4, 1.7, 0.985
-CONVINCING = 1.1  # the score that a whole episode needs, to be sustained
+BACK_TO_BACK = 4  # periods from a verdict, within which a new episode adds to the habit
+HABIT_GROWTH = 1.7  # for each such episode. The first two are free.
+HABIT_FADING, FREE_HABIT_FADING = 0.985, 0.9  # for each calm period
+CONVINCING, STILL_CONVINCING = 1.1, 0.95  # the scores a sustained episode needs: at its best, and at its end
 PRESENT = 0.4  # the dose at which a change counts as still there
 
 
@@ -61,7 +63,9 @@ class Judge(State):
         verdict = self.follow(ledger, roster) if self.age > 0 else self.suspect(ledger, roster)
         if verdict == CALM:
             self.calm += 1
-            self.habit = max(self.habit * (HABIT_FADING if self.evidence.habit > 1 else 0.9), 1.0)
+            self.habit = max(
+                self.habit * (HABIT_FADING if self.evidence.habit > 1 else FREE_HABIT_FADING), 1.0
+            )
             self.apply_habit()
             survey.learn(roster)
             self.shares.learn(ledger, roster)
@@ -124,7 +128,7 @@ class Judge(State):
         whole = latest(min(age, KEPT))
         score = evidence.weigh(signals, whole, 0)
         self.strength = max(self.strength, score)
-        convincing = self.strength >= CONVINCING and score >= 0.95
+        convincing = self.strength >= CONVINCING and score >= STILL_CONVINCING
         past = whole - 1
         bar = 0.85 * min(evidence.weigh(signals, past, 0), 1.2) + 1e-6
         dose, if_gone, _ = evidence.dose(signals, past, 0, bar, False)
