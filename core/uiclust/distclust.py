@@ -16,7 +16,7 @@ _SHORTEST_MEMORY = 64.0  # points that a centre rests on, however rare its clust
 _LONGEST_MEMORY = 50  # periods
 _HASTE = 0.7  # the most of a step that a centre takes in one period
 _TREND_RATE = 0.25
-_MISSED_POINTS = 10.0  # A cluster that should have had this many, and had none, is gone.
+_MISSED_POINTS = 14.0  # A cluster that should have had this many, and had none, is gone.
 
 
 class DistClust(State):
@@ -71,7 +71,8 @@ class DistClust(State):
         """Move each cluster towards its points of this period. Its shape remembers `horizon` periods."""
         for slot in self.live():
             count, size = ledger.counts[slot], roster.sizes[slot]
-            self.idle_periods[slot] = 0 if count > 0 else self.idle_periods[slot] + 1
+            periods = self.idle_periods[slot] + 1  # since its last point
+            self.idle_periods[slot] = 0 if count > 0 else periods
             if count == 0:
                 continue
             members = min(self.members[slot], max(_LONGEST_MEMORY * size, _SHORTEST_MEMORY))
@@ -79,7 +80,8 @@ class DistClust(State):
             haste = _HASTE * self.persistence(roster.centres[slot], ledger, slot) ** 2
             _blend(roster, ledger, slot, min(members, max(size, count) * (1 / max(haste, 1e-6) - 1)), shaped)
             self.members[slot] = members + count
-            roster.sizes[slot] += (count - size) / min(horizon, 4.0)
+            memory = max(min(horizon, 4.0), _SHORTEST_MEMORY / max(size, count / periods), periods)
+            roster.sizes[slot] += (count - size * periods) / memory
             if self.distances[slot, 1] > 0 and count > 1:
                 roundness = self.distances[slot, 0] / np.sqrt(self.distances[slot, 1] * count)
                 self.roundness[slot] += (roundness - self.roundness[slot]) * count / (shaped + count)

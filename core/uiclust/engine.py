@@ -106,7 +106,9 @@ class UiClust(Engine):
             return upkeep.strained_since if self.has_rows(upkeep.strained_since) else 0
         if self.regimes > 0 and main.count == 1:
             return 0
-        suspect = main.count < (self.wanted or 2)
+        if main.count < self.wanted and sample.seen >= upkeep.trained_at + 2 * self.rows_needed():
+            return 0
+        suspect = main.count == 1
         for slot in main.live():
             suspect |= main.limits[slot] > _WIDENED * main.trained_limits[slot]
         return (

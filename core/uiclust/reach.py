@@ -44,17 +44,13 @@ def variance_of(spread: F32, weights: F32) -> float:
 def nearest_in_reach(
     row: F32, complete: bool, candidates: I32, centres: F32, spreads: F32, limits: F32, weights: F32
 ) -> tuple[int, float]:
-    """The row's cluster and squared distance, or NOBODY. `limits` are squared radii.
-
-    A feature that the row lacks does not choose the cluster, and adds a member's usual distance.
-    """
+    """The row's cluster and squared distance, or NOBODY. `limits` are squared radii."""
     best, nearest, reached = NOBODY, np.inf, 0.0
     for cluster in candidates:
         whole = distance = weighted_product(row, row, centres[cluster], weights)
         if not complete and distance < nearest:
-            for feature in range(len(row)):
-                unseen = weights[feature] * spreads[cluster, feature] ** 2
-                whole += unseen if np.isnan(row[feature]) & (unseen > 0) else 0.0
+            unseen, unknown, shared = _gaps(row, spreads[cluster], weights)
+            whole, distance = whole + unseen if shared else np.inf, distance + unknown
         wins = (distance < nearest) & (whole <= limits[cluster])  # Branches here would be mispredicted.
         best, nearest, reached = (
             cluster if wins else best,
@@ -62,3 +58,19 @@ def nearest_in_reach(
             whole if wins else reached,
         )
     return best, reached
+
+
+@kernel
+def _gaps(row: F32, spread: F32, weights: F32) -> tuple[float, float, bool]:
+    """What missing features add to a squared distance, and whether the row and cluster share any.
+
+    One that the row lacks counts towards the radius, as much as it does for a member. One that the
+    cluster has never seen counts against choosing it, or a cluster would gain by knowing less.
+    """
+    unseen = unknown = shared = 0.0
+    for feature in range(len(row)):
+        given, known = not np.isnan(row[feature]), not np.isnan(spread[feature])
+        unseen += weights[feature] * spread[feature] ** 2 if known & (not given) else 0.0
+        unknown += given & (not known)
+        shared += given & known
+    return unseen, unknown, shared > 0

@@ -121,6 +121,14 @@ def test_a_thousand_clusters_can_be_asked_for():
     assert np.mean(clusters[6000:] >= 0) > 0.95
 
 
+def test_clusters_too_rare_for_every_period_do_not_expire():
+    model = UIClust(period=20, clusters=100).partial_fit(np.random.default_rng(0).random((4000, 2)))
+    model.take_events()
+    model.partial_fit(np.random.default_rng(1).random((8000, 2)))
+    assert model.n_clusters == 100
+    assert sum(event.type == "cluster.expired" for event in model.take_events()) < 5
+
+
 def test_the_widest_points_are_clustered():
     model, ari = settled(blobs(np.outer([0, 3], np.ones(4096)), 600), period=100)
     assert (model.n_clusters, ari) == (2, 1)
