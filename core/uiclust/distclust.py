@@ -9,7 +9,7 @@ import numpy as np
 from driftnest.core.compiled import F32, I32, State, array, kernel
 from driftnest.core.ledger import Ledger
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
-from driftnest.core.uiclust.reach import NOBODY, is_complete, nearest_in_reach, squared_radius, variance_of
+from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach, share_present, squared_radius, variance_of
 from driftnest.core.vectors import weighted_product
 
 _SHORTEST_MEMORY = 64.0  # points that a centre rests on, however rare its cluster
@@ -61,7 +61,7 @@ class DistClust(State):
     @kernel
     def label_all(self, roster: Roster, rows: F32) -> I32:
         """Each row's slot, or NOBODY."""
-        slots, complete = np.zeros(len(rows), np.int32), is_complete(rows)
+        slots, complete = np.zeros(len(rows), np.int32), share_present(rows) == 1
         for row in range(len(rows)):
             slots[row] = self.locate(roster, rows[row], complete)[0]
         return slots

@@ -13,6 +13,7 @@ from driftnest.core.uiclust.reach import NOBODY
 CONTINUED, GONE, UNSEEN = -1, -2, -3
 _FARTHEST_MOVE = 7.0  # in standard deviations; a cluster that turns up farther away is another one
 _TIGHTEST = 0.01  # A cluster of duplicates counts as having this standard deviation.
+_SPARED = 8  # bounds the clusters that live on although a training did not see them
 _UNCHANGED = 0.85  # of the rows of a group and a slot together are in both
 
 
@@ -125,10 +126,11 @@ def hand_over(main: DistClust, roster: Roster, handover: Handover, drifted: bool
             main.roundness[slot] = model.roundness[group]
             continue
         main.start(heirs[group], float(rows), model.roundness[group])
+    crowded = fixed_count or main.count > 2 * len(existing(model.sizes)) + _SPARED
     for slot in main.live():
         if fates[slot] >= 0:
             roster.merge(slot, heirs[fates[slot]])
-        elif fates[slot] != CONTINUED and (fixed_count or (drifted and fates[slot] == GONE)):
+        elif fates[slot] != CONTINUED and (crowded or (drifted and fates[slot] == GONE)):
             roster.retire(slot)
     for feature in range(len(main.weights)):
         main.ceilings[feature] = model.weights[feature]

@@ -49,7 +49,7 @@ def existing(sizes: I32) -> I32:
 
 
 @kernel
-def largest(sizes: I32) -> int:
+def largest(sizes: I32 | F32) -> int:
     best = 0
     for group in range(len(sizes)):
         best = group if sizes[group] > sizes[best] else best

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftnest.core.compiled import kernel
+from driftnest.core.compiled import F32, kernel
 from driftnest.core.uiclust.kmeans import Groups, existing, largest, relabel
 from driftnest.core.uiclust.reach import NOBODY, nearest_in_reach
 from driftnest.core.vectors import squared_distance, weighted_product
@@ -11,7 +11,7 @@ SMALLEST_CLUSTER = 4
 _MOST_NOISE = 0.15  # of the rows
 _THINNER = 4.0  # times the radius
 _WILD_DISTANCE, _MOST_WILD = 1000.0, 0.03
-_NEARLY_ALL = 0.9
+_MUCH_UNSEEN, _MOSTLY, _LARGEST_PHANTOM = 0.35, 0.8, 0.25
 
 
 @kernel
@@ -51,27 +51,44 @@ def drop_background(model: Groups) -> None:
 
 
 @kernel
-def drop_phantoms(model: Groups) -> None:
+def drop_phantoms(model: Groups) -> bool:
     """Rows with gaps can agree on a place where no point is: one's x with another's y.
 
-    Such a group's rows have more gaps than most, and other groups would take nearly all of them.
+    Such a group's rows lack much of its centre, and others would take most of them. True if any did.
     """
     rows, labels, sizes, centres, spreads, _, limits, weights = model
-    gaps, all_gaps = np.zeros(len(sizes)), 0.0
-    for row in range(len(rows)):
-        for feature in range(rows.shape[1]):
-            if labels[row] != NOBODY and np.isnan(rows[row, feature]):
-                gaps[labels[row]] += 1
-                all_gaps += 1
-    for group in existing(sizes):
-        size, usual = sizes[group], all_gaps * sizes[group] / len(rows)
-        if gaps[group] < max(usual + 2 * np.sqrt(usual), _NEARLY_ALL * size):
-            continue
-        sizes[group], taken = 0, 0
+    unseen, takers, dropped = _shares_unseen(model), np.zeros(len(rows), np.int32), False
+    while unseen[largest(unseen)] > _MUCH_UNSEEN:
+        group = largest(unseen)
+        size, taken = sizes[group], 0
+        sizes[group] = unseen[group] = 0
         others = existing(sizes)
         for row in range(len(rows)):
             if labels[row] == group:
-                taken += nearest_in_reach(rows[row], False, others, centres, spreads, limits, weights)[0] >= 0
-        sizes[group] = size
-        if taken >= _NEARLY_ALL * size:
-            relabel(model, group, NOBODY)
+                takers[row] = nearest_in_reach(rows[row], False, others, centres, spreads, limits, weights)[0]
+                taken += takers[row] != NOBODY
+        if taken < _MOSTLY * size or size > _LARGEST_PHANTOM * len(rows):
+            sizes[group] = size
+            continue
+        dropped = True
+        for row in range(len(rows)):
+            if labels[row] == group:
+                labels[row] = takers[row]
+                if takers[row] != NOBODY:
+                    sizes[takers[row]] += 1
+    return dropped
+
+
+@kernel
+def _shares_unseen(model: Groups) -> F32:
+    """For each group, the share of its centre's features that its rows lack."""
+    rows, labels, centres = model.rows, model.labels, model.centres
+    lacking, known = np.zeros(len(centres), np.float32), np.zeros(len(centres), np.float32)
+    for row in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            if labels[row] != NOBODY and not np.isnan(centres[labels[row], feature]):
+                known[labels[row]] += 1
+                lacking[labels[row]] += np.isnan(rows[row, feature])
+    for group in range(len(centres)):
+        lacking[group] /= max(known[group], 1)
+    return lacking

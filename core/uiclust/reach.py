@@ -23,12 +23,12 @@ def squared_radius(variance: float, roundness: float, members: float) -> float:
 
 
 @kernel
-def is_complete(rows: F32) -> bool:
+def share_present(rows: F32) -> float:
     gaps = 0
     for row in range(len(rows)):
         for feature in range(rows.shape[1]):
             gaps += np.isnan(rows[row, feature])
-    return gaps == 0
+    return 1 - gaps / rows.size
 
 
 @kernel

@@ -15,9 +15,10 @@ from driftnest.core.uiclust.pruning import (
     drop_phantoms,
     drop_wild,
 )
-from driftnest.core.uiclust.reach import is_complete
+from driftnest.core.uiclust.reach import share_present
 
 _FEWEST_PIECES, _FEWEST_FOR_A_GIVEN_K = 128, 32  # of a thorough search
+_MOST_PIECES = 800  # bounds a chosen k
 _ROUNDS, _QUICK_ROUNDS = 8, 2
 
 
@@ -36,8 +37,9 @@ class Brief(NamedTuple):
 def train(brief: Brief) -> tuple[Groups, bool]:
     """The model, and whether its clusters are regimes of a skewed cloud."""
     rows, wanted, thorough, known, _, regimes = brief
-    complete, weights = is_complete(rows), np.zeros(rows.shape[1], np.float32)
-    groups = no_groups(focus(rows, weights), _piece_count(brief) + 1)
+    present, weights = share_present(rows), np.zeros(rows.shape[1], np.float32)
+    complete = present == 1
+    groups = no_groups(focus(rows, weights), _piece_count(brief, present) + 1)
     shatter(groups, complete)
     drop_wild(groups)
     if wanted > 0:
@@ -54,15 +56,16 @@ def train(brief: Brief) -> tuple[Groups, bool]:
         return model, False
     drop_crumbs(model, SMALLEST_CLUSTER, 1)
     drop_background(model)
-    if not complete:
-        drop_phantoms(model)
+    if not complete and drop_phantoms(model):
+        settle(model, complete, _QUICK_ROUNDS)
     return model, has_regimes(model, complete)
 
 
 @kernel
-def _piece_count(brief: Brief) -> int:
+def _piece_count(brief: Brief, present: float) -> int:
+    """A piece needs enough rows to place its centre, and more if they have gaps."""
     rows, wanted, count = len(brief.rows), brief.wanted, brief.wanted or brief.known_count
     pieces = count + count // 2 + 8
     if brief.thorough:
         pieces = max(4 * count, _FEWEST_FOR_A_GIVEN_K if wanted else _FEWEST_PIECES)
-    return min(pieces, rows if wanted else max(rows // SMALLEST_CLUSTER, 2))
+    return min(pieces, rows if wanted else min(int(rows * present / SMALLEST_CLUSTER) + 2, _MOST_PIECES))

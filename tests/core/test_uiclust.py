@@ -99,6 +99,17 @@ def test_flawed_values_do_not_change_the_clusters(flaw, given):
     assert ari > 0.95
 
 
+@pytest.mark.parametrize("pattern", ["sparse", "disjoint"])
+def test_rows_that_share_few_features_do_not_breed_clusters(pattern):
+    random = np.random.default_rng(0)
+    values = blobs(random.normal(0, 12, (4, 30)), 10_000).values
+    if pattern == "sparse":
+        values[random.random(values.shape) < 0.9] = np.nan
+    else:
+        values[::2, :15] = values[1::2, 15:] = np.nan
+    assert 4 <= UIClust().partial_fit(values).n_clusters <= 16
+
+
 def test_a_wild_point_does_not_stretch_a_radius():
     values = blobs(grid(2)).values
     values[100] = 1000
