@@ -28,8 +28,6 @@ from driftnest.worker.warmup import compile_kernels
 
 PARTITIONS, MOST_WORKERS = 6, 3
 SESSION_SECONDS = 2
-# A lone node's controlled shutdown leaves its partitions without a leader, and Kafka drops their markers.
-BROKER = {"controlled.shutdown.enable": "false"}
 
 
 @dataclass(frozen=True)
@@ -208,7 +206,7 @@ def main(arguments: list[str]) -> int:
     logging.disable(logging.ERROR)  # This process would report each dead letter and broker restart.
     with contextlib.ExitStack() as stack:
         folder = options.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        broker = stack.enter_context(Broker(folder / "kafka", properties=BROKER))
+        broker = stack.enter_context(Broker(folder / "kafka"))
         verdict = run(broker, folder, options.seed, options.faults, options.points, options.engine)
     for name, count in [*verdict.faults.items(), ("points", verdict.points), *verdict.outputs.items()]:
         print(f"{count:>12,}  {name}")

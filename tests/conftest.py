@@ -1,3 +1,1 @@
-import importlib.util
-
-pytest_plugins = ["tests.kafka_fixtures"] if importlib.util.find_spec("tests.kafka_fixtures") else []
+pytest_plugins = ["tests.kafka_fixtures"]

@@ -8,7 +8,7 @@ from driftnest.worker.kafka.broker import Broker
 
 @pytest.mark.usefixtures("local_kafka")
 def test_no_record_is_lost_doubled_or_changed(tmp_path):
-    with Broker(tmp_path / "kafka", properties=faults.BROKER) as broker:
+    with Broker(tmp_path / "kafka") as broker:
         verdict = faults.run(broker, tmp_path, seed=0, faults=12, points=150_000)
         broker.kill()
     assert verdict.wrong == []

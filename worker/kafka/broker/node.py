@@ -25,6 +25,9 @@ _ONE_NODE = {
     "transaction.state.log.min.isr": 1,
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
+    # A lone node's controlled shutdown leaves its partitions without a leader. Kafka then drops their
+    # commit markers, and a transaction hangs for good.
+    "controlled.shutdown.enable": "false",
 }
 _LIGHT_AND_QUICK = {
     "offsets.topic.num.partitions": 1,
