@@ -112,9 +112,7 @@ def main(arguments: list[str]) -> None:
         print_table(["input", "MDSC", "UIClust"], across_shapes(options.rows), f"Other shapes, in {unit}")
     if "long" in options.only:
         headings = ["input", "engine", "first million", "its state, kB", "last million", "its state, kB"]
-        print_table(
-            headings, over_time(options.millions), f"{options.millions} million points, in {unit}"
-        )
+        print_table(headings, over_time(options.millions), f"{options.millions} million points, in {unit}")
 
 
 if __name__ == "__main__":
