@@ -7,11 +7,12 @@ minus twice its log density. Rows may hold NaN, which counts for nothing.
 import numpy as np
 
 from driftnest.core.compiled import F32, kernel
-from driftnest.core.mdsc.lanes import weighted_product
+from driftnest.core.vectors import weighted_product
 
 COUNT, SUM, SQUARES = range(3)  # the rows of a table of moments
-ROUNDNESS = 0.06  # the share of a bell's mean variance that is added to each feature's
-DOUBT = 3.0  # points' worth of belief that a bell is round
+MANY = 6.0
+ROUNDNESS = 0.041  # the share of a bell's mean variance that is added to each feature's
+DOUBT = 2.2  # points' worth of belief that a bell is round
 
 
 @kernel
@@ -34,15 +35,18 @@ def add_moments(moments: F32, row: F32, centre: F32, weight: float) -> None:
 
 
 @kernel
-def set_precisions(precisions: F32, variances: F32, floors: F32, points: float) -> float:
+def set_precisions(precisions: F32, variances: F32, counts: F32, floors: F32) -> float:
     """Turn measured variances into safe precisions. Gives the number of features that truly vary."""
     mean = freedom = 0.0
     for variance in variances:
         mean += variance
-    doubt = DOUBT / (points + DOUBT)
-    kept, added = np.float32(1 - doubt), np.float32((ROUNDNESS + 2 * doubt) * mean / len(variances))
+    many = np.float32((len(variances) - 1) / (len(variances) + MANY))
+    usual, one, two = np.float32(many * mean / len(variances)), np.float32(1), np.float32(2)
     for feature in range(len(variances)):
-        precisions[feature] = np.float32(1) / (kept * variances[feature] + added + floors[feature])
+        doubt = np.float32(DOUBT) / (counts[feature] + np.float32(DOUBT))
+        variance = (one + doubt - two * doubt * many) * variances[feature] + (np.float32(ROUNDNESS) + two * doubt) * usual
+        unknown = max(np.float32(2.5) - counts[feature], np.float32(0))
+        precisions[feature] = one / (variance + floors[feature] + unknown * unknown)
     for feature in range(len(variances)):
         freedom += precisions[feature] * variances[feature]
     return max(freedom, 1.0)

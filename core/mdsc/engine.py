@@ -5,7 +5,7 @@ import numpy as np
 from driftnest.core.compiled import F32, array, copy_state, kernel
 from driftnest.core.engine import CALM, NOT_READY, SUSTAINED, TEMPORARY, Engine
 from driftnest.core.mdsc.bells import distance, log_volume
-from driftnest.core.mdsc.colony import Colony
+from driftnest.core.mdsc.colony import CREDIT, Colony
 from driftnest.core.mdsc.grouping import group
 from driftnest.core.mdsc.micro import BUFFER, NONE, MicroClusters
 from driftnest.core.mdsc.naming import describe_clusters, name_groups
@@ -13,15 +13,18 @@ from driftnest.core.roster import LIVE, NO_CLUSTER
 
 FIRST_UPKEEP = 96.0
 EDGE = 1.5
-RIVAL = 6.0
+SOFT = 1.4
+SHARP = 0.46
+RIVAL = 2.1
 RUN = 5.0
-STEP = 0.3
-DUTY = 0.2
-WEIGHT_MEMORY = 600.0
+STEP = 0.33
+FRESH = 1.1
+WALKING = 0.6
+DUTY = 0.3
+WEIGHT_MEMORY = 850.0
 
 
 class Mdsc(Engine):
-    grain: F32 = array("feature")
     ready: bool = False
     last_upkeep: int = 0
     next_upkeep: int = 0
@@ -35,7 +38,8 @@ class Mdsc(Engine):
     second_distance: float = 0.0
     margin: float = 0.0
     in_buffer: bool = False
-    step: float = 0.0
+    stride: float = 1.0
+    strides: int = 0
     colony: Colony
     checkpoint: MicroClusters
 
@@ -68,10 +72,8 @@ class Mdsc(Engine):
             self.in_buffer |= cost + micros.priors[BUFFER] < least
         self.best_distance = far
         if self.previous > BUFFER and micros.weights[self.previous] > 0 and (self.in_buffer or self.run > 0):
-            recent, precisions = self.colony.recent, micros.precisions[self.previous]
-            step = distance(row, recent.rows[recent.newest], precisions)
-            away = distance(row, micros.centres[self.previous], precisions)
-            if step < STEP * away and micros.freshness[self.previous] < 0.5:
+            away = distance(row, micros.centres[self.previous], micros.precisions[self.previous])
+            if micros.freshness < WALKING and self.colony.recent.stride(row) < STEP:
                 self.best, self.second, self.margin, self.in_buffer = self.previous, NONE, np.inf, False
                 best, self.best_distance, far = self.previous, away, min(away, micros.reaches[self.previous])
         self.score = far / (far + EDGE * micros.reaches[best])
@@ -81,8 +83,14 @@ class Mdsc(Engine):
     def learn(self, row: F32, complete: bool) -> int:
         colony, slot = self.colony, self.predict(row, complete)
         colony.now += 1
+        if colony.now % 8 == 0:
+            colony.motion.advance(colony.micros)
+        stride = colony.recent.stride(row)
+        if stride == stride:
+            self.strides = min(self.strides + 1, 1000)
+            self.stride += (stride - self.stride) / (self.strides + 2)
         owner = BUFFER if self.in_buffer or not self.ready else self.share_out(row, complete)
-        colony.recent.add(row, owner)
+        colony.recent.add(row, owner, colony.micros.travels[owner], colony.now)
         self.newcomers += owner == BUFFER
         if owner == BUFFER:
             self.run = self.run - 1 if self.previous == BUFFER else -1
@@ -93,7 +101,6 @@ class Mdsc(Engine):
             self.previous = colony.hatch_run(int(RUN))
             self.run = 1
             if self.previous != NONE:
-                self.measure_freshness(self.previous)
                 self.regroup()
         if colony.now >= (self.next_upkeep if self.ready else min(max(self.period, 48.0), FIRST_UPKEEP)):
             self.upkeep()
@@ -101,36 +108,20 @@ class Mdsc(Engine):
         return slot
 
     @kernel
-    def measure_freshness(self, micro: int) -> None:
-        micros, recent = self.colony.micros, self.colony.recent
-        total = 0.0
-        for back in range(4):
-            total += distance(
-                recent.rows[recent.newest - back],
-                recent.rows[recent.newest - back - 1],
-                micros.precisions[micro],
-            )
-        micros.freshness[micro] = min(max(total / 4 / (2 * micros.freedoms[micro]) / 3, 0.05), 1.0)
-
-    @kernel
     def share_out(self, row: F32, complete: bool) -> int:
         """Teach the point to its one or two micro-clusters, and draw the one that keeps it."""
         colony, best, second = self.colony, self.best, self.second
         micros, trails, recent = colony.micros, colony.trails, colony.recent
-        step = distance(row, recent.rows[recent.newest], micros.precisions[best])
-        fresh = min(step / (2 * micros.freedoms[best]), 2.0) * 1.2 if complete else 1.0
-        rate = 1 / min(micros.ages[best] + 8, 64.0)
-        micros.freshness[best] = min(
-            max(micros.freshness[best] + rate * (fresh - micros.freshness[best]), 0.05), 1.0
-        )
         trails.lay(micros, best, row, complete, self.best_distance, NONE)
         trails.traffic[best] += 1
         share = 0.0
         if self.margin < RIVAL:
-            share = 1 / (1 + np.exp(self.margin / 2))
+            share = 1 / (1 + np.exp(self.margin / 2 * (SOFT + SHARP * micros.crowds[best])))
             far = distance(row, micros.centres[second], micros.precisions[second])
             trails.lay(micros, second, row, complete, far, best)
+            colony.motion.note(micros, second, row, share)
             micros.absorb(second, row, share, colony.now)
+        colony.motion.note(micros, best, row, 1 - share)
         micros.absorb(best, row, 1 - share, colony.now)
         return second if colony.now * 0.6180339887498949 % 1 < share else best
 
@@ -140,10 +131,11 @@ class Mdsc(Engine):
         micros = colony.micros
         if not self.ready:
             self.rescale(np.ones(len(self.grain), np.float32), np.zeros(len(self.grain), np.float32))
-        memory = WEIGHT_MEMORY + 20 * micros.used
+        micros.freshness = min(max(self.stride * FRESH, 0.1), 1.0)
+        memory = (WEIGHT_MEMORY + 20 * micros.used) / micros.freshness
         micros.fade(memory / (memory + elapsed))
-        colony.credit = min(colony.credit + DUTY * elapsed, 3000.0)
-        if self.newcomers > 0 and (colony.credit > 0 or self.newcomers > 24):
+        colony.credit = min(colony.credit + DUTY * elapsed, CREDIT)
+        if self.newcomers > 0.4 * colony.buffered:
             colony.search_buffer()
             self.newcomers = 0
         colony.examine_due()
@@ -156,16 +148,14 @@ class Mdsc(Engine):
     def regroup(self) -> None:
         micros, trails = self.colony.micros, self.colony.trails
         trails.survey(micros)
-        name_groups(micros, group(micros, trails), self.roster, self.period)
+        name_groups(micros, group(micros, trails, self.roster.members, self.colony.now - self.last_upkeep), self.roster, self.period, self.colony.motion)
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
-        self.colony.micros.rescale(factor, shift, self.grain)
-        self.checkpoint.rescale(factor, shift, self.grain)
-        rows = self.colony.recent.rows
-        for place in range(len(rows)):
-            for feature in range(len(factor)):
-                rows[place, feature] = rows[place, feature] * factor[feature] + shift[feature]
+        colony = self.colony
+        colony.recent.rescale(factor, shift, colony.micros.travels)
+        colony.micros.rescale(factor, shift, self.grain)
+        colony.motion.rescale(factor)
 
     @kernel
     def close_period(self, verdict: int) -> None:

@@ -4,9 +4,11 @@ import numpy as np
 
 from driftnest.core.compiled import F32, I64, kernel
 from driftnest.core.mdsc.micro import NONE, MicroClusters
+from driftnest.core.mdsc.motion import Motion
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
 
-PROOF = 8.0
+STRAY = 20.0
+PROOF = 24.0
 
 
 @kernel
@@ -34,7 +36,7 @@ def outline(micros: MicroClusters, groups: I64, chosen: int, period: float) -> t
 
 
 @kernel
-def name_groups(micros: MicroClusters, groups: I64, roster: Roster, period: float) -> None:
+def name_groups(micros: MicroClusters, groups: I64, roster: Roster, period: float, motion: Motion) -> None:
     """Each id stays with the group that holds most of its weight. Other groups get new ones."""
     slots, count = micros.slots, len(groups)
     held, weights, proven = np.zeros(count), np.zeros(count), np.zeros(count)
@@ -46,7 +48,7 @@ def name_groups(micros: MicroClusters, groups: I64, roster: Roster, period: floa
         if micro == 0 or micros.weights[micro] == 0:
             continue
         weights[groups[micro]] += micros.weights[micro]
-        proven[groups[micro]] += micros.proven[micro]
+        proven[groups[micro]] += (micros.proven[micro] or micros.ages[micro] > PROOF) * (micros.apart[micro] / STRAY + (micros.slots[micro] == NO_CLUSTER))
         for other in range(1, count):
             if groups[other] == groups[micro] and slots[other] == slots[micro]:
                 held[micro] += micros.weights[other]
@@ -58,6 +60,8 @@ def name_groups(micros: MicroClusters, groups: I64, roster: Roster, period: floa
             if rival == NO_CLUSTER or held[heirs[slot]] > held[heirs[rival]]:
                 kept[groups[heirs[slot]]] = slot
     for slot in range(1, len(heirs)):
+        if heirs[slot] == NONE:
+            motion.halt(slot)
         if roster.states[slot] == LIVE and heirs[slot] == NONE:
             roster.retire(slot)
         elif heirs[slot] != NONE and kept[groups[heirs[slot]]] != slot:
@@ -66,10 +70,14 @@ def name_groups(micros: MicroClusters, groups: I64, roster: Roster, period: floa
         if micros.weights[micro] == 0:
             continue
         top = groups[micro]
-        if kept[top] == NO_CLUSTER and proven[top] > 0:
+        if kept[top] == NO_CLUSTER and proven[top] >= 1:
             centre, spread, size = outline(micros, groups, top, period)
             parent = slots[micro] if roster.states[slots[micro]] == LIVE else NO_CLUSTER
             kept[top] = roster.admit(centre, spread, size, np.int64(parent))
+            if kept[top] != NO_CLUSTER:
+                motion.inherit(kept[top], np.int64(parent))
+        if kept[top] != NO_CLUSTER:
+            micros.apart[micro] = 0
         if kept[top] != NO_CLUSTER or roster.states[slots[micro]] != LIVE:
             slots[micro] = kept[top]
 
