@@ -8,13 +8,14 @@ change leaves a notice, which Python turns into an event. Coordinates are in sca
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, I64, U8, State, array, kernel, reserve, yield_to_python
+from driftnest.core.vectors import squared_distance
 
 NO_CLUSTER = 0  # slot 0 is never given out, so that outliers have a row in every table
 FREE, LIVE, EXPIRED, MERGED = range(4)
 CREATED, MOVED, ABSORBED, SPLIT, ENDED, RETURNED, RIPENED = range(7)
 
 MEMORY = 64
-SPARE_SLOTS = 3
+SPARE_SLOTS = 2
 
 
 class Roster(State):
@@ -160,7 +161,7 @@ class Roster(State):
             if self.states[slot] != LIVE:
                 continue
             centre, reported = self.centres[slot], self.reported[slot]
-            if squared_distance(centre, reported) > 4 * squared_length(self.spreads[slot]) + 1e-6:
+            if has_moved(centre, reported, self.spreads[slot]):
                 self.announce(slot, MOVED, NO_CLUSTER)
             elif self.members[slot] > 2 * self.catalogued[slot]:
                 self.notify(RIPENED, slot, NO_CLUSTER)
@@ -185,14 +186,15 @@ def rescale_rows(rows: F32, factor: F32, shift: F32) -> None:
 
 
 @kernel
-def squared_distance(a: F32, b: F32) -> float:
-    """Over the features that both have."""
-    total = 0.0
-    for feature in range(len(a)):
-        gap = a[feature] - b[feature]
-        if not np.isnan(gap):
-            total += gap * gap
-    return total
+def has_moved(centre: F32, reported: F32, spread: F32) -> bool:
+    """Whether a centre has travelled the cluster's width, three standard deviations, along its way."""
+    travel = squared_distance(centre, reported)
+    width = 0.0
+    for feature in range(len(centre)):
+        part = ((centre[feature] - reported[feature]) * spread[feature]) ** 2
+        width += part if part > 0 else 0
+    # Over many features, mere errors of measurement add up to a share of the radius.
+    return bool(travel > 8 * width / max(travel, 1e-12) + squared_length(spread) / 2 + 1e-6)
 
 
 @kernel

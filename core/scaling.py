@@ -21,7 +21,7 @@ YOUNG_SLACK = 1.3
 GROWTH = 2.0
 SHRINKAGE = 16.0
 PATIENCE = 3  # samples in a row that must agree before a scale grows; eight times that to shrink
-ADRIFT = 200.0  # scales from the origin at which it is moved, to keep float32 precise
+ADRIFT = 200.0  # scales from the origin to a whole sample at which it is moved, to keep float32 precise
 FARTHEST = 1e4
 
 
@@ -98,7 +98,9 @@ class Scaler(State):
 
     @kernel
     def revise(self, feature: int) -> bool:
-        centre, spread, step = summarise(self.sample[:, feature])
+        values = self.sample[:, feature]
+        low, high = inner_extreme(values, -1.0), inner_extreme(values, 1.0)
+        centre, spread, step = summarise(values, low, high)
         if np.isnan(centre):
             return False
         revised = step < self.step[feature] / 2 and self.step[feature] > 1e-3 * self.spread[feature]
@@ -108,17 +110,16 @@ class Scaler(State):
             spread = max(spread, 2 * min(step, self.step[feature]))
             if self.is_outgrown(feature, spread):
                 self.spread[feature], self.streak[feature], revised = spread, 0, True
-        if not abs(centre - self.centre[feature]) <= ADRIFT * self.scale_of(feature):
+        leeway = ADRIFT * self.scale_of(feature)
+        if not low - leeway <= self.centre[feature] <= high + leeway:
             self.centre[feature], revised = centre, True
         return revised
 
     @kernel
     def is_outgrown(self, feature: int, spread: float) -> bool:
         ratio, streak = spread / self.spread[feature], self.streak[feature]
-        if ratio > GROWTH:
-            streak = max(streak, 0) + 1
-        else:
-            streak = min(streak, 0) - 1 if ratio < 1 / SHRINKAGE else 0
+        wider, narrower = ratio > GROWTH, ratio < 1 / SHRINKAGE
+        streak = (max(streak, 0) + 1) * wider + (min(streak, 0) - 1) * narrower
         self.streak[feature] = streak
         if self.sampled[feature] <= YOUTH:
             return ratio > YOUNG_SLACK or streak <= -PATIENCE
@@ -167,12 +168,11 @@ class Scaler(State):
 
 
 @kernel
-def summarise(values: F64) -> tuple[float, float, float]:
-    """The mean and standard deviation with the extremes pulled in, and the smallest change.
+def summarise(values: F64, low: float, high: float) -> tuple[float, float, float]:
+    """The mean and standard deviation with values pulled in to `low` and `high`, and the smallest change.
 
     The mean is NaN if there are too few values.
     """
-    low, high = inner_extreme(values, -1.0), inner_extreme(values, 1.0)
     count = total = squares = 0.0
     step, previous = np.inf, np.nan
     for value in values:

@@ -1,7 +1,7 @@
 """The arithmetic of a bell: a Gaussian with a centre and a variance for each feature.
 
-A point's cost under a bell is its squared distance in radii plus the bell's log volume, which is
-minus twice its log density. Rows may hold NaN, which counts for nothing.
+Distances are squared, and measured in the bell's own radii. A point's cost under a bell is its
+distance plus the bell's log volume, which is minus twice its log density. NaN counts for nothing.
 """
 
 import numpy as np
@@ -10,46 +10,69 @@ from driftnest.core.compiled import F32, kernel
 from driftnest.core.vectors import weighted_product
 
 COUNT, SUM, SQUARES = range(3)  # the rows of a table of moments
-MANY = 6.0
-ROUNDNESS = 0.041  # the share of a bell's mean variance that is added to each feature's
-DOUBT = 2.2  # points' worth of belief that a bell is round
+MEAN, VARIANCE = SUM, SQUARES  # the same rows, once the table is a fitted bell
+ROUNDNESS = 0.048  # the share of a bell's mean variance that is added to each feature's
+DOUBT = 2.3  # points' worth of belief that a bell is round
+STRETCH = 0.048  # how much correlation may lengthen a bell, for each further feature
 
 
 @kernel
 def distance(row: F32, centre: F32, precisions: F32) -> float:
-    """The squared distance, in radii."""
     return float(weighted_product(row, row, centre, precisions))
 
 
 @kernel
+def separation(centre: F32, precisions: F32, other: F32, other_precisions: F32) -> float:
+    """The distance between two bells' centres, in their mean variance along that line."""
+    there, back = distance(other, centre, precisions), distance(centre, other, other_precisions)
+    return 2 * there * back / (there + back + 1e-30)
+
+
+@kernel
+def stretch(freedom: float) -> float:
+    """The factor by which a separation overstates the truth, since bells ignore correlation."""
+    return 1 + STRETCH * float(np.sqrt(max(freedom - 2, 0.0))) ** 1.5
+
+
+@kernel
+def lag_alarm(lag: float, freedom: float) -> float:
+    """By how many standard deviations a chi-squared statistic is above what chance gives."""
+    return float((lag - freedom) / np.sqrt(2 * freedom))
+
+
+@kernel
 def add_moments(moments: F32, row: F32, centre: F32, weight: float) -> None:
-    counts, sums, squares = moments[COUNT], moments[SUM], moments[SQUARES]
     share, zero = np.float32(weight), np.float32(0)
     for feature in range(len(row)):
         gap = row[feature] - centre[feature]
         present = gap == gap
         gap = gap if present else zero
-        counts[feature] += share if present else zero
-        sums[feature] += share * gap
-        squares[feature] += share * gap * gap
+        moments[COUNT, feature] += share if present else zero
+        moments[SUM, feature] += share * gap
+        moments[SQUARES, feature] += share * gap * gap
 
 
 @kernel
 def set_precisions(precisions: F32, variances: F32, counts: F32, floors: F32) -> float:
-    """Turn measured variances into safe precisions. Gives the number of features that truly vary."""
-    mean = freedom = 0.0
+    """Turn measured variances into safe precisions: rounder while values are few, and wide with none.
+
+    Gives the bell's freedom: the number of features that truly vary, and so its points' usual distance.
+    """
+    width, one, two = len(variances), np.float32(1), np.float32(2)
+    many = np.float32((width - 1) / (width + 6))  # In few dimensions, variances are easy to measure.
+    total = freedom = np.float32(0)
     for variance in variances:
-        mean += variance
-    many = np.float32((len(variances) - 1) / (len(variances) + MANY))
-    usual, one, two = np.float32(many * mean / len(variances)), np.float32(1), np.float32(2)
-    for feature in range(len(variances)):
+        total += variance
+    usual = many * total / np.float32(width)
+    for feature in range(width):
         doubt = np.float32(DOUBT) / (counts[feature] + np.float32(DOUBT))
-        variance = (one + doubt - two * doubt * many) * variances[feature] + (np.float32(ROUNDNESS) + two * doubt) * usual
+        own = (one + doubt - two * doubt * many) * variances[feature]
+        shared = (np.float32(ROUNDNESS) + two * doubt) * usual
         unknown = max(np.float32(2.5) - counts[feature], np.float32(0))
-        precisions[feature] = one / (variance + floors[feature] + unknown * unknown)
-    for feature in range(len(variances)):
+        precisions[feature] = one / (own + shared + floors[feature] + unknown * unknown)
+    for feature in range(width):
         freedom += precisions[feature] * variances[feature]
-    return max(freedom, 1.0)
+    return max(float(freedom), 1.0)
 
 
 @kernel
@@ -61,9 +84,3 @@ def log_volume(precisions: F32, row: F32) -> float:
         if feature % 8 == 7 and not 1e-100 < product < 1e100:
             total, product = total + np.log(product), 1.0
     return float(-total - np.log(product))
-
-
-@kernel
-def copy_row(target: F32, source: F32) -> None:
-    for index in range(len(target)):
-        target[index] = source[index]

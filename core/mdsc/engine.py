@@ -2,161 +2,180 @@
 
 import numpy as np
 
-from driftnest.core.compiled import F32, array, copy_state, kernel
+from driftnest.core.compiled import F32, copy_state, kernel
 from driftnest.core.engine import CALM, NOT_READY, SUSTAINED, TEMPORARY, Engine
-from driftnest.core.mdsc.bells import distance, log_volume
-from driftnest.core.mdsc.colony import CREDIT, Colony
+from driftnest.core.mdsc.buffer import RUN, SMALLEST_BIRTH, hatch_run, search_buffer
+from driftnest.core.mdsc.checkpoint import Checkpoint
+from driftnest.core.mdsc.colony import Colony
 from driftnest.core.mdsc.grouping import group
-from driftnest.core.mdsc.micro import BUFFER, NONE, MicroClusters
-from driftnest.core.mdsc.naming import describe_clusters, name_groups
-from driftnest.core.roster import LIVE, NO_CLUSTER
+from driftnest.core.mdsc.micro import BUFFER, NONE
+from driftnest.core.mdsc.motion import BEAT
+from driftnest.core.mdsc.naming import adopt_neighbours, describe_clusters, name_groups
+from driftnest.core.mdsc.pruning import prune
+from driftnest.core.mdsc.splitting import split_due
+from driftnest.core.roster import NO_CLUSTER
 
-FIRST_UPKEEP = 96.0
-EDGE = 1.5
-SOFT = 1.4
-SHARP = 0.46
-RIVAL = 2.1
-RUN = 5.0
-STEP = 0.33
-FRESH = 1.1
-WALKING = 0.6
-DUTY = 0.3
-WEIGHT_MEMORY = 850.0
+FIRST_UPKEEP = 96  # points; with a short period, half that
+EDGE = 1.7  # a point is labelled up to this many reaches away, though it is learned only within one
+RIVAL = 1.8  # the margin of cost within which the runner-up gets a share of a point
+SHARPNESS = 0.67
+STEP = 0.26  # on a walk, a stride under this carries on the previous point's micro-cluster
+FIRST_RUN_STEP = 0.69  # the same for one that has taken every point since it hatched
+WEIGHT_MEMORY = 850.0  # points
 
 
 class Mdsc(Engine):
     ready: bool = False
     last_upkeep: int = 0
-    next_upkeep: int = 0
+    soonest_upkeep: int = 0  # if the buffer fills
+    latest_upkeep: int = FIRST_UPKEEP
+    newcomers: int = 0  # outliers since the buffer was last searched
     run: int = 0  # outliers in a row
-    previous: int = NONE
-    newcomers: int = 0
-    # The current point's two likeliest micro-clusters.
-    best: int = NONE
-    second: int = NONE
-    best_distance: float = 0.0
-    second_distance: float = 0.0
+    previous: int = BUFFER  # the last point's micro-cluster
+    first_run: bool = False  # whether that has taken every point since it hatched
+    # The current point's micro-cluster or BUFFER, the runner-up, and the margin of cost between them.
+    winner: int = BUFFER
+    rival: int = NONE
     margin: float = 0.0
-    in_buffer: bool = False
-    stride: float = 1.0
-    strides: int = 0
     colony: Colony
-    checkpoint: MicroClusters
+    # A drift may begin late in a period that is judged calm, so the one to go back to is the older.
+    newer: Checkpoint
+    older: Checkpoint
 
     @kernel
     def predict(self, row: F32, complete: bool) -> int:
         if not self.ready:
             return NOT_READY
         micros = self.colony.micros
-        best = second = NONE
-        least = next_least = np.inf
+        best, cost = self.likeliest(row, complete)
+        if best == NONE:
+            self.winner, self.score = BUFFER, 1.0
+            return NO_CLUSTER
+        far = micros.distance(best, row) / micros.reaches[best]
+        self.winner = BUFFER if far > 1 or self.background_cost(row, complete) < cost else best
+        if (self.winner == BUFFER or self.first_run) and self.walks_on(row):
+            best = self.winner = self.previous
+            self.margin, far = np.inf, min(micros.distance(best, row) / micros.reaches[best], EDGE)
+        self.score = far / (far + EDGE)
+        return micros.slot_of(best) if far <= EDGE else NO_CLUSTER
+
+    @kernel
+    def likeliest(self, row: F32, complete: bool) -> tuple[int, float]:
+        micros, best, rival, least, next_least = self.colony.micros, NONE, NONE, np.inf, np.inf
         for micro in range(1, micros.used):
             if micros.weights[micro] > 0:
-                precisions = micros.precisions[micro]
-                cost = distance(row, micros.centres[micro], precisions) + micros.priors[micro]
-                cost += micros.volumes[micro] if complete else log_volume(precisions, row)
-                if cost < least:
-                    best, least, second, next_least = micro, cost, best, least
-                elif cost < next_least:
-                    second, next_least = micro, cost
-        self.best, self.second, self.margin = best, second, next_least - least
-        if best == NONE:
-            self.score, self.in_buffer = 1.0, True
-            return NO_CLUSTER
-        far = distance(row, micros.centres[best], micros.precisions[best])
-        self.in_buffer = far > micros.reaches[best]
-        if micros.weights[BUFFER] > 0:
-            precisions = micros.precisions[BUFFER]
-            cost = max(distance(row, micros.centres[BUFFER], precisions) / 2, micros.freedoms[BUFFER])
-            cost += micros.volumes[BUFFER] if complete else log_volume(precisions, row)
-            self.in_buffer |= cost + micros.priors[BUFFER] < least
-        self.best_distance = far
-        if self.previous > BUFFER and micros.weights[self.previous] > 0 and (self.in_buffer or self.run > 0):
-            away = distance(row, micros.centres[self.previous], micros.precisions[self.previous])
-            if micros.freshness < WALKING and self.colony.recent.stride(row) < STEP:
-                self.best, self.second, self.margin, self.in_buffer = self.previous, NONE, np.inf, False
-                best, self.best_distance, far = self.previous, away, min(away, micros.reaches[self.previous])
-        self.score = far / (far + EDGE * micros.reaches[best])
-        return np.int64(micros.slots[best]) if self.score <= 0.5 else NO_CLUSTER
+                cost = micros.distance(micro, row) + micros.toll(micro, row, complete)
+                better = cost < least
+                rival = best if better else micro if cost < next_least else rival
+                next_least = least if better else min(cost, next_least)
+                best, least = micro if better else best, cost if better else least
+        self.rival, self.margin = rival, next_least - least
+        return best, least
+
+    @kernel
+    def background_cost(self, row: F32, complete: bool) -> float:
+        """The background is a bell with a flat top."""
+        micros = self.colony.micros
+        if micros.weights[BUFFER] == 0:
+            return np.inf
+        far = max(micros.distance(BUFFER, row) / 2, float(micros.freedoms[BUFFER]))
+        return far + micros.toll(BUFFER, row, complete)
+
+    @kernel
+    def walks_on(self, row: F32) -> bool:
+        walk = self.colony.walk
+        if self.previous == BUFFER or self.colony.micros.weights[self.previous] == 0 or not walk.is_walking():
+            return False
+        return walk.stride(row) < (FIRST_RUN_STEP if self.first_run else STEP)
 
     @kernel
     def learn(self, row: F32, complete: bool) -> int:
-        colony, slot = self.colony, self.predict(row, complete)
-        colony.now += 1
-        if colony.now % 8 == 0:
-            colony.motion.advance(colony.micros)
-        stride = colony.recent.stride(row)
-        if stride == stride:
-            self.strides = min(self.strides + 1, 1000)
-            self.stride += (stride - self.stride) / (self.strides + 2)
-        owner = BUFFER if self.in_buffer or not self.ready else self.share_out(row, complete)
-        colony.recent.add(row, owner, colony.micros.travels[owner], colony.now)
+        colony, micros, slot = self.colony, self.colony.micros, self.predict(row, complete)
+        micros.now += 1
+        owner = BUFFER if self.winner == BUFFER else self.share_out(row, complete)
+        colony.recent.add(row, owner, micros.travels[owner])
+        colony.walk.add(row, micros.now)
+        if micros.now % BEAT == 0:
+            colony.motion.advance(micros)
         self.newcomers += owner == BUFFER
-        if owner == BUFFER:
-            self.run = self.run - 1 if self.previous == BUFFER else -1
-        elif owner != self.previous:
-            self.run = 0
-        self.previous = owner
-        if self.ready and self.run == -int(RUN):
-            self.previous = colony.hatch_run(int(RUN))
-            self.run = 1
-            if self.previous != NONE:
-                self.regroup()
-        if colony.now >= (self.next_upkeep if self.ready else min(max(self.period, 48.0), FIRST_UPKEEP)):
+        self.run = self.run + 1 if owner == BUFFER else 0
+        self.previous, self.first_run = owner, self.first_run and owner == self.previous
+        if self.run == RUN and self.ready:
+            self.hatch_run()
+        elif micros.now >= self.soonest_upkeep and self.is_upkeep_due():
             self.upkeep()
-        colony.recent.make_room(colony.micros.used)
         return slot
 
     @kernel
     def share_out(self, row: F32, complete: bool) -> int:
         """Teach the point to its one or two micro-clusters, and draw the one that keeps it."""
-        colony, best, second = self.colony, self.best, self.second
-        micros, trails, recent = colony.micros, colony.trails, colony.recent
-        trails.lay(micros, best, row, complete, self.best_distance, NONE)
-        trails.traffic[best] += 1
-        share = 0.0
+        colony, winner, rival, share = self.colony, self.winner, self.rival, 0.0
+        colony.trails.lay(colony.micros, winner, row, complete, winner)
         if self.margin < RIVAL:
-            share = 1 / (1 + np.exp(self.margin / 2 * (SOFT + SHARP * micros.crowds[best])))
-            far = distance(row, micros.centres[second], micros.precisions[second])
-            trails.lay(micros, second, row, complete, far, best)
-            colony.motion.note(micros, second, row, share)
-            micros.absorb(second, row, share, colony.now)
-        colony.motion.note(micros, best, row, 1 - share)
-        micros.absorb(best, row, 1 - share, colony.now)
-        return second if colony.now * 0.6180339887498949 % 1 < share else best
+            share = 1 / (1 + np.exp(SHARPNESS * self.margin))
+            colony.trails.lay(colony.micros, rival, row, complete, winner)
+            colony.teach(rival, row, share)
+        colony.teach(winner, row, 1 - share)
+        return rival if colony.micros.now * 633 % 1024 < 1024 * share else winner
+
+    @kernel
+    def hatch_run(self) -> None:
+        micro, self.run = hatch_run(self.colony), 0
+        if micro != NONE:
+            self.previous, self.first_run = micro, True
+            self.regroup(0)
+
+    @kernel
+    def is_upkeep_due(self) -> bool:
+        now = self.colony.micros.now
+        if not self.ready:
+            return now >= min(max(self.period, FIRST_UPKEEP / 2), FIRST_UPKEEP)
+        return now >= self.latest_upkeep or self.newcomers >= max(SMALLEST_BIRTH, self.colony.buffered / 2)
 
     @kernel
     def upkeep(self) -> None:
-        colony, elapsed = self.colony, self.colony.now - self.last_upkeep
-        micros = colony.micros
-        if not self.ready:
-            self.rescale(np.ones(len(self.grain), np.float32), np.zeros(len(self.grain), np.float32))
-        micros.freshness = min(max(self.stride * FRESH, 0.1), 1.0)
-        memory = (WEIGHT_MEMORY + 20 * micros.used) / micros.freshness
+        """Everything that is not done point by point. Its cadence does not depend on the period."""
+        colony, micros = self.colony, self.colony.micros
+        elapsed, freshness = micros.now - self.last_upkeep, colony.walk.freshness()
+        micros.set_floors(self.grain)
+        micros.trust = freshness**3
+        memory = (WEIGHT_MEMORY + 20 * micros.used) / freshness
         micros.fade(memory / (memory + elapsed))
-        colony.credit = min(colony.credit + DUTY * elapsed, CREDIT)
         if self.newcomers > 0.4 * colony.buffered:
-            colony.search_buffer()
+            search_buffer(colony)
             self.newcomers = 0
-        colony.examine_due()
-        colony.prune(self.horizon * self.period)
-        self.regroup()
-        self.ready, self.last_upkeep = True, colony.now
-        self.next_upkeep = colony.now + min(16 + colony.now // 16, 64 + 2 * micros.used)
+        split_due(colony, elapsed)
+        prune(colony, self.horizon * self.period)
+        self.regroup(elapsed)
+        wait = min(16 + micros.now // 16, 64 + 2 * micros.used)
+        self.ready, self.last_upkeep, self.soonest_upkeep = True, micros.now, micros.now + wait
+        self.latest_upkeep = micros.now + wait * min(1 + micros.now // 4000, 3)
 
     @kernel
-    def regroup(self) -> None:
-        micros, trails = self.colony.micros, self.colony.trails
-        trails.survey(micros)
-        name_groups(micros, group(micros, trails, self.roster.members, self.colony.now - self.last_upkeep), self.roster, self.period, self.colony.motion)
+    def regroup(self, elapsed: int) -> None:
+        colony = self.colony
+        colony.trails.survey(colony.micros)
+        adopt_neighbours(colony)
+        groups = group(colony.micros, colony.trails, self.roster.members, elapsed)
+        name_groups(colony, groups, self.roster, self.period)
+        colony.make_room()
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
-        colony = self.colony
-        colony.recent.rescale(factor, shift, colony.micros.travels)
-        colony.micros.rescale(factor, shift, self.grain)
-        colony.motion.rescale(factor)
+        self.colony.micros.set_floors(self.grain)
+        self.colony.rescale(factor, shift)
+        self.newer.rescale(factor, shift)
+        self.older.rescale(factor, shift)
 
     @kernel
     def close_period(self, verdict: int) -> None:
+        if verdict == TEMPORARY and self.older.used > 1:
+            self.older.restore(self.colony, self.roster)
+            self.colony.recent.hand_over(BUFFER, NONE)
+            self.regroup(0)
         describe_clusters(self.colony.micros, self.roster, self.period)
+        if verdict in (CALM, TEMPORARY, SUSTAINED):
+            copy_state(self.older, self.newer)
+            self.newer.take(self.colony, self.roster)
+            if verdict != CALM or self.older.used <= 1:
+                copy_state(self.older, self.newer)

@@ -1,189 +1,116 @@
-"""Joins micro-clusters into clusters, along trails that show no valley and no step in density."""
+"""Joins micro-clusters into groups, densest first, along trails that cross no barrier.
+
+A valley is measured against the peaks of the two groups, not against the trail's own ends. So a
+faint micro-cluster joins the group that it is most tied to, and never bridges two: the border rule.
+"""
 
 import numpy as np
 
-from driftnest.core.compiled import F64, I64, kernel
-from driftnest.core.mdsc.bells import distance
-from driftnest.core.mdsc.micro import NONE, MicroClusters
+from driftnest.core.compiled import F32, F64, I64, kernel
+from driftnest.core.mdsc.barriers import is_step, is_valley, pheromone
+from driftnest.core.mdsc.micro import MicroClusters
+from driftnest.core.mdsc.rows import counting, descending, filled, root
 from driftnest.core.mdsc.trails import DEGREE, Trails
-from driftnest.core.roster import NO_CLUSTER
 
-DEEP = 0.88  # a valley below this share of an end's pheromone parts a cluster
-SHALLOW = 0.094
-PATCH = 33.0
-KNOWING = 9.0
-CROWD_CERTAINTY = 1.1
-SEALING = 27.0
-KIN_FREE = 5.0
-DEEPER = 0.28
-SLACK = 1.6
-KIN = 12.0
-DELETED = 0.0  # one above this share joins two
-CUT_CERTAINTY = 1.2
-JOIN_CERTAINTY = 0.58
-APART = 11.0
-CLOSE = 16.0
-BELIEF = 5.7
-TIE = 1.4
-TIE_CAP = 5900.0
-COINCIDENT = 1.5
-PRIOR = 4.3
-LOYALTY = 0.42
-CLIMB = 0.68
-UNLIKE = 0.69  # the log of a ratio of variances that parts a cluster
-ALIKE = 0.65
-NESTED = 1.9
-SHAPE_BAR = 1.2
-SUBSTANTIAL = 0.015
-DIMS = 1.1
-HIGH_DIMS = 3.1
-FEW = 3.2
-CONTRAST = 0.52
-INSIDE = 1.6
-BORDER = 0.6
+HEIGHT, ONE_END, OTHER_END, HERE, VALLEY, THERE = range(6)  # the columns of a table of passes
+PATCH = 30.0  # the gap within which micro-clusters count as one patch
+FEW = 6.5  # a patch of this many is no crowd
+FULL_CROWD = 15.0  # and one of this many more is a full one
+LOYALTY = 1.4  # trails within a cluster are tried as if they were this much higher
+SLACK = 1.4  # heights are rough: a peak must be this much higher than a trail's end to count
+CLIMB = 1.0
+SEALING = 17.0  # a valley measured by this much pheromone closes a group's lower trails too
+TIE = 1.8  # clusters merge once joined for this many points for each member of the smaller
+LONGEST_TIE = 6000.0
+COINCIDENT = 1.5  # or at once, at this separation
 
 
 @kernel
-def is_passable(valley: float, end: float, climb: float, crowd: float, together: bool, freshness: float, few: float) -> bool:
-    """Whether a trail runs on from one end with no valley. It takes evidence to change the answer."""
-    deep, peak = DEEP - DEEPER * crowd, end * climb
-    noise = np.sqrt(0.67 * (valley + peak * climb + 1) / freshness)
-    if together:
-        return bool(valley > deep * peak or peak - valley < (CUT_CERTAINTY + CROWD_CERTAINTY * crowd * few) * noise)
-    return bool(end > KNOWING and (valley > (deep + SHALLOW) * peak or peak - valley < JOIN_CERTAINTY * noise))
+def group(micros: MicroClusters, trails: Trails, members: I64, elapsed: int) -> I64:
+    """For each micro-cluster, the densest one of its group. `members` counts each slot's points so far."""
+    measure_crowds(micros, trails)
+    groups, sealed, tied = counting(micros.used), filled(micros.used, 0.0), filled(micros.used, -1.0)
+    heights = heights_of(micros, trails)
+    passes = passes_of(micros, trails, heights)
+    for index in descending(passes[:, HEIGHT]):
+        a, b = int(passes[index, ONE_END]), int(passes[index, OTHER_END])
+        low, high = root(groups, a), root(groups, b)
+        end, climb = lower_side(passes[index], heights[low] / heights[a], heights[high] / heights[b])
+        low, high = (low, high) if heights[low] < heights[high] else (high, low)
+        together = micros.slots[a] == micros.slots[b]
+        if low == high or (together and sealed[low]):
+            continue
+        if is_valley(micros, a, b, passes[index, VALLEY], end, climb):
+            sealed[low] += together and end > SEALING
+        elif together or may_merge(micros, a, b, members, tied):
+            groups[low] = high
+    for micro in range(micros.used):
+        groups[micro] = root(groups, micro)
+        micros.ties[micro] = max(micros.ties[micro] + elapsed * tied[micro], 0.0)
+    return groups
 
 
 @kernel
-def is_denser(micros: MicroClusters, dense: int, sparse: int, together: bool) -> bool:
-    """Whether one micro-cluster is a far denser patch within, or at the edge of, another."""
-    beside = distance(micros.centres[sparse], micros.centres[dense], micros.precisions[dense]) > INSIDE + micros.freedoms[dense]
-    bar = (UNLIKE if beside else NESTED) * (1 if together else ALIKE)
-    peaks = micros.volumes[sparse] + micros.priors[sparse] - micros.volumes[dense] - micros.priors[dense]
-    if micros.freedoms[dense] < 3:
-        bar += SHAPE_BAR * micros.crowds[dense]
-    if min(micros.weights[sparse], micros.weights[dense]) < SUBSTANTIAL * micros.total * (1 if together else 0.5):
-        return False
-    return bool(micros.width_ratio(sparse, dense) > bar and peaks / 2 > CONTRAST * bar)
+def lower_side(row: F64, rise: float, other_rise: float) -> tuple[float, float]:
+    """The pheromone at the end whose group has the lower peak, and how much higher that peak is."""
+    climb, other_climb = max(rise / SLACK, 1.0) ** CLIMB, max(other_rise / SLACK, 1.0) ** CLIMB
+    return (row[HERE], climb) if row[HERE] * climb < row[THERE] * other_climb else (row[THERE], other_climb)
 
 
 @kernel
-def root(groups: I64, micro: int) -> int:
-    while groups[micro] != micro:
-        groups[micro] = groups[groups[micro]]
-        micro = groups[micro]
-    return micro
+def may_merge(micros: MicroClusters, a: int, b: int, members: I64, tied: F32) -> bool:
+    """Clusters of long standing must stay joined for long, so that they can brush past each other."""
+    tied[a] = tied[b] = 1
+    if micros.slots[a] * micros.slots[b] == 0 or micros.separation(a, b) < COINCIDENT:
+        return True
+    wait = min(TIE * min(members[micros.slots[a]], members[micros.slots[b]]), LONGEST_TIE)
+    return bool(min(micros.ties[a], micros.ties[b]) >= wait)
 
 
 @kernel
 def measure_crowds(micros: MicroClusters, trails: Trails) -> None:
-    patches, sizes = np.empty(micros.used, np.int64), np.zeros(micros.used)
-    for micro in range(micros.used):
-        patches[micro] = micro
+    patches, sizes = counting(micros.used), filled(micros.used, 0.0)
     for micro in range(micros.used):
         for trail in range(trails.degrees[micro]):
             if trails.gap(micro, trail) < PATCH:
-                patches[root(patches, micro)] = root(patches, np.int64(trails.neighbours[micro, trail]))
+                patches[root(patches, micro)] = root(patches, trails.neighbour(micro, trail))
     for micro in range(micros.used):
         sizes[root(patches, micro)] += 1
     for micro in range(micros.used):
-        micros.crowds[micro] = min(max(sizes[root(patches, micro)] - KIN_FREE, 0.0) / KIN, 1.0)
+        micros.crowds[micro] = min(max(sizes[root(patches, micro)] - FEW, 0.0) / FULL_CROWD, 1.0)
 
 
 @kernel
 def heights_of(micros: MicroClusters, trails: Trails) -> F64:
-    """The density at each centre, as it would be in two dimensions."""
+    """The density at each centre, taking the points to lie on a curve, or in wide data on a solid."""
     own, heights = np.empty(micros.used), np.empty(micros.used)
     for micro in range(micros.used):
         variance = 0.0
-        for precision in micros.precisions[micro]:
-            variance += 1 / precision
-        own[micro] = micros.weights[micro] * variance ** (-(DIMS if len(micros.floors) < 4 else HIGH_DIMS) / 2)
+        for feature in range(len(micros.floors) if trails.degrees[micro] else 0):
+            variance += 1 / micros.precisions[micro, feature]
+        radius = np.sqrt(variance)
+        own[micro] = micros.weights[micro] / (radius if len(micros.floors) < 4 else radius * variance)
     for micro in range(micros.used):
         heights[micro] = own[micro]
         for trail in range(trails.degrees[micro]):
-            other = np.int64(trails.neighbours[micro, trail])
-            far = distance(micros.centres[micro], micros.centres[other], micros.precisions[other])
-            heights[micro] += own[other] * np.exp(-far / 2)
+            other = trails.neighbour(micro, trail)
+            heights[micro] += own[other] * np.exp(-micros.distance(other, micros.centres[micro]) / 2)
     return heights
 
 
 @kernel
 def passes_of(micros: MicroClusters, trails: Trails, heights: F64) -> F64:
-    """Each open trail as (height of its valley, one end, other end, pheromone: end, valley, other end)."""
-    passes, count = np.empty((micros.used * DEGREE // 2, 6)), 0
+    """A row for each trail that crosses no step in density."""
+    passes, count = np.empty((micros.used * DEGREE // 2, THERE + 1)), 0
     for a in range(1, micros.used):
         for trail in range(trails.degrees[a]):
-            b = np.int64(trails.neighbours[a, trail])
-            together = are_together(micros, a, b)
-            if b < a or is_denser(micros, a, b, together) or is_denser(micros, b, a, together):
+            b = trails.neighbour(a, trail)
+            if b < a or is_step(micros, a, b):
                 continue
-            here, valley, there = trails.profile(a, trail)
-            expected = min(max(1 - (trails.gap(a, trail) - CLOSE) / APART, 0.0), 1.0)
-            prior = PRIOR + BELIEF * (1 - expected)
-            here, valley, there = here + prior, valley + prior * expected * (1 if together else 0.5), there + prior
-            height = valley / np.sqrt(here * there) * np.sqrt(heights[a] * heights[b])
-            height = min(height, heights[a], heights[b]) * (1 + LOYALTY * together)
-            passes[count, 0], passes[count, 1], passes[count, 2] = height, a, b
-            passes[count, 3], passes[count, 4], passes[count, 5] = here, valley, there
-            count += 1
+            together = micros.slots[a] == micros.slots[b]
+            here, valley, there = pheromone(trails, a, trail, together)
+            height = min(valley * np.sqrt(heights[a] * heights[b] / (here * there)), heights[a], heights[b])
+            row, count = passes[count], count + 1
+            row[HEIGHT], row[ONE_END], row[OTHER_END] = height * (LOYALTY if together else 1), a, b
+            row[HERE], row[VALLEY], row[THERE] = here, valley, there
     return passes[:count]
-
-
-@kernel
-def descending(keys: F64) -> I64:
-    """The order of the keys from the highest down, by Shell sort."""
-    order, gap = np.empty(len(keys), np.int64), len(keys)
-    for place in range(len(keys)):
-        order[place] = place
-    while gap > 1:
-        gap = gap // 3 + 1 if gap > 2 else 1
-        for start in range(gap, len(keys)):
-            moving, place = order[start], start
-            while place >= gap and keys[order[place - gap]] < keys[moving]:
-                order[place], place = order[place - gap], place - gap
-            order[place] = moving
-    return order
-
-
-@kernel
-def are_together(micros: MicroClusters, a: int, b: int) -> bool:
-    return bool(micros.slots[a] == micros.slots[b])
-
-
-@kernel
-def group(micros: MicroClusters, trails: Trails, members: I64, elapsed: int) -> I64:
-    """For each micro-cluster, the densest member of its group."""
-    groups, sealed = np.empty(micros.used, np.int64), np.zeros(micros.used)
-    for micro in range(micros.used):
-        groups[micro] = micro
-    measure_crowds(micros, trails)
-    heights, tied = heights_of(micros, trails), np.zeros(micros.used)
-    passes = passes_of(micros, trails, heights)
-    for index in descending(passes[:, 0]):
-        a, b = int(passes[index, 1]), int(passes[index, 2])
-        here, valley, there = passes[index, 3], passes[index, 4], passes[index, 5]
-        low, high = root(groups, a), root(groups, b)
-        if low == high:
-            continue
-        climb, other_climb = max(heights[low] / heights[a] / SLACK, 1.0) ** CLIMB, max(heights[high] / heights[b] / SLACK, 1.0) ** CLIMB
-        if here * climb > there * other_climb:
-            here, climb = there, other_climb
-        if heights[low] > heights[high]:
-            low, high = high, low
-        together = are_together(micros, a, b)
-        if together and sealed[low]:
-            continue
-        crowd = float(max(micros.crowds[a], micros.crowds[b]))
-        if is_passable(valley, here, climb, crowd, together, micros.freshness, min(FEW / micros.freedoms[a], 1.0)):
-            if not together and min(micros.slots[a], micros.slots[b]) != NO_CLUSTER:
-                tied[a] = tied[b] = 1
-                wait = min(TIE * min(members[micros.slots[a]], members[micros.slots[b]]), TIE_CAP)
-                if min(micros.ties[a], micros.ties[b]) < wait and micros.separation(a, b) > COINCIDENT:
-                    continue
-            groups[low] = high
-        elif together and here > SEALING:
-            sealed[low] = 1
-    for micro in range(micros.used):
-        groups[micro] = root(groups, micro)
-        micros.ties[micro] = max(micros.ties[micro] + (elapsed if tied[micro] else -elapsed), 0.0)
-    return groups

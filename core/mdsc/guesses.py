@@ -1,44 +1,72 @@
-"""First guesses at how a sample falls into nests. Each writes a nest number for every point."""
+"""First guesses at how a sample falls into nests. Each writes the sample's `homes`."""
 
 import numpy as np
 
-from driftnest.core.compiled import F32, I32, kernel
-from driftnest.core.mdsc.bells import copy_row
-from driftnest.core.mdsc.sample import VALUES, copy_point, filled, measure
+from driftnest.core.compiled import F32, kernel
+from driftnest.core.mdsc.rows import filled
+from driftnest.core.mdsc.sample import Sample, measure, point_of
 from driftnest.core.vectors import weighted_product
 
-SEEDS = 6
-SPREAD = 6.0
-BINS = 3.0
-DIP = 0.67
-DIP_CERTAINTY = 1.6
+MOST_NESTS = 8
+CROWD_SEEDS = 6
+DIP = 0.68  # a histogram is cut where it falls to this share of the peaks on both sides
+DIP_CERTAINTY = 2.1
 
 
 @kernel
-def slice_up(positions: F32, nests: int, at_dips: bool, homes: I32) -> int:
-    """Cut positions about zero into slices, and count them.
+def along_length(sample: Sample, start: int) -> F32:
+    """Positions along the direction in which the sample is longest, by power iteration from a point."""
+    direction, positions = point_of(sample, start), sample.zeros
+    for _ in range(4):
+        positions, length = filled(len(positions), 0.0), 1e-30
+        for part in direction:
+            length += abs(part)
+        for feature in range(len(direction)):
+            values, part = sample.values[feature], np.float32(direction[feature] / length)
+            for point in range(len(positions)):
+                positions[point] += part * values[point]
+        for feature in range(len(direction)):
+            values = sample.values[feature]
+            direction[feature] = weighted_product(values, positions, sample.zeros, sample.ones)
+    return positions
 
-    The cuts are at the dips of their histogram if asked and there are any, and otherwise even.
-    """
-    total = 1e-30
+
+@kernel
+def total_deviation(positions: F32) -> float:
+    total = np.float32(1e-30)
     for position in positions:
         total += abs(position)
-    stretch, bins = len(positions) / (SPREAD * total), min(max(int(BINS * np.sqrt(len(positions))), 8), 48)
+    return float(total)
+
+
+@kernel
+def flattest_feature(sample: Sample, counts: F32, precisions: F32) -> int:
+    """The feature whose values are least heaped at the centre."""
+    chosen, best = 0, 0.0
+    for feature in range(len(counts)):
+        deviation = total_deviation(sample.values[feature]) / (counts[feature] + 1)
+        if deviation * deviation * precisions[feature] > best:
+            chosen, best = feature, deviation * deviation * precisions[feature]
+    return chosen
+
+
+@kernel
+def slice_up(sample: Sample, positions: F32, nests: int, at_dips: bool) -> int:
+    """Cut positions about zero at the dips of their histogram, or else into `nests` even slices.
+
+    Gives the number of slices. The histogram is half as wide again as an even spread of the points.
+    """
+    homes, bins = sample.homes, min(max(int(3 * np.sqrt(len(positions))), 8), 48)
+    narrowing = len(positions) / (6 * total_deviation(positions))
     heaps, slices = filled(bins + 2, 0.0), filled(bins, 0.0)
     for point in range(len(positions)):
-        home = homes[point] = int(min(max((0.5 + positions[point] * stretch) * bins, 0.0), bins - 1.0))
-        heaps[home], heaps[home + 1], heaps[home + 2] = heaps[home] + 1, heaps[home + 1] + 2, heaps[home + 2] + 1
-    cuts, peak, dip = 0, 0.0, 0
-    for place in range(bins if at_dips else 0):
-        heap, lower = heaps[place + 1], min(peak, heaps[place + 1])
-        if heaps[dip + 1] < DIP * lower and lower - heaps[dip + 1] > DIP_CERTAINTY * np.sqrt(lower) and cuts < 7:
-            cuts, peak, dip, slices[dip] = cuts + 1, heap, place, 1
-        elif heap > peak:
-            peak, dip = heap, place
-        elif heap < heaps[dip + 1]:
-            dip = place
+        home = homes[point] = int(min(max((0.5 + positions[point] * narrowing) * bins, 0.0), bins - 1.0))
+        heaps[home] += 1
+        heaps[home + 1] += 2
+        heaps[home + 2] += 1
+    cuts = mark_dips(heaps[1:-1], slices) if at_dips else 0
     for place in range(1, bins):
-        even = min(max((0.5 + ((place + 0.5) / bins - 0.5) * SPREAD / 4) * nests, 0.0), nests - 1.0)
+        even = min(max((1.5 * (place + 0.5) / bins - 0.25) * nests, 0.0), nests - 1.0)
         slices[place] = slices[place - 1] + slices[place] if cuts else int(even)
     for point in range(len(positions)):
         homes[point] = slices[homes[point]]
@@ -46,37 +74,18 @@ def slice_up(positions: F32, nests: int, at_dips: bool, homes: I32) -> int:
 
 
 @kernel
-def along_length(sample: F32, start: int) -> F32:
-    """Positions along the direction in which the sample is longest, by power iteration from a point."""
-    _, width, count = sample.shape
-    direction, zeros, ones = filled(width, 0.0), filled(count, 0.0), filled(count, 1.0)
-    copy_point(sample, start, direction)
-    positions = zeros
-    for _ in range(4):
-        positions, length = filled(count, 0.0), 1e-30
-        for part in direction:
-            length += abs(part)
-        for feature in range(width):
-            values, part = sample[VALUES, feature], np.float32(direction[feature] / length)
-            for point in range(count):
-                positions[point] += part * values[point]
-        for feature in range(width):
-            direction[feature] = weighted_product(sample[VALUES, feature], positions, zeros, ones)
-    return positions
-
-
-@kernel
-def along_flattest(sample: F32, counts: F32, precisions: F32) -> F32:
-    """Positions along the feature whose values are least heaped at the centre."""
-    chosen, best = 0, 0.0
-    for feature in range(len(counts)):
-        deviation = np.float32(0)
-        for value in sample[VALUES, feature]:
-            deviation += abs(value)
-        flatness = (deviation / (counts[feature] + 1)) ** 2 * precisions[feature]
-        if flatness > best:
-            chosen, best = feature, flatness
-    return sample[VALUES, chosen]
+def mark_dips(heaps: F32, marks: F32) -> int:
+    cuts, peak, dip = 0, 0.0, 0
+    for place in range(len(heaps)):
+        side = min(peak, heaps[place])
+        if heaps[dip] < min(DIP * side, side - DIP_CERTAINTY * np.sqrt(side)) and cuts + 1 < MOST_NESTS:
+            marks[dip] = 1
+            cuts, peak, dip = cuts + 1, heaps[place], place
+        elif heaps[place] > peak:
+            peak, dip = heaps[place], place
+        elif heaps[place] < heaps[dip]:
+            dip = place
+    return cuts
 
 
 @kernel
@@ -88,34 +97,32 @@ def mean_below(distances: F32, limit: float) -> float:
 
 
 @kernel
-def round_crowd(sample: F32, precisions: F32, homes: I32) -> None:
+def round_crowd(sample: Sample, precisions: F32) -> None:
     """Cut out the points round the most crowded of the newest few."""
-    _, width, count = sample.shape
-    centre, distances, tightest = filled(width, 0.0), filled(count, 0.0), np.inf
-    for seed in range(min(SEEDS, count)):
-        copy_point(sample, seed, centre)
-        measure(sample, centre, precisions, False, distances)
+    homes = sample.homes
+    distances, tightest = filled(len(homes), 0.0), np.inf
+    for seed in range(min(CROWD_SEEDS, len(homes))):
+        measure(sample, point_of(sample, seed), precisions, False, distances)
         radius = mean_below(distances, mean_below(distances, np.inf))
         crowding = mean_below(distances, radius)
-        if crowding < tightest:
+        if crowding < tightest or seed == 0:
             tightest = crowding
-            for point in range(count):
+            for point in range(len(homes)):
                 homes[point] = distances[point] <= radius
 
 
 @kernel
-def round_seeds(sample: F32, precisions: F32, nests: int, homes: I32) -> None:
+def round_seeds(sample: Sample, precisions: F32, nests: int) -> None:
     """Give each point to the nearest of several seeds, which are drawn far apart, as in k-means++."""
-    _, width, count = sample.shape
-    centre, distances, nearest, seed = filled(width, 0.0), filled(count, 0.0), filled(count, np.inf), 0
+    homes = sample.homes
+    distances, nearest, seed = filled(len(homes), 0.0), filled(len(homes), np.inf), 0
     for nest in range(nests):
-        copy_point(sample, seed, centre)
-        measure(sample, centre, precisions, False, distances)
+        measure(sample, point_of(sample, seed), precisions, False, distances)
         total = 0.0
-        for point in range(count):
-            if distances[point] < nearest[point]:
+        for point in range(len(homes)):
+            if distances[point] < nearest[point] or nest == 0:
                 nearest[point], homes[point] = distances[point], nest
             total += nearest[point]
-        seed, left = 0, total * ((nest + 1) * 0.618 % 1)
-        while left > nearest[seed] and seed + 1 < count:
+        seed, left = 0, total * (nest * 5 % 8 + 0.5) / 8
+        while left > nearest[seed] and seed + 1 < len(homes):
             left, seed = left - nearest[seed], seed + 1

@@ -2,93 +2,135 @@
 
 import numpy as np
 
-from driftnest.core.compiled import F32, I64, kernel
-from driftnest.core.mdsc.micro import NONE, MicroClusters
-from driftnest.core.mdsc.motion import Motion
+from driftnest.core.compiled import F32, I32, I64, kernel
+from driftnest.core.mdsc.colony import Colony
+from driftnest.core.mdsc.micro import BUFFER, MicroClusters
+from driftnest.core.mdsc.rows import filled
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
 
-STRAY = 20.0
-PROOF = 24.0
+PROOF = 24.0  # points that vouch for a micro-cluster that has not been searched for nests
+ADJOINING = 30.0  # the gap within which a newborn is beside a cluster
+BREAKAWAY = 19.0  # points that a piece of a cluster must take apart from it to become its own
+SETTLED = 0.029  # and more for each member, if the cluster is a crowd, whose trails flicker
+MOST_SETTLED = 600.0
 
 
 @kernel
-def outline(micros: MicroClusters, groups: I64, chosen: int, period: float) -> tuple[F32, F32, float]:
-    """A group's centre, spread and points in a period."""
-    width = len(micros.floors)
-    centre, spread, sums = np.empty(width, np.float32), np.empty(width, np.float32), np.zeros((3, width))
-    weight = 0.0
+def adopt_neighbours(colony: Colony) -> None:
+    """A newborn beside a cluster starts as part of it, and needs a barrier to become its own."""
+    micros, trails = colony.micros, colony.trails
+    for micro in range(1, micros.used):
+        if micros.slots[micro] == NO_CLUSTER and is_vouched_for(micros, micro):
+            narrowest = ADJOINING
+            for trail in range(trails.degrees[micro]):
+                slot, gap = micros.slots[trails.neighbour(micro, trail)], trails.gap(micro, trail)
+                if slot != NO_CLUSTER and gap < narrowest:
+                    micros.slots[micro], narrowest = slot, gap
+
+
+@kernel
+def is_vouched_for(micros: MicroClusters, micro: int) -> bool:
+    return bool(micros.weights[micro] > 0 and (micros.proven[micro] or micros.ages[micro] > PROOF))
+
+
+@kernel
+def name_groups(colony: Colony, groups: I64, roster: Roster, period: float) -> None:
+    """Each id stays with the group that holds most of its weight. Other groups earn new ones."""
+    micros = colony.micros
+    kept, slots = pass_on_ids(colony, groups, roster), micros.slots
+    proofs = proofs_of(colony, groups, roster)
+    for micro in range(1, micros.used):
+        if micros.weights[micro] == 0:
+            continue
+        head, parent = (
+            groups[micro],
+            micros.slot_of(micro) if roster.states[slots[micro]] == LIVE else NO_CLUSTER,
+        )
+        if kept[head] == NO_CLUSTER and proofs[head] >= 1:
+            centre, spread, size = outline(micros, groups, head, period)
+            kept[head] = roster.admit(centre, spread, size, parent)
+            colony.motion.inherit(kept[head], parent * (kept[head] != NO_CLUSTER))
+        if kept[head] == NO_CLUSTER:
+            slots[micro] = parent
+        else:
+            slots[micro], micros.apart[micro] = kept[head], 0
+
+
+@kernel
+def pass_on_ids(colony: Colony, groups: I64, roster: Roster) -> I64:
+    """The slot that each group keeps. The others have merged into it, or have no micro-cluster left."""
+    heirs, held = heirs_of(colony.micros, groups, len(roster.ids))
+    kept = np.zeros(len(groups), np.int64)
+    for slot in range(1, len(heirs)):
+        if held[slot] > held[kept[heirs[slot]]]:
+            kept[heirs[slot]] = slot
+    for slot in range(1, len(heirs)):
+        if roster.states[slot] == LIVE and kept[heirs[slot]] != slot:
+            colony.motion.halt(slot)
+            if heirs[slot] == BUFFER:
+                roster.retire(slot)
+            else:
+                roster.merge(slot, kept[heirs[slot]])
+    return kept
+
+
+@kernel
+def heirs_of(micros: MicroClusters, groups: I64, slot_count: int) -> tuple[I64, F32]:
+    """For each slot, the group that holds most of its weight (BUFFER if none does), and that weight."""
+    heirs, held, slots = np.zeros(slot_count, np.int64), filled(slot_count, 0.0), micros.slots
     for micro in range(1, len(groups)):
+        slot, weight = slots[micro], np.float32(0)
+        if slot != NO_CLUSTER and micros.weights[micro] > 0 and heirs[slot] != groups[micro]:
+            for other in range(micro, len(groups)):
+                weight += micros.weights[other] * ((groups[other] == groups[micro]) & (slots[other] == slot))
+            if weight > held[slot]:
+                heirs[slot], held[slot] = groups[micro], weight
+    return heirs, held
+
+
+@kernel
+def proofs_of(colony: Colony, groups: I64, roster: Roster) -> F32:
+    """For each group, how much it has shown of what an id of its own takes."""
+    micros, proofs, crowds = colony.micros, filled(len(groups), 0.0), filled(len(roster.ids), 0.0)
+    for micro in range(1, len(groups)):
+        crowds[micros.slots[micro]] = max(crowds[micros.slots[micro]], micros.crowds[micro])
+    for micro in range(1, len(groups)):
+        slot = micros.slots[micro]
+        if is_vouched_for(micros, micro):
+            flicker = max(crowds[slot], 1 - micros.trust) * (colony.trails.degrees[micro] > 0)
+            needed = BREAKAWAY + flicker * min(SETTLED * roster.members[slot], MOST_SETTLED)
+            proofs[groups[micro]] += 1 if slot == NO_CLUSTER else micros.apart[micro] / needed
+    return proofs
+
+
+@kernel
+def outline(micros: MicroClusters, groups: I32 | I64, chosen: int, period: float) -> tuple[F32, F32, float]:
+    """A group's centre, spread and points in a period."""
+    width, weight = len(micros.floors), 0.0
+    shares, sums, squares = np.zeros(width), np.zeros(width), np.zeros(width)
+    for micro in range(1, micros.used):
         if groups[micro] == chosen and micros.weights[micro] > 0:
             weight += micros.weights[micro]
             for feature in range(width):
-                share = np.float64(micros.weights[micro]) * (micros.seen[micro, feature] > 0)
+                share = np.float64(micros.weights[micro]) * (micros.seen[micro, feature] > 0.1)
                 position = np.float64(micros.centres[micro, feature])
-                sums[0, feature] += share
-                sums[1, feature] += share * position
-                sums[2, feature] += share * (position * position + micros.variances[micro, feature])
+                shares[feature] += share
+                sums[feature] += share * position
+                squares[feature] += share * (position * position + micros.variances[micro, feature])
+    centre, spread = filled(width, 0.0), filled(width, 0.0)
     for feature in range(width):
-        mean = sums[1, feature] / sums[0, feature]
+        mean = sums[feature] / shares[feature]
         centre[feature], spread[feature] = (
             mean,
-            np.sqrt(abs(sums[2, feature] / sums[0, feature] - mean * mean)),
+            np.sqrt(abs(squares[feature] / shares[feature] - mean * mean)),
         )
     return centre, spread, period * weight / max(micros.total, weight)
 
 
 @kernel
-def name_groups(micros: MicroClusters, groups: I64, roster: Roster, period: float, motion: Motion) -> None:
-    """Each id stays with the group that holds most of its weight. Other groups get new ones."""
-    slots, count = micros.slots, len(groups)
-    held, weights, proven = np.zeros(count), np.zeros(count), np.zeros(count)
-    heirs, kept = np.empty(len(roster.ids), np.int64), np.empty(count, np.int64)
-    for slot in range(len(heirs)):
-        heirs[slot] = NONE
-    for micro in range(count):
-        kept[micro] = NO_CLUSTER
-        if micro == 0 or micros.weights[micro] == 0:
-            continue
-        weights[groups[micro]] += micros.weights[micro]
-        proven[groups[micro]] += (micros.proven[micro] or micros.ages[micro] > PROOF) * (micros.apart[micro] / STRAY + (micros.slots[micro] == NO_CLUSTER))
-        for other in range(1, count):
-            if groups[other] == groups[micro] and slots[other] == slots[micro]:
-                held[micro] += micros.weights[other]
-        if heirs[slots[micro]] == NONE or held[micro] > held[heirs[slots[micro]]]:
-            heirs[slots[micro]] = micro
-    for slot in range(1, len(heirs)):
-        if heirs[slot] != NONE:
-            rival = kept[groups[heirs[slot]]]
-            if rival == NO_CLUSTER or held[heirs[slot]] > held[heirs[rival]]:
-                kept[groups[heirs[slot]]] = slot
-    for slot in range(1, len(heirs)):
-        if heirs[slot] == NONE:
-            motion.halt(slot)
-        if roster.states[slot] == LIVE and heirs[slot] == NONE:
-            roster.retire(slot)
-        elif heirs[slot] != NONE and kept[groups[heirs[slot]]] != slot:
-            roster.merge(slot, kept[groups[heirs[slot]]])
-    for micro in range(1, count):
-        if micros.weights[micro] == 0:
-            continue
-        top = groups[micro]
-        if kept[top] == NO_CLUSTER and proven[top] >= 1:
-            centre, spread, size = outline(micros, groups, top, period)
-            parent = slots[micro] if roster.states[slots[micro]] == LIVE else NO_CLUSTER
-            kept[top] = roster.admit(centre, spread, size, np.int64(parent))
-            if kept[top] != NO_CLUSTER:
-                motion.inherit(kept[top], np.int64(parent))
-        if kept[top] != NO_CLUSTER:
-            micros.apart[micro] = 0
-        if kept[top] != NO_CLUSTER or roster.states[slots[micro]] != LIVE:
-            slots[micro] = kept[top]
-
-
-@kernel
 def describe_clusters(micros: MicroClusters, roster: Roster, period: float) -> None:
-    groups = np.empty(micros.used, np.int64)
-    for micro in range(micros.used):
-        groups[micro] = micros.slots[micro]
     for slot in range(1, len(roster.ids)):
         if roster.states[slot] == LIVE:
-            centre, spread, size = outline(micros, groups, slot, period)
+            centre, spread, size = outline(micros, micros.slots, slot, period)
             if size > 0:
                 roster.describe(slot, centre, spread, size)

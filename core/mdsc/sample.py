@@ -1,32 +1,50 @@
-"""A sample of points laid out feature by feature, so that loops over its points are vectorised.
+"""Some recent points laid out feature by feature, so that loops over the points are vectorised."""
 
-`sample[VALUES, feature]` holds offsets from the sample's mean, with 0 for a missing value, and
-`sample[KNOWN, feature]` holds 1 where there is a value.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.core.compiled import F32, kernel
-from driftnest.core.vectors import weighted_product
+from driftnest.core.compiled import F32, I32, kernel
+from driftnest.core.mdsc.rows import filled
 
-VALUES, KNOWN = range(2)
+
+class Sample(NamedTuple):
+    values: F32  # by feature and point: offsets from `origin`, and 0 for a missing value
+    known: F32  # the same shape: 1 where there is a value
+    origin: F32  # the sample's mean
+    places: I32  # where each point is among the recent ones
+    homes: I32  # each point's nest
+    zeros: F32
+    ones: F32
 
 
 @kernel
-def filled(length: int, value: float) -> F32:
-    row = np.empty(length, np.float32)
-    for index in range(length):
-        row[index] = value
-    return row
+def take_sample(rows: F32, places: I32, travel: F32) -> Sample:
+    """The rows at `places`, moved on by `travel`."""
+    count, width = len(places), len(travel)
+    values, known = np.empty((width, count), np.float32), np.empty((width, count), np.float32)
+    origin = filled(width, 0.0)
+    for feature in range(width):
+        total, present = 0.0, 1e-9
+        for point in range(count):
+            value = rows[places[point], feature]
+            values[feature, point], known[feature, point] = value if value == value else 0, value == value
+            total, present = total + values[feature, point], present + known[feature, point]
+        mean = np.float32(total / present)
+        for point in range(count):
+            values[feature, point] -= mean * known[feature, point]
+        origin[feature] = mean + travel[feature]
+    homes = np.empty(count, np.int32)
+    return Sample(values, known, origin, places, homes, filled(count, 0.0), filled(count, 1.0))
 
 
 @kernel
-def measure(sample: F32, centre: F32, precisions: F32, with_volume: bool, costs: F32) -> None:
-    """Each point's squared distance from a centre in radii or, `with_volume`, its cost under that bell."""
+def measure(sample: Sample, centre: F32, precisions: F32, with_volume: bool, costs: F32) -> None:
+    """Each point's distance from a bell's centre or, `with_volume`, its cost under the bell."""
     for point in range(len(costs)):
         costs[point] = 0
     for feature in range(len(centre)):
-        values, known = sample[VALUES, feature], sample[KNOWN, feature]
+        values, known = sample.values[feature], sample.known[feature]
         middle, precision = centre[feature], precisions[feature]
         volume = -np.log(precision) if with_volume else np.float32(0)
         for point in range(len(costs)):
@@ -35,6 +53,8 @@ def measure(sample: F32, centre: F32, precisions: F32, with_volume: bool, costs:
 
 
 @kernel
-def copy_point(sample: F32, point: int, target: F32) -> None:
-    for feature in range(len(target)):
-        target[feature] = sample[VALUES, feature, point]
+def point_of(sample: Sample, point: int) -> F32:
+    row = filled(len(sample.origin), 0.0)
+    for feature in range(len(row)):
+        row[feature] = sample.values[feature, point]
+    return row
