@@ -22,6 +22,7 @@ GROWTH = 2.0
 SHRINKAGE = 16.0
 PATIENCE = 3  # samples in a row that must agree before a scale grows; eight times that to shrink
 ADRIFT = 200.0  # scales from the origin to a whole sample at which it is moved, to keep float32 precise
+SMOOTH = 0.05  # a feature with a step under this share of its spread has no steps
 FARTHEST = 1e4
 
 
@@ -103,9 +104,9 @@ class Scaler(State):
         centre, spread, step = summarise(values, low, high)
         if np.isnan(centre):
             return False
-        revised = step < self.step[feature] / 2 and self.step[feature] > 1e-3 * self.spread[feature]
+        revised = step < self.step[feature] / 2
         if revised:
-            self.step[feature] = step
+            self.step[feature] = step if step > SMOOTH * spread else 0
         if spread > 0:  # Two values a step apart, such as 0 and 1, count as close.
             spread = max(spread, 2 * min(step, self.step[feature]))
             if self.is_outgrown(feature, spread):

@@ -37,7 +37,7 @@ def stretch(freedom: float) -> float:
 @kernel
 def lag_alarm(lag: float, freedom: float) -> float:
     """By how many standard deviations a chi-squared statistic is above what chance gives."""
-    return float((lag - freedom) / np.sqrt(2 * freedom))
+    return float(np.sqrt(2 * lag) - np.sqrt(2 * freedom - 1))
 
 
 @kernel

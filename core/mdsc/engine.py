@@ -19,7 +19,7 @@ FIRST_UPKEEP = 96  # points; with a short period, half that
 EDGE = 1.7  # a point is labelled up to this many reaches away, though it is learned only within one
 RIVAL = 1.8  # the margin of cost within which the runner-up gets a share of a point
 SHARPNESS = 0.67
-STEP = 0.26  # on a walk, a stride under this carries on the previous point's micro-cluster
+STEP = 0.4  # on a walk, a stride under this carries on the previous point's micro-cluster
 FIRST_RUN_STEP = 0.69  # the same for one that has taken every point since it hatched
 WEIGHT_MEMORY = 850.0  # points
 

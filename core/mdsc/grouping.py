@@ -6,13 +6,13 @@ faint micro-cluster joins the group that it is most tied to, and never bridges t
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, I64, kernel
+from driftnest.core.compiled import F64, I64, kernel
 from driftnest.core.mdsc.barriers import is_step, is_valley, pheromone
 from driftnest.core.mdsc.micro import MicroClusters
 from driftnest.core.mdsc.rows import counting, descending, filled, root
 from driftnest.core.mdsc.trails import DEGREE, Trails
 
-HEIGHT, ONE_END, OTHER_END, HERE, VALLEY, THERE = range(6)  # the columns of a table of passes
+HEIGHT, ONE_END, OTHER_END, HERE, VALLEY, THERE, GAP = range(7)  # the columns of a table of passes
 PATCH = 30.0  # the gap within which micro-clusters count as one patch
 FEW = 6.5  # a patch of this many is no crowd
 FULL_CROWD = 15.0  # and one of this many more is a full one
@@ -21,8 +21,10 @@ SLACK = 1.4  # heights are rough: a peak must be this much higher than a trail's
 CLIMB = 1.0
 SEALING = 17.0  # a valley measured by this much pheromone closes a group's lower trails too
 TIE = 1.8  # clusters merge once joined for this many points for each member of the smaller
+CROWD_HASTE = 0.8  # sooner in a crowd, where parts of one shape are often apart at first
+ONE_BLOB = 7.5  # the gap between the halves of a single Gaussian, or less
+ONE_BLOB_HASTE = 5.0
 LONGEST_TIE = 6000.0
-COINCIDENT = 1.5  # or at once, at this separation
 
 
 @kernel
@@ -40,9 +42,13 @@ def group(micros: MicroClusters, trails: Trails, members: I64, elapsed: int) -> 
         together = micros.slots[a] == micros.slots[b]
         if low == high or (together and sealed[low]):
             continue
-        if is_valley(micros, a, b, passes[index, VALLEY], end, climb):
+        one_blob = not together and passes[index, GAP] < ONE_BLOB and micros.crowds[a] == 0
+        if not one_blob and is_valley(micros, a, b, passes[index, VALLEY], end, climb):
             sealed[low] += together and end > SEALING
-        elif together or may_merge(micros, a, b, members, tied):
+            continue
+        if not together:
+            tied[a] = tied[b] = ONE_BLOB_HASTE if one_blob else 1
+        if together or may_merge(micros, a, b, members):
             groups[low] = high
     for micro in range(micros.used):
         groups[micro] = root(groups, micro)
@@ -58,12 +64,12 @@ def lower_side(row: F64, rise: float, other_rise: float) -> tuple[float, float]:
 
 
 @kernel
-def may_merge(micros: MicroClusters, a: int, b: int, members: I64, tied: F32) -> bool:
+def may_merge(micros: MicroClusters, a: int, b: int, members: I64) -> bool:
     """Clusters of long standing must stay joined for long, so that they can brush past each other."""
-    tied[a] = tied[b] = 1
-    if micros.slots[a] * micros.slots[b] == 0 or micros.separation(a, b) < COINCIDENT:
+    if micros.slots[a] * micros.slots[b] == 0:
         return True
-    wait = min(TIE * min(members[micros.slots[a]], members[micros.slots[b]]), LONGEST_TIE)
+    standing = min(members[micros.slots[a]], members[micros.slots[b]])
+    wait = min(TIE * standing * (1 - CROWD_HASTE * micros.crowds[a]) / micros.trust, LONGEST_TIE)
     return bool(min(micros.ties[a], micros.ties[b]) >= wait)
 
 
@@ -101,7 +107,7 @@ def heights_of(micros: MicroClusters, trails: Trails) -> F64:
 @kernel
 def passes_of(micros: MicroClusters, trails: Trails, heights: F64) -> F64:
     """A row for each trail that crosses no step in density."""
-    passes, count = np.empty((micros.used * DEGREE // 2, THERE + 1)), 0
+    passes, count = np.empty((micros.used * DEGREE // 2, GAP + 1)), 0
     for a in range(1, micros.used):
         for trail in range(trails.degrees[a]):
             b = trails.neighbour(a, trail)
@@ -112,5 +118,5 @@ def passes_of(micros: MicroClusters, trails: Trails, heights: F64) -> F64:
             height = min(valley * np.sqrt(heights[a] * heights[b] / (here * there)), heights[a], heights[b])
             row, count = passes[count], count + 1
             row[HEIGHT], row[ONE_END], row[OTHER_END] = height * (LOYALTY if together else 1), a, b
-            row[HERE], row[VALLEY], row[THERE] = here, valley, there
+            row[HERE], row[VALLEY], row[THERE], row[GAP] = here, valley, there, trails.gap(a, trail)
     return passes[:count]

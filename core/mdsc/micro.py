@@ -22,7 +22,7 @@ FINEST = 0.003  # the smallest radius, in scaled units
 LONGEST_MEMORY = 190.0  # points that a centre is an average of
 SHORTEST_MEMORY = 3.2
 SHAPE_MEMORY = 410.0  # the same for a variance
-LAG_ALARM = 5.6
+LAG_ALARM = 3.6
 REACH = 0.96  # a bell learns from points up to about this many times their usual distance, and a margin
 PATIENCE = 15.0  # points that a micro-cluster must have missed before it can die
 MOST_PATIENCE = 4000
@@ -105,7 +105,9 @@ class MicroClusters(State):
     @kernel
     def hear(self, micro: int) -> None:
         self.heard[micro] = self.now
-        self.patience[micro] = min(PATIENCE * self.total / (self.weights[micro] + 1e-9), MOST_PATIENCE)
+        self.patience[micro] = min(
+            PATIENCE * self.total / (self.weights[micro] + 1e-9) / self.trust, MOST_PATIENCE
+        )
 
     @kernel
     def shape(self, micro: int) -> None:

@@ -17,9 +17,9 @@ SHORT_WINDOW = 6.0  # lag is watched over this many points, for a sharp turn
 LONG_WINDOW = 64.0  # and over this many, for a creep
 CALMEST = 110.0  # the longest memory, in the cluster's own points
 QUICKEST = 4.0
-ALARM = 2.0  # the lag that cuts the memory of a moving cluster
-FIRST_ALARM = 4.5  # and that sets a resting one moving
-ALARM_MEMORY = 1.8  # windows that are remembered after an alarm
+ALARM = 2.2  # the lag that cuts the memory of a moving cluster
+FIRST_ALARM = 4.3  # and that sets a resting one moving
+ALARM_MEMORY = 1.3  # windows that are remembered after an alarm
 TREND = 0.076  # the velocity's gain, as a share of the square of the position's
 STILL = 4.0  # the distance covered in the longest memory is under 1 / STILL: the cluster is at rest
 JOURNEY = 200
@@ -74,10 +74,10 @@ class Motion(State):
                 lags[feature] = kept * lags[feature] + offset
                 lag += lags[feature] * lags[feature]
             alarm = lag_alarm(lag * micros.trust / self.lag_points[slot, span], float(micros.freedoms[micro]))
-            if alarm > bar * np.sqrt(sloth):
+            if alarm > bar * np.sqrt(np.sqrt(sloth)):
                 shorter = 0.7 * memory if memory > 0 else CALMEST
                 memory = max(
-                    min(shorter, ALARM_MEMORY * window * ALARM / alarm), min(QUICKEST * sloth, CALMEST)
+                    min(shorter, ALARM_MEMORY * window * (ALARM / alarm) ** 2), min(QUICKEST * sloth, CALMEST)
                 )
         return float(memory)
 

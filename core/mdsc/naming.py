@@ -11,8 +11,8 @@ from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
 PROOF = 24.0  # points that vouch for a micro-cluster that has not been searched for nests
 ADJOINING = 30.0  # the gap within which a newborn is beside a cluster
 BREAKAWAY = 19.0  # points that a piece of a cluster must take apart from it to become its own
-SETTLED = 0.029  # and more for each member, if the cluster is a crowd, whose trails flicker
-MOST_SETTLED = 600.0
+SETTLING = 700.0  # in a crowd, whose trails flicker, the square of its members over this is added
+MOST_SETTLED = 3000.0
 
 
 @kernel
@@ -91,14 +91,21 @@ def heirs_of(micros: MicroClusters, groups: I64, slot_count: int) -> tuple[I64, 
 @kernel
 def proofs_of(colony: Colony, groups: I64, roster: Roster) -> F32:
     """For each group, how much it has shown of what an id of its own takes."""
-    micros, proofs, crowds = colony.micros, filled(len(groups), 0.0), filled(len(roster.ids), 0.0)
+    micros, trails, crowds = colony.micros, colony.trails, filled(len(roster.ids), 0.0)
+    proofs, touching = filled(len(groups), 0.0), filled(len(groups), 0.0)
     for micro in range(1, len(groups)):
         crowds[micros.slots[micro]] = max(crowds[micros.slots[micro]], micros.crowds[micro])
+        for trail in range(trails.degrees[micro]):
+            if (
+                groups[trails.neighbour(micro, trail)] != groups[micro]
+                and trails.gap(micro, trail) < ADJOINING
+            ):
+                touching[groups[micro]] = 1
     for micro in range(1, len(groups)):
         slot = micros.slots[micro]
         if is_vouched_for(micros, micro):
-            flicker = max(crowds[slot], 1 - micros.trust) * (colony.trails.degrees[micro] > 0)
-            needed = BREAKAWAY + flicker * min(SETTLED * roster.members[slot], MOST_SETTLED)
+            flicker = max(crowds[slot], 1 - micros.trust) * touching[groups[micro]]
+            needed = BREAKAWAY + flicker * min((roster.members[slot] / SETTLING) ** 2, MOST_SETTLED)
             proofs[groups[micro]] += 1 if slot == NO_CLUSTER else micros.apart[micro] / needed
     return proofs
 
