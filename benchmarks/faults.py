@@ -146,8 +146,9 @@ class Storm:
     def _freeze(self) -> None:
         worker = self._victim()
         self._spring(worker, "freeze", "agent", "offsets", "outputs", "commit", "snapshot")
-        with worker.frozen():
-            time.sleep(SESSION_SECONDS + self._random.uniform(0.2, 2))
+        self._stage.until(lambda: worker.usage.status() == psutil.STATUS_STOPPED)
+        time.sleep(SESSION_SECONDS + self._random.uniform(0.2, 2))
+        worker.usage.resume()
 
     def _scale(self) -> None:
         count = len(self.workers)
