@@ -17,7 +17,10 @@ consumer = Consumer(
 )
 consumer.subscribe([f"{app}.drift"])
 while True:
-    if (message := consumer.poll(1)) is None or message.error():
+    if (message := consumer.poll(1)) is None:
+        continue
+    if message.error():
+        print(message.error(), file=sys.stderr)
         continue
     event = json.loads(message.value() or b"")
     if event["type"] == "drift.sustained":  # Use event_id to make your action safe to repeat.

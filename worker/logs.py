@@ -1,4 +1,4 @@
-"""The worker's log, on standard error: a JSON object a line, or text for a terminal."""
+"""The log of `worker` and `watch`, on standard error: a JSON object a line, or text for a terminal."""
 
 import json
 import logging

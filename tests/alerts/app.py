@@ -3,13 +3,16 @@
 import contextlib
 import itertools
 import json
+import logging
 import threading
 import time
+from unittest import mock
 
 from driftnest.core import events
 from driftnest.core.settings import SECOND
 from driftnest.schemas.events import encode_news
 from driftnest.worker.alerts.watch import Watch
+from driftnest.worker.cli import main
 from driftnest.worker.settings import Secret
 from driftnest.worker.settings.watch import AlertSettings, WatchSettings
 from tests.kafka_fixtures import create_topic, produce, settings_for, unique
@@ -69,6 +72,19 @@ class App:
         finally:
             watcher.stopping.set()
             thread.join()
+
+
+def watch_command(*flags):
+    """Its exit code. The log that it sets up does not outlast it."""
+    root, ours = logging.getLogger(), logging.getLogger("driftnest")
+    levels = {each: each.level for each in (root, ours, logging.getLogger("aiokafka"))}
+    try:
+        with mock.patch.object(root, "handlers", []):
+            return main(["watch", *flags])
+    finally:
+        logging.captureWarnings(False)
+        for logger, level in levels.items():
+            logger.setLevel(level)
 
 
 def told(server):

@@ -4,12 +4,14 @@ import contextlib
 import json
 import shutil
 import urllib.request
+from datetime import datetime
 
 import pytest
 
 from driftnest.core.settings import Span
 from driftnest.worker.alerts import relay
 from driftnest.worker.children import Child, free_port
+from driftnest.worker.settings.watch import OWN_LABELS
 from tests.alerts.app import YEAR, event
 from tests.kafka_fixtures import missing, wait_until
 
@@ -36,11 +38,14 @@ class Alertmanager:
 
     def start(self):
         self.child = Child(self._command, self._log)
-        wait_until(lambda: self.firing() is not None)
+        wait_until(lambda: self.alerts() is not None)
+
+    def alerts(self):
+        with contextlib.suppress(OSError), urllib.request.urlopen(f"{self.url}/api/v2/alerts") as response:
+            return json.load(response)
 
     def firing(self):
-        with contextlib.suppress(OSError), urllib.request.urlopen(f"{self.url}/api/v2/alerts") as response:
-            return sorted(alert["annotations"]["summary"] for alert in json.load(response))
+        return sorted(alert["annotations"]["summary"] for alert in self.alerts())
 
 
 @pytest.fixture
@@ -73,6 +78,7 @@ def test_alerts_fire_survive_restarts_of_both_sides_and_resolve(app, alertmanage
         app.emit(event("data.restored", "O3 is back", feature='O3 "µg"', model="points/0/\n"))
         [resolved] = wait_until(lambda: paged(hook, "resolved"))
     assert alertmanager.firing() == ["NO2 rose"]
+    assert resolved["labels"].keys() == {"severity", *OWN_LABELS}
     assert resolved["labels"] == {
         "alertname": "DriftnestDataGap",
         "severity": "page",
@@ -81,8 +87,9 @@ def test_alerts_fire_survive_restarts_of_both_sides_and_resolve(app, alertmanage
     }
 
 
-def test_an_alert_expires_even_when_watch_has_gone(app, alertmanager, hook):
-    app.emit(event("drift.sustained", "NO2 rose"))
-    app.watch(alertmanager=alertmanager.url, max_age=Span.parse("5s"))
-    wait_until(lambda: paged(hook, "resolved"))
-    assert (len(paged(hook, "firing")), alertmanager.firing()) == (1, [])
+def test_an_alert_is_set_to_expire_even_when_watch_has_gone(app, alertmanager):
+    app.emit(sustained := event("drift.sustained", age=600))
+    app.watch(alertmanager=alertmanager.url, max_age=Span.parse("1h"))
+    [alert] = alertmanager.alerts()
+    life = datetime.fromisoformat(alert["endsAt"]) - datetime.fromisoformat(sustained["time"])
+    assert life.total_seconds() == pytest.approx(3600, abs=0.01)

@@ -4,12 +4,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 from driftnest.core.events import FeatureChange
 from driftnest.worker.children import Child
-from driftnest.worker.cli import main
-from tests.alerts.app import YEAR, App, event
-from tests.kafka_fixtures import produce, wait_until
+from driftnest.worker.kafka import clients
+from tests.alerts.app import YEAR, App, event, watch_command
+from tests.kafka_fixtures import produce, settings_for, wait_until
 
 HOSTILE = "a\x1b[2J\x9b\r\nb\u202e"
 
@@ -17,7 +18,7 @@ HOSTILE = "a\x1b[2J\x9b\r\nb\u202e"
 @pytest.fixture
 def watch(app, capsys):
     def run(*flags):
-        assert main(["watch", "--brokers", app.kafka, "--app", app.name, "--no-follow", *flags]) == 0
+        assert watch_command("--brokers", app.kafka, "--app", app.name, "--no-follow", *flags) == 0
         return capsys.readouterr().out.splitlines()
 
     return run
@@ -54,12 +55,34 @@ def test_control_characters_stay_inert(app, watch):
     assert line.isprintable() and json.loads(line) == sent
 
 
-def test_records_that_are_not_events_are_skipped(app, watch, caplog):
+def test_records_that_are_not_events_are_skipped_and_logged_as_json(app, capsys):
     junk = [b"{", None, b"[]", b'{"type": 1}', json.dumps(event("data.gap") | {"time": "soon"})]
     produce(app.kafka, f"{app.name}.drift", junk)
     app.emit(event("data.gap"))
-    assert len(watch()) == 1
-    assert caplog.text.count("is not a driftnest event") == len(junk)
+    assert watch_command("--brokers", app.kafka, "--app", app.name, "--no-follow") == 0
+    printed, logged = (text.splitlines() for text in capsys.readouterr())
+    assert len(printed) == 1
+    skips = [line for line in map(json.loads, logged) if "is not a driftnest event" in line["message"]]
+    assert [line["level"] for line in skips] == ["warning"] * len(junk)
+
+
+def test_a_rebalance_prints_nothing_again(app, capsys):
+    lines = []
+
+    def await_line(summary):
+        wait_until(lambda: lines.extend(capsys.readouterr().out.splitlines()) or summary in "".join(lines))
+
+    app.emit(event("data.gap", "first"))
+    with app.watching():
+        await_line("first")
+        topic, admin = f"{app.name}.drift", clients.admin(settings_for(app.kafka))
+        admin.create_partitions([NewPartitions(topic, 3)])[topic].result()
+        wait_until(lambda: len(admin.list_topics(topic).topics[topic].partitions) == 3)
+        app.emit(event("data.gap", "second"), partition=2)
+        await_line("second")
+        app.emit(event("data.gap", "third"))
+        await_line("third")
+    assert [line.split()[-1] for line in lines] == ["first", "second", "third"]
 
 
 def test_a_group_resumes_and_history_is_skipped_only_once(app, watch):
@@ -76,13 +99,15 @@ def test_a_group_resumes_and_history_is_skipped_only_once(app, watch):
         (["--type", "drift.sustain"], "drift.sustained"),
         (["--webhook", "hooks.example/s3cret"], "webhook is not a URL"),
         (["--alertmanager", "http://127.0.0.1:1,http://a b/s3cret"], "alertmanager is not a URL"),
-        (["--webhook-token", "s3cret\nX: y"], "webhook-token"),
+        (["--webhook", "http://127.0.0.1:1", "--webhook-token", "s3cret\nX: y"], "cannot go in a header"),
+        (["--webhook-token", "s3cret"], "nothing would be sent"),
+        (["--alertmanager", "http://127.0.0.1:1", "--alert-label", "app=air"], "Use another name"),
         (["--alert-label", "a-b=c"], "alert-label"),
         (["--app", "nobody"], "There is no topic nobody."),
     ],
 )
 def test_mistakes_are_explained_without_showing_secrets(kafka, capsys, flags, said):
-    assert main(["watch", "--brokers", kafka, "--no-follow", *flags]) == 1
+    assert watch_command("--brokers", kafka, "--no-follow", *flags) == 1
     error = capsys.readouterr().err
     assert said in error and "s3cret" not in error
 

@@ -2,6 +2,10 @@ import base64
 import json
 import sys
 import threading
+import time
+from types import SimpleNamespace
+
+import pytest
 
 from driftnest.core.settings import Span
 from driftnest.worker.alerts import relay
@@ -40,14 +44,14 @@ def test_only_fresh_sustained_drift_and_gaps_page_and_each_ends(app, hook, caplo
 
 
 def test_a_restart_repeats_nothing_and_still_ends_what_was_firing(app, hook):
-    app.emit(event("data.gap", "O3 stopped"), event("drift.sustained", "NO2 rose"), partition=1)
+    app.emit(event("data.gap", "O3 stopped"), event("drift.sustained", "NO2 rose", age=3600), partition=1)
     app.watch(webhook=hook.url)
     app.watch(webhook=hook.url)
     app.emit(event("data.restored", "O3 is back"), partition=1)
     app.watch(webhook=hook.url)
     assert told(hook) == [("firing", "O3 stopped"), ("firing", "NO2 rose"), ("resolved", "O3 is back")]
     for _ in range(2):
-        app.watch(webhook=hook.url, max_age=Span.parse("1s"))
+        app.watch(webhook=hook.url, max_age=Span.parse("30m"))
     assert told(hook)[3:] == [("resolved", "This alert has expired: NO2 rose")]
 
 
@@ -63,6 +67,41 @@ def test_failures_and_redirects_are_retried_in_order(app, hook, monkeypatch, cap
     assert hook.requests[0].headers["Authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
     assert caplog.text.count("did not take an alert") == len(refusals)
     assert "s3cret" not in caplog.text and "p%40ss" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("status", "ends"), [(413, []), (503, [("resolved", "This alert has expired: stuck")])]
+)
+def test_an_alert_that_expires_untaken_pages_nobody_and_holds_up_no_other(
+    app, hook, monkeypatch, caplog, status, ends
+):
+    """The clock jumps two hours at the first attempt. An outage ends after five, and a refusal never."""
+    clock = SimpleNamespace(time=lambda: time.time() + 7200 * bool(hook.requests))
+    monkeypatch.setattr(relay, "time", clock)
+    monkeypatch.setattr(relay, "LONGEST_RETRY_SECONDS", 0.01)
+    taken = []
+
+    def answer(request):
+        body = request.json()
+        if "stuck" in body["summary"] and (status == 413 or len(hook.requests) < 5):
+            return status, {}
+        taken.append((body["status"], body["summary"]))
+        return 200, {}
+
+    hook.answer = answer
+    app.emit(event("data.gap", "stuck", age=47 * 3600), event("drift.sustained", "fresh"))
+    app.watch(webhook=hook.url)
+    assert taken == [*ends, ("firing", "fresh")]
+    assert "never took this firing alert, which has now expired: 'stuck'" in caplog.text
+
+
+def test_a_named_group_keeps_its_place_when_another_destination_is_added(app, hook):
+    app.emit(event("data.gap", "O3 stopped"))
+    app.watch(webhook=hook.url, group=app.name)
+    with WebServer() as alertmanager:
+        app.watch(webhook=hook.url, alertmanager=f"{alertmanager.url}/am/?tenant=air", group=app.name)
+    assert told(hook) == [("firing", "O3 stopped")]
+    assert {each.path for each in alertmanager.requests} == {"/am/api/v2/alerts?tenant=air"}
 
 
 def test_an_alert_in_flight_at_a_sigkill_is_sent_again(app, hook, tmp_path):

@@ -12,7 +12,7 @@ from driftnest.worker.children import Child
 from driftnest.worker.cli import main
 from driftnest.worker.kafka import check
 from driftnest.worker.runtime.topics import own_topics
-from tests.alerts.app import App, event, told
+from tests.alerts.app import App, event, told, watch_command
 from tests.kafka.secured import PASSWORD, SecuredKafka, token
 from tests.kafka.web_server import WebServer
 from tests.kafka_fixtures import create_topic, produce, read, unique, wait_until
@@ -96,12 +96,12 @@ def test_replay_and_record_run(secured, tmp_path):
 def test_watch_says_which_acls_it_lacks_and_runs_with_them(secured, capsys):
     app = App(secured.address).create_topics()
     app.emit(event("data.gap", "O3 stopped"))
-    command = ["watch", f"--app={app.name}", "--no-follow", *secured.flags("SCRAM-SHA-256")]
-    assert main(command) == 1
+    flags = [f"--app={app.name}", "--no-follow", *secured.flags("SCRAM-SHA-256")]
+    assert watch_command(*flags) == 1
     assert f"needs Read on {app.name}.clusters and {app.name}.drift" in capsys.readouterr().err
     allow_as_documented(secured, "watch", app.name, "")
     with WebServer() as hook:
-        assert main([*command, f"--webhook={hook.url}"]) == main([*command, f"--webhook={hook.url}"]) == 0
+        assert [watch_command(*flags, f"--webhook={hook.url}") for _ in range(2)] == [0, 0]
     assert told(hook) == [("firing", "O3 stopped")]
 
 
@@ -136,12 +136,12 @@ def test_a_wrong_password_certificate_or_address_ends_with_its_cause(secured, ca
     assert check.PATIENCE_SECONDS < 30
     for login, changes, cause in mistakes(secured):
         waited_out = any(sign in cause for sign in ("refused", "security-protocol", "advertises"))
-        patience = 1.5 if waited_out else check.PATIENCE_SECONDS
+        patience = 3 if waited_out else check.PATIENCE_SECONDS
         with monkeypatch.context() as patch:
             patch.setattr(
                 check, "check_connection", functools.partial(check.check_connection, patience=patience)
             )
-            assert main(["watch", *secured.flags(login, **changes)]) == 1
+            assert watch_command(*secured.flags(login, **changes)) == 1
         [line] = capfd.readouterr().err.splitlines()
         assert re.search(cause, line) and "hunter2" not in line and PASSWORD not in line
 

@@ -19,6 +19,7 @@ from driftnest.worker.settings.watch import AlertSettings
 TIMEOUT_SECONDS = 10
 _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 _SLACK_LENGTH = 3000
+_ALERTS_PATH = "/api/v2/alerts"
 _CLOCK_SKEW_SECONDS = 60
 
 
@@ -87,8 +88,9 @@ class Alertmanager(Webhook):
     forgets = True
 
     def send(self, notices: Sequence[Notice]) -> None:
-        base = self.url.rstrip("/").removesuffix("/api/v2/alerts")
-        self._post(f"{base}/api/v2/alerts", list(map(self._body, notices)))
+        parts = urlsplit(self.url)
+        path = parts.path.rstrip("/").removesuffix(_ALERTS_PATH) + _ALERTS_PATH
+        self._post(parts._replace(path=path).geturl(), list(map(self._body, notices)))
 
     def _body(self, notice: Notice) -> Any:
         event = notice.alert.event

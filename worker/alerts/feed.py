@@ -52,7 +52,7 @@ class Sighting:
 
 
 class Feed:
-    """With no `group` it reads alone, and keeps no place.
+    """With no `group` it reads alone, and keeps its place only in memory.
 
     `on_assign` gets the partitions that this member takes on, each with the note last committed for it.
     """
@@ -72,6 +72,7 @@ class Feed:
         self._skip_history, self._on_assign, self._started = skip_history, on_assign, time.time()
         self._behind: set[Partition] | None = None
         self._runs: dict[Partition, list[Sighting]] = {}
+        self._read_to: dict[Partition, int] = {}
         self.missing_topic: DriftnestError | None = None
         self._consumer = clients.consumer(kafka, {**_PROPERTIES, "group.id": self._group})
         self._consumer.subscribe(self._topics, on_assign=self._assigned, on_revoke=self._revoked)
@@ -98,6 +99,7 @@ class Feed:
                 self._note(error, partition)
             elif sighting := _sighting(message, partition):
                 runs[partition].append(sighting)
+        self._read_to |= {partition: run[-1].offset + 1 for partition, run in runs.items()}
         return list(heapq.merge(*runs.values(), key=lambda sighting: sighting.happened))
 
     def commit(self, partition: Partition, offset: int, note: str = "") -> None:
@@ -113,10 +115,13 @@ class Feed:
         try:
             places = consumer.committed(partitions, TIMEOUT_SECONDS) if partitions else []
             for place in places:
+                partition = Partition(place.topic, place.partition)
+                if not self._resumes:  # A broker's restart or a new partition must not repeat the past.
+                    place.offset = self._read_to.get(partition, place.offset)
                 if place.offset < 0 and self._skip_history:
                     # Saved at once, or a restart would also skip what came in between.
                     place.offset = self._first_since_start(place)
-                    self.commit(Partition(place.topic, place.partition), place.offset)
+                    self.commit(partition, place.offset)
         except KafkaException as error:
             raise DriftnestError(
                 f"The place of group {self._group} cannot be read ({error.args[0].str()}). Try again."

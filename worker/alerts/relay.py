@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30
 RESEND_SECONDS = 60  # Alertmanager keeps alerts only in memory.
 RESEND_BATCH = 200
+_BODY_REFUSED = (400, 413, 422)  # HTTP statuses that may be about one notice alone
 
 
 class Stopped(Exception):
@@ -38,7 +39,10 @@ class Relay:
         self._said_old = False
 
     def group(self, app: str, ordinal: int) -> str:
-        """Relays that differ must not share a group, or each would get only some of the partitions."""
+        """Relays that differ must not share a group, or each would get only some of the partitions.
+
+        `ordinal` counts the earlier destinations of the same kind.
+        """
         if self._settings.group:
             return f"{self._settings.group}-{self._destination.kind}" + f"-{ordinal}" * bool(ordinal)
         purpose = repr((self._destination.url, self.types, sorted(self._settings.model)))
@@ -96,27 +100,42 @@ class Relay:
 
     def _announce(self, notices: Sequence[Notice]) -> None:
         for notice in notices:
-            self._deliver([notice])
-            if self._settings.json:
+            if not self._deliver([notice]):
+                log.error(
+                    "The %s never took this %s alert, which has now expired: %r",
+                    *(self._destination.name, notice.status, notice.alert.event["summary"]),
+                )
+            elif self._settings.json:
                 show(json_line(self._destination.describe(notice)))
             else:
                 told = sentence(notice.alert.event | {"summary": notice.summary})
                 show(f"{notice.status:8}  {told}  (sent to the {self._destination.name})")
 
-    def _deliver(self, notices: Sequence[Notice]) -> None:
+    def _deliver(self, notices: Sequence[Notice]) -> bool:
+        """False if they were given up."""
         pause = FIRST_RETRY_SECONDS
         while not self._stopping.is_set():
             try:
-                return self._destination.send(notices)
+                self._destination.send(notices)
+                return True
             except (OSError, HTTPException) as error:
                 asked = getattr(error, "headers", {}).get("Retry-After", "")
-                wait = min(max(pause, int(asked) if asked.isdecimal() else 0), LONGEST_RETRY_SECONDS)
+                pause = min(max(pause, float(asked) if asked.isdecimal() else 0), LONGEST_RETRY_SECONDS)
                 log.warning(
                     "The %s did not take an alert (%r). Trying again in %g s.",
-                    self._destination.name,
-                    str(error),
-                    wait,
+                    *(self._destination.name, str(error), pause),
                 )
-            self._stopping.wait(wait)
-            pause = 2 * wait
+                self._stopping.wait(pause)
+                if all(_is_past_sending(notice, error) for notice in notices):
+                    return False
+            pause *= 2
         raise Stopped
+
+
+def _is_past_sending(notice: Notice, failure: Exception) -> bool:
+    """Once an alert has expired, its start would page for an old event.
+
+    Its end is still owed after any outage. But one that is refused must not hold up the rest for ever.
+    """
+    refused = getattr(failure, "code", None) in _BODY_REFUSED
+    return time.time() >= notice.expires and (notice.status == "firing" or refused)

@@ -27,8 +27,10 @@ class Watch:
     def run(self) -> None:
         """Until `stopping` is set, a reader fails, or all have reached the end and should not follow."""
         destinations = destinations_of(self._alerts, self._app)
+        kinds = [each.kind for each in destinations]
         jobs: list[Callable[[], None]] = [
-            functools.partial(self._relay, each, at) for at, each in enumerate(destinations)
+            functools.partial(self._relay, each, kinds[:at].count(each.kind))
+            for at, each in enumerate(destinations)
         ]
         with ThreadPoolExecutor(len(jobs) or 1) as pool:
             try:

@@ -15,6 +15,7 @@ from driftnest.worker.settings.kinds import Secret
 
 EVENT_TYPES: tuple[str, ...] = (*typing.get_args(DriftEventType), *typing.get_args(ClusterEventType))
 PAGING_TYPES = ("drift.sustained", "data.gap")
+OWN_LABELS = ("alertname", "app", "episode", "type", "model", "feature")  # of an alert in Alertmanager
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,15 @@ class AlertSettings:
                 raise DriftnestError(
                     f"alert-label {name!r} is not a label's name. Use letters, digits and _."
                 )
+            if self.alertmanager and name in OWN_LABELS:
+                raise DriftnestError(
+                    f"alert-label {name!r} is one that driftnest sets for Alertmanager. Use another name."
+                )
+        if not self.webhook and (self.webhook_token or self.webhook_format):
+            raise DriftnestError(
+                "webhook-token or webhook-format is given, but webhook is not, so nothing would be sent. "
+                "Set it to the receiver's URL."
+            )
         if self.webhook_token and not re.fullmatch(r"[!-~]+", self.webhook_token.reveal()):
             raise DriftnestError("webhook-token cannot go in a header. Give the token alone, with no spaces.")
 
