@@ -5,8 +5,10 @@ import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas.documents import parse_json
 from driftnest.worker.cli import main
 from driftnest.worker.kafka import clients
+from driftnest.worker.kafka.registry import parser_for
 from driftnest.worker.kafka.repeats import Repeats
 from driftnest.worker.kafka.tokens import TokenSource
 from driftnest.worker.settings import Secret
@@ -15,6 +17,8 @@ from tests.kafka.web_server import WebServer
 from tests.kafka_fixtures import create_topic, produce, read
 
 LOGIN = {"sasl_mechanism": "PLAIN", "sasl_username": "me", "sasl_password": Secret("hunter2")}
+OAUTH = {"sasl_mechanism": "OAUTHBEARER"}
+REGISTRY = {"schema_registry": "https://registry"}
 
 
 @pytest.mark.parametrize(
@@ -44,7 +48,7 @@ def test_addresses_are_taken_as_other_tools_write_them():
         (KafkaSettings, LOGIN | {"sasl_mechanism": None}, "sasl-mechanism is not set"),
         (KafkaSettings, LOGIN | {"sasl_password": None}, "sasl-password"),
         (KafkaSettings, LOGIN | {"security_protocol": "SSL"}, "take none"),
-        (KafkaSettings, {"sasl_mechanism": "OAUTHBEARER"}, "a source of tokens"),
+        (KafkaSettings, OAUTH, "a source of tokens"),
         (KafkaSettings, {"tls_ca": "ca.pem", "security_protocol": "PLAINTEXT"}, "would ignore"),
         (KafkaSettings, {"tls_cert": "client.pem"}, "tls-key"),
         (KafkaSettings, {"client_property": {"isolation.level": "read_uncommitted"}}, "cannot set"),
@@ -52,13 +56,19 @@ def test_addresses_are_taken_as_other_tools_write_them():
         (AppSettings, {"app": "../air"}, "cannot start a topic's name"),
         (RegistrySettings, {"schema_registry": "https://me:hunter2@registry"}, "holds a login"),
         (RegistrySettings, {"schema_registry": "registry:8081"}, "not a URL"),
-        (RegistrySettings, {"schema_registry_username": "me"}, "go together"),
+        (RegistrySettings, REGISTRY | {"schema_registry_username": "me"}, "go together"),
+        (RegistrySettings, REGISTRY | {"schema_registry_key": "key.pem"}, "needs its certificate"),
+        (RegistrySettings, {"schema_registry_password": Secret("hunter2")}, "would be a dead letter"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(group, given, said):
     with pytest.raises(DriftnestError, match=said) as refusal:
         group(**given)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_an_empty_registry_url_means_plain_json():
+    assert parser_for(RegistrySettings(schema_registry="")) is parse_json
 
 
 def test_a_tuning_property_reaches_the_client():
@@ -84,21 +94,29 @@ def test_keys_land_where_java_clients_put_them(kafka):
     }
 
 
-def test_a_token_is_reused_for_half_of_its_life(monkeypatch):
-    with WebServer() as service:
-        service.answer = lambda request: (
-            200,
-            {"access_token": f"t{len(service.requests)}", "expires_in": 100},
-        )
+def test_a_token_is_renewed_at_half_of_its_life_and_outlasts_an_outage(monkeypatch, caplog):
+    def token_at(seconds):
+        monkeypatch.setattr(time, "time", lambda: start + seconds)
+        return tokens.current().text
+
+    with WebServer(
+        lambda _: (200, {"access_token": f"t{len(service.requests)}", "expires_in": 100})
+    ) as service:
         client = {"oauth_client_id": "me", "oauth_client_secret": Secret("hunter2")}
-        tokens = TokenSource(
-            KafkaSettings(sasl_mechanism="OAUTHBEARER", oauth_token_url=service.url, **client)
-        )
-        start, seen = time.time(), []
-        for elapsed in (0, 49, 51):
-            monkeypatch.setattr(time, "time", lambda now=start + elapsed: now)
-            seen.append(tokens.current().text)
-    assert seen == ["t0", "t0", "t1"]
+        url = f"{service.url}/token?key=hunter2"
+        start, tokens = time.time(), TokenSource(KafkaSettings(**OAUTH, oauth_token_url=url, **client))
+        assert list(map(token_at, (0, 49, 51))) == ["t0", "t0", "t1"]
+        service.answer = lambda _: (503, {})
+        assert token_at(150) == "t1"
+        with pytest.raises(DriftnestError, match="503") as refusal:
+            token_at(152)
+    assert "503" in caplog.text and "hunter2" not in caplog.text + str(refusal.value)
+
+
+def test_an_empty_token_file_is_named(tmp_path):
+    (tmp_path / "token").write_text("\n")
+    with pytest.raises(DriftnestError, match="the token is empty"):
+        clients.admin(KafkaSettings(**OAUTH, oauth_token_file=tmp_path / "token"))
 
 
 def test_an_outage_is_logged_once_in_a_while():

@@ -1,6 +1,7 @@
 """OAUTHBEARER tokens, from one source for both Kafka clients."""
 
 import base64
+import logging
 import threading
 import time
 import urllib.request
@@ -12,6 +13,8 @@ import orjson
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.settings.kafka import KafkaSettings
+
+log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 8
 ASSUMED_LIFE_SECONDS = 60  # of a token that came with no expiry
@@ -26,7 +29,7 @@ class Token(NamedTuple):
 
 
 class TokenSource:
-    """Gives a token with at least half of its life ahead."""
+    """Renews a token at half of its life. If that fails, the old one serves while it lasts."""
 
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
@@ -36,7 +39,12 @@ class TokenSource:
     def current(self) -> Token:
         with self._lock:
             if time.time() >= self._renew_at:
-                self._token = self._obtain()
+                try:
+                    self._token = self._obtain()
+                except DriftnestError as error:
+                    if time.time() >= self._token.expires:
+                        raise
+                    log.warning("%s The last token serves until it expires.", error)
                 self._renew_at = (time.time() + self._token.expires) / 2
             return self._token
 
@@ -44,9 +52,11 @@ class TokenSource:
         path = self._settings.oauth_token_file
         try:
             text, life = (path.read_text().strip(), ASSUMED_LIFE_SECONDS) if path else self._request()
+            if not (text and isinstance(text, str)):
+                raise ValueError("the token is empty")
         except (OSError, HTTPException, ValueError, KeyError, TypeError) as error:
             remedy = "that file" if path else "oauth-token-url, oauth-client-id and oauth-client-secret"
-            source = path or self._settings.oauth_token_url
+            source = path or str(self._settings.oauth_token_url).partition("?")[0]  # A query may be secret.
             raise DriftnestError(f"No OAuth token came from {source} ({error}). Check {remedy}.") from None
         return Token(text, time.time() + life)
 

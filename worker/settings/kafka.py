@@ -159,8 +159,16 @@ class RegistrySettings:
     schema_registry_key: Annotated[Path | None, "PEM file of its private key"] = None
 
     def __post_init__(self) -> None:
-        for url in self.schema_registry.split(",") if self.schema_registry else ():
-            check_url("schema-registry", url, "schema-registry-username and schema-registry-password")
+        if self.schema_registry:
+            for url in self.schema_registry.split(","):
+                check_url("schema-registry", url, "schema-registry-username and schema-registry-password")
+        elif any(vars(self).values()):
+            raise DriftnestError(
+                "A schema-registry- setting is given, but schema-registry is not, "
+                "so every record with a schema would be a dead letter. Set it to the registry's URL."
+            )
+        if self.schema_registry_key and not self.schema_registry_cert:
+            raise DriftnestError("schema-registry-key needs its certificate. Set schema-registry-cert.")
         if bool(self.schema_registry_username) != bool(self.schema_registry_password):
             raise DriftnestError(
                 "schema-registry-username and schema-registry-password go together. Set both."

@@ -11,7 +11,7 @@ class RegistryUnavailable(DriftnestError):
 
 def parser_for(settings: RegistrySettings) -> Parser:
     """With a registry, the parser waits on HTTP when it meets a new schema id."""
-    if settings.schema_registry is None:
+    if not settings.schema_registry:
         return parse_json
     try:
         from driftnest.worker.kafka.registry.parser import RegistryParser
