@@ -1,5 +1,6 @@
 """Child processes that never outlive this one."""
 
+import signal
 import socket
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -55,6 +56,13 @@ class Child:
         if self._guard.returncode is None:
             self._guard.communicate()
         self.process.wait()
+
+
+def interrupt_on_signals() -> None:
+    """SIGTERM and a closed terminal then unwind as Ctrl-C does, so children stop and their folders go."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
 
 def free_port(wanted: int = 0) -> int:

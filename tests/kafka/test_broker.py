@@ -1,6 +1,7 @@
 import functools
 import os
 import re
+import signal
 import socket
 import sys
 
@@ -57,3 +58,15 @@ def test_a_failed_fetch_is_explained_and_leaves_nothing(tmp_path, monkeypatch):
         with pytest.raises(KafkaUnavailable, match="cannot be fetched"):
             distribution.java_command()
     assert repository.requests and not list(tmp_path.iterdir())
+
+
+def test_a_closed_terminal_leaves_no_data_behind(local_kafka, tmp_path):
+    (tmp_path / "temp").mkdir()
+    program = "import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); import driftnest.worker.__main__"
+    environment = os.environ | {"TMPDIR": str(tmp_path / "temp")}
+    child = Child([sys.executable, "-c", program, "broker", "--port=0"], tmp_path / "log", environment)
+    wait_until(lambda: list(tmp_path.glob("temp/*/kafka.log")))
+    child.process.send_signal(signal.SIGHUP)
+    assert child.process.wait(60) == 0, child.output()
+    child.kill()
+    assert not list((tmp_path / "temp").iterdir())

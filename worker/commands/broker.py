@@ -4,12 +4,12 @@ It stays in the foreground until Ctrl-C. Kafka is fetched on first use, and need
 """
 
 import contextlib
-import signal
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+from driftnest.worker.children import interrupt_on_signals
 from driftnest.worker.settings.kafka import DEFAULT_PORT
 
 
@@ -26,7 +26,7 @@ class BrokerSettings:
 def main(settings: BrokerSettings) -> int:
     from driftnest.worker.kafka.broker import KAFKA_VERSION, Broker
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interrupt_on_signals()
     with (
         contextlib.suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="driftnest-") as scratch,

@@ -4,12 +4,12 @@ With no files, the feed is two simulated years of hourly air quality. It ends wi
 """
 
 import dataclasses
-import signal
 import tempfile
 from pathlib import Path
 
 from driftnest.core.settings import Period
 from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.children import interrupt_on_signals
 from driftnest.worker.commands import generate
 from driftnest.worker.settings.demo import DemoSettings
 from driftnest.worker.settings.files import FileSettings
@@ -25,8 +25,7 @@ _SIMULATED = (
 def main(
     files: FileSettings, demo: DemoSettings, settings: PipelineSettings, registry: RegistrySettings
 ) -> int:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_signals()
 
     from driftnest.core.synthetic.air import WEEK
     from driftnest.worker.demo.show import Show
