@@ -45,7 +45,14 @@ services:
 
   worker:
     <<: *driftnest
-    command: [worker, --topic=air, --period=168, --bind=0.0.0.0, --instance-id=worker, --log-format=text]
+    command:
+      - worker
+      - --topic=air
+      - --period=168
+      - --bind=0.0.0.0
+      - --advertise=http://localhost:6066
+      - --instance-id=worker
+      - --log-format=text
     environment:
       DRIFTNEST_BROKERS: kafka:19092
       DRIFTNEST_API_TOKEN: ${DRIFTNEST_API_TOKEN:-}
@@ -75,7 +82,7 @@ services:
 
   alerts:
     <<: *driftnest
-    command: [watch, --type=drift.*, --type=data.*]
+    command: [watch, --type=drift.*, --type=data.*, --log-format=text]
     environment:
       DRIFTNEST_BROKERS: kafka:19092
     restart: unless-stopped

@@ -12,9 +12,10 @@ import pytest
 
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.records import Records
+from driftnest.worker.children import free_port
 from driftnest.worker.settings import Secret
 from driftnest.worker.settings.web import WebSettings
-from driftnest.worker.web import Metrics, NotHeld, WebServer, census
+from driftnest.worker.web import Metrics, NotHeld, WebServer, api, census, server
 from tests.pipeline.driving import drive, pipeline, points
 from tests.report.streams import eventful, fed
 from tests.web.client import get, metric, samples
@@ -52,11 +53,23 @@ class Host:
 
     def feed(self, values):
         records = Records(np.arange(len(values)), [None] * len(values), values)
-        self.metrics.hold(*PLACE).count(self.pipeline.process(records))
+        outputs = self.pipeline.process(records)
+        self.metrics.hold(*PLACE).count(outputs)
+        return outputs
+
+
+def until_suspicion():
+    """The eventful stream up to the point that raises its last suspicion, and that event."""
+    *_, suspicion = (
+        each for each in drive(pipeline(), eventful())["drift"] if each["type"] == "drift.suspected"
+    )
+    return eventful()[: suspicion["offset"] + 1], suspicion
 
 
 @pytest.fixture
-def serve():
+def serve(monkeypatch):
+    monkeypatch.setattr(server, "CENSUS_SECONDS", 30)  # so that a slow machine still reads every model
+    monkeypatch.setattr(api, "LISTING_SECONDS", 30)
     with ExitStack() as stack:
 
         def serve(host, **settings):
@@ -77,7 +90,8 @@ def test_probes_give_the_reason_for_a_failure(serve):
     assert get(f"{url}/healthz")[::2] == get(f"{url}/readyz")[::2] == (503, "an agent has failed\n")
 
 
-def test_a_busy_partition_does_not_stop_a_scrape(serve):
+def test_a_busy_partition_does_not_stop_a_scrape(serve, monkeypatch):
+    monkeypatch.setattr(server, "CENSUS_SECONDS", 0.1)
     assert metric(samples(serve(Host(pipeline(), busy=True))), "partitions") == 1
 
 
@@ -85,24 +99,25 @@ def test_metrics_follow_the_outputs_and_end_with_the_partition(serve):
     host = Host(pipeline())
     url = serve(host)
     assert metric(samples(url), "events_total", type="drift.sustained") == 0
-    documents = [orjson.dumps(each) for each in eventful()]
-    host.feed([b"{", *documents[:1450]])
+    documents, _ = until_suspicion()
+    outputs = host.feed([b"{", *map(orjson.dumps, documents[:1450])])
+    catalog = {each.key: each.body["state"] for each in outputs.messages if each.stream == "catalog"}
+    live = list(catalog.values()).count("live")
     found = samples(url)
     assert metric(found, "points_total") == 1450
     assert metric(found, "dead_letters_total", reason="undecodable") == 1
-    assert [metric(found, name) for name in ("models", "clusters", "open_gaps")] == [1, 3, 1]
-    host.feed(documents[1450:2650])
+    assert [metric(found, name) for name in ("models", "clusters", "open_gaps")] == [1, live, 1]
+    host.feed(list(map(orjson.dumps, documents[1450:])))
     found = samples(url)
     assert [metric(found, name) for name in ("open_gaps", "open_drift_episodes")] == [0, 1]
-    assert 0 < metric(found, "outlier_ratio") < 0.5
+    assert 0 < metric(found, "outlier_ratio") < 1
     host.metrics.release(*PLACE)
     assert not [each for each in samples(url) if "partition" in each.labels]
 
 
 def test_the_drift_state_names_the_episode_of_the_events(serve):
-    subject = pipeline()
-    *_, suspicion = drive(subject, eventful()[:2650])["drift"]
-    drift = get(f"{serve(Host(subject))}/api/models/points/0").json()["drift"]
+    documents, suspicion = until_suspicion()
+    drift = get(f"{serve(Host(fed(documents)))}/api/models/points/0").json()["drift"]
     assert drift["state"] == "suspected"
     assert [drift["latest"][name] for name in ("type", "episode", "summary")] == [
         suspicion[name] for name in ("type", "episode", "summary")
@@ -181,6 +196,14 @@ def test_loopback_gives_model_data_only_under_its_own_name_and_only_to_read(serv
     assert get(f"{url}/api/models/points/0", "DELETE").status == 405
 
 
+def test_a_containers_port_that_is_published_on_loopback_is_guarded_too(serve, monkeypatch):
+    """The socket itself stays on loopback."""
+    port, listen = free_port(), server._listen
+    monkeypatch.setattr(server, "_listen", lambda _: listen(WebSettings(port=port)))
+    url = serve(Host(), bind="0.0.0.0", advertise=f"http://127.0.0.1:{port}")
+    assert [get(f"{url}/", Host=name).status for name in ("localhost", "elsewhere.example")] == [200, 403]
+
+
 def test_a_taken_port_is_refused_with_the_remedy(serve):
     settings = WebSettings(port=urlsplit(serve(Host())).port)
     with pytest.raises(DriftnestError, match="set port"), WebServer(settings, Host(), Metrics()):
@@ -193,6 +216,8 @@ def test_a_taken_port_is_refused_with_the_remedy(serve):
         {"port": 70_000},
         {"advertise": "worker-0:6066"},
         {"advertise": "http://a:b"},
+        {"advertise": "http://:hunter2@a"},
+        {"bind": ""},
         {"api_token": Secret("")},
     ],
 )

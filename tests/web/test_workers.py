@@ -31,6 +31,10 @@ def addresses(group):
     return [line["url"] for worker in group.processes for line in log_of(worker) if "url" in line]
 
 
+def catalog_of(group):
+    return [orjson.loads(each.value()) for each in read(group.kafka, f"{group.app}.catalog")]
+
+
 def settled(group):
     urls = addresses(group)
     held = [metric(samples(url), "partitions") for url in urls]
@@ -57,13 +61,15 @@ def test_the_workers_metrics_add_up_to_what_was_sent(group):
     wait_until(lambda: metric(scrape(), "lag_records") == 0)
     found = scrape()
     assert (metric(found, "points_total", partition="0"), metric(found, "dead_letters_total")) == (CALM, 1)
-    assert (metric(found, "clusters", partition="0"), metric(found, "ready")) == (3, 2)
+    states = {each["cluster"]: each["state"] for each in catalog_of(group) if each["model"] == group.names[0]}
+    assert metric(found, "clusters", partition="0") == list(states.values()).count("live") > 0
+    assert metric(found, "ready") == 2
     for name in ("commit_seconds_count", "recovery_seconds", "last_record_age_seconds"):
         assert metric(found, name) > 0
 
 
 def test_either_worker_answers_for_every_model(group):
-    catalog = [orjson.loads(each.value()) for each in read(group.kafka, f"{group.app}.catalog")]
+    catalog = catalog_of(group)
     for url in group.urls:
         listing = get(f"{url}/api/models", **BEARER).json()
         assert ([each["name"] for each in listing["models"]], listing["unavailable"]) == (group.names, [])

@@ -25,6 +25,8 @@ class WebSettings:
     def __post_init__(self) -> None:
         if not 0 <= self.port <= 65535:
             raise DriftnestError(f"port is {self.port}, which is out of range. Set it from 0 to 65535.")
+        if not self.bind.strip():  # A socket would take that for every interface.
+            raise DriftnestError("bind is empty. Give an address: 127.0.0.1, or 0.0.0.0 for every interface.")
         if self.advertise is not None and not _is_origin(self.advertise):
             raise DriftnestError(
                 "advertise is not a plain HTTP address. Write it like http://worker-0.example:6066."
@@ -53,7 +55,7 @@ class LogSettings:
 def _is_origin(url: str) -> bool:
     try:
         parts = urlsplit(url.rstrip("/"))
-        extras = parts.path or parts.query or parts.fragment or parts.username
+        extras = parts.path or parts.query or parts.fragment or "@" in parts.netloc
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and not extras
     except ValueError:
         return False

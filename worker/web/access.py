@@ -50,6 +50,7 @@ def guard(settings: WebSettings) -> Middleware:
 
 
 def _admit(request: web.Request, settings: WebSettings) -> None:
+    advertised = _host_of(settings.advertise or "")
     if settings.api_token is not None:
         given = _token_in(request.headers.get(hdrs.AUTHORIZATION, ""))
         if not hmac.compare_digest(given.encode(errors="replace"), settings.api_token.reveal().encode()):
@@ -58,13 +59,13 @@ def _admit(request: web.Request, settings: WebSettings) -> None:
                 "Model data needs the api-token. Send it as a bearer token, or as the password of any user.",
                 {hdrs.WWW_AUTHENTICATE: 'Basic realm="driftnest", charset="UTF-8"'},
             )
-    elif _is_loopback(settings.bind):
+    elif _is_loopback(settings.bind) or _is_loopback(advertised):
         # A web page can point a name of its own at 127.0.0.1, and so read a port that trusts its callers.
         name = _host_of(f"//{request.host}")
-        if not (_is_loopback(name) or name == _host_of(settings.url(settings.port))):
+        if not (_is_loopback(name) or (name and name == advertised)):
             raise Refusal(
                 403,
-                "This worker listens on loopback, but was asked under another name. "
+                "This worker is served on loopback, but was asked under another name. "
                 "Use localhost, or set api-token to serve it through a proxy.",
             )
 
