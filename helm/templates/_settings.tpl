@@ -52,9 +52,11 @@
 {{/* Refuses a setting that would put a secret in a ConfigMap, or that the chart would overrule. */}}
 {{- define "driftnest.checkSettings" -}}
 {{- range $name, $value := . -}}
-{{- $plainAddress := and (eq $name "alertmanager") (not (contains "@" (toString $value))) -}}
+{{- $plainAddress := and (eq $name "alertmanager") (not (regexMatch "[@?]" (toString $value))) -}}
 {{- if and (include "driftnest.isSecret" $name) (not $plainAddress) -}}
 {{- fail (printf "%s is secret, and settings go in a ConfigMap. Put it in a Secret, and name that under secrets." $name) -}}
+{{- else if regexMatch "://[^/]*@" (toString $value) -}}
+{{- fail (printf "%s holds a login, and settings go in a ConfigMap. Take it out, and give it under secrets." $name) -}}
 {{- else if has $name (list "advertise" "bind" "data-dir" "instance-id" "port") -}}
 {{- fail (printf "%s is set by the chart, to match the pod. Remove it from settings." $name) -}}
 {{- end -}}
@@ -68,7 +70,9 @@
 {{- range $key, $each := $value -}}
 {{ $name }}.{{ toJson $key }} = {{ toJson $each }}
 {{ end -}}
-{{- else if not (kindIs "invalid" $value) -}}
+{{- else if and (kindIs "slice" $value) (has $name (list "alertmanager" "schema-registry")) -}}
+{{ $name }} = {{ join "," $value | toJson }}
+{{ else if not (kindIs "invalid" $value) -}}
 {{ $name }} = {{ toJson $value }}
 {{ end -}}
 {{- end -}}

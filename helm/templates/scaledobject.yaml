@@ -3,6 +3,9 @@
 {{- if gt (int $keda.minReplicas) (int $keda.maxReplicas) -}}
 {{- fail "keda.minReplicas is above keda.maxReplicas. Lower it, or raise the other." -}}
 {{- end -}}
+{{- range $name, $_ := pick .Values.secrets "app" "brokers" "topic" "sasl-mechanism" "security-protocol" -}}
+{{- fail (printf "KEDA needs %s as plain text. Move it from secrets to settings." $name) -}}
+{{- end -}}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:

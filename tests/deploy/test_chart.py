@@ -8,7 +8,10 @@ import pytest
 import yaml
 
 from driftnest.worker.cli import all_settings
+from driftnest.worker.settings.kafka import RegistrySettings
 from driftnest.worker.settings.kinds import Secret
+from driftnest.worker.settings.loader import Sources
+from driftnest.worker.settings.watch import AlertSettings
 from tests.deploy.chart import CHART, EVERYTHING, Release, refusal, selects
 from tests.deploy.tools import ROOT, run
 
@@ -129,6 +132,18 @@ def test_settings_reach_the_worker_as_they_were_written():
     assert json.dumps(read, sort_keys=True) == json.dumps(settings, sort_keys=True)
 
 
+def test_lists_of_urls_arrive_as_the_commands_take_them():
+    urls = ["http://a:1", "http://b:2"]
+    release = Release(
+        {
+            "settings": {"schema-registry": urls},
+            "relay": {"enabled": True, "settings": {"alertmanager": urls}},
+        }
+    )
+    assert Sources({}, {}, release.settings()).build(RegistrySettings).schema_registry == ",".join(urls)
+    assert Sources({}, {}, release.settings("relay")).build(AlertSettings).alertmanager_urls() == urls
+
+
 def test_releases_are_separate_apps_by_default():
     assert [Release(name=name).settings()["app"] for name in ("driftnest", "air")] == [
         "driftnest",
@@ -173,7 +188,13 @@ def test_the_relay_shares_the_kafka_login_and_nothing_else():
         ({"settings": {"topic": []}}, "topic"),
         ({"settings": {"port": 80}}, "port is set by the chart"),
         ({"settings": {"sasl_password": "x"}}, "sasl_password"),
+        ({"settings": {"schema-registry": "https://me:pw@registry"}}, "holds a login"),
+        ({"relay": {"enabled": True, "settings": {"alertmanager": "http://a?token=x"}}}, "is secret"),
         ({"secrets": {"tls-ca": {"name": "ca"}}}, "key"),
+        (
+            {"keda": {"enabled": True}, "secrets": {"brokers": {"name": "a", "key": "b"}}},
+            "KEDA needs brokers",
+        ),
         ({"relay": {"enabled": True}}, "nowhere to send alerts"),
         ({"keda": {"enabled": True, "minReplicas": 0}}, "minReplicas"),
         ({"keda": {"enabled": True, "minReplicas": 9}}, "above keda.maxReplicas"),
