@@ -137,6 +137,18 @@ def test_an_id_works_as_soon_as_it_is_registered(registry, parse):
     assert parse(records) == [POINT]
 
 
+def test_a_batch_of_many_ids_is_given_back_until_each_has_been_asked_for_once(registry):
+    records = records_of(avro(registry), *(b"\0" + number.to_bytes(4) + b"abc" for number in range(50, 55)))
+    parse, registry.requests = parser_for(RegistrySettings(schema_registry=registry.url), patience=0), []
+    for tries in range(1, 7):
+        with pytest.raises(RegistryUnavailable, match="6 schema ids"):
+            parse(records)
+        assert len(registry.requests) == tries
+    point, *rejections = parse(records)
+    assert (point, [each.reason for each in rejections]) == (POINT, ["unknown_schema"] * 5)
+    assert len(registry.requests) == 6
+
+
 def test_a_registry_too_old_for_guids_does_not_block_the_partition(registry, parse):
     records = records_of(avro(registry, IN_HEADER))
     registry.knows_guids = False

@@ -1,22 +1,27 @@
 """Avro, Protobuf and JSON Schema records, read through Schema Registry."""
 
+import math
+
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.documents import Parser, parse_json
 from driftnest.worker.settings.kafka import RegistrySettings
 
 
 class RegistryUnavailable(DriftnestError):
-    """The registry is down, or refuses our login. No record is at fault: try the same batch again."""
+    """The registry is down, slow or refuses our login. No record is at fault: try the same batch again."""
 
 
-def parser_for(settings: RegistrySettings) -> Parser:
-    """With a registry, the parser waits on HTTP when it meets a new schema id."""
+def parser_for(settings: RegistrySettings, patience: float = math.inf) -> Parser:
+    """With a registry, the parser waits on HTTP when it meets a new schema id.
+
+    A batch whose many ids take over `patience` seconds is given back, to go on at the next try.
+    """
     if not settings.schema_registry:
         return parse_json
     try:
         from driftnest.worker.kafka.registry.parser import RegistryParser
 
-        return RegistryParser(settings)
+        return RegistryParser(settings, patience)
     except ImportError as error:
         raise DriftnestError(
             f"schema-registry needs {error.name}, which is not installed. "

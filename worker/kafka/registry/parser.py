@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import time
 from collections import defaultdict
 from typing import Any
 
@@ -19,38 +20,55 @@ SCHEMA_HEADER = "__value_schema_id"
 KEPT_READERS = 1000
 _PLAIN = b""  # in place of a frame
 
+Need = tuple[bytes, int]  # a frame, and the offset of a batch's first record that has it
+
 
 class RegistryParser:
     """A record's frame is a magic byte and a schema's id or GUID. One with no frame is plain JSON."""
 
-    def __init__(self, settings: RegistrySettings) -> None:
-        self._registry = Registry(settings)
+    def __init__(self, settings: RegistrySettings, patience: float) -> None:
+        self._registry, self._patience = Registry(settings), patience
         # A failure is not cached, so an id that is registered later works from then on.
-        self._reader = functools.lru_cache(KEPT_READERS)(self._new_reader)
+        self._cached_reader = functools.lru_cache(KEPT_READERS)(self._new_reader)
+        self._found: dict[Need, Reader] = {}  # for batches that were given back
 
     def __call__(self, records: Records) -> list[Any]:
         values, frames = _framed(records)
         if not any(frames):
             return parse_json(records)
         if frames.count(frames[0]) == len(frames):
-            return self._read(frames[0], values)
+            return self._reader(frames[0])(values)
         places: dict[bytes, list[int]] = defaultdict(list)
         for at, frame in enumerate(frames):
             places[frame].append(at)
+        readers = self._readers([(frame, int(records.offsets[group[0]])) for frame, group in places.items()])
         documents: list[Any] = [None] * len(frames)
-        for frame, group in places.items():
-            for at, document in zip(group, self._read(frame, [values[at] for at in group]), strict=True):
+        for reader, group in zip(readers, places.values(), strict=True):
+            for at, document in zip(group, reader([values[at] for at in group]), strict=True):
                 documents[at] = document
         return documents
 
-    def _read(self, frame: bytes, values: list[Any]) -> list[Any]:
+    def _readers(self, needs: list[Need]) -> list[Reader]:
+        """Binary records that only look framed each name an id of their own, and each id costs a request."""
+        deadline = time.monotonic() + self._patience
+        for need in needs:
+            if need not in self._found:
+                self._found[need] = self._reader(need[0])
+                if time.monotonic() > deadline:
+                    raise RegistryUnavailable(
+                        f"Schema Registry is being asked for the {len(needs):,} schema ids of one batch. "
+                        "If you have fewer, check that all producers use Confluent's serializers."
+                    )
+        return list(map(self._found.pop, needs))
+
+    def _reader(self, frame: bytes) -> Reader:
         if frame == _PLAIN:
-            return list(map(parse_one, values))
+            return lambda values: list(map(parse_one, values))
         try:
-            reader = self._reader(frame)
+            return self._cached_reader(frame)
         except Rejection as rejection:
-            return [Rejection(rejection.reason, rejection.message) for _ in values]
-        return reader(values)
+            reason, message = rejection.reason, rejection.message
+            return lambda values: [Rejection(reason, message) for _ in values]
 
     def _new_reader(self, frame: bytes) -> Reader:
         schema = self._registry.schema(frame)
