@@ -10,7 +10,7 @@ from driftnest.worker.cli import main
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.registry import parser_for
 from driftnest.worker.kafka.repeats import Repeats
-from driftnest.worker.kafka.tokens import TokenSource
+from driftnest.worker.kafka.tokens import token_source
 from driftnest.worker.settings import Secret
 from driftnest.worker.settings.kafka import AppSettings, KafkaSettings, RegistrySettings
 from tests.kafka.web_server import WebServer
@@ -97,14 +97,14 @@ def test_keys_land_where_java_clients_put_them(kafka):
 def test_a_token_is_renewed_at_half_of_its_life_and_outlasts_an_outage(monkeypatch, caplog):
     def token_at(seconds):
         monkeypatch.setattr(time, "time", lambda: start + seconds)
-        return tokens.current().text
+        return token_source(settings).current().text
 
     with WebServer(
         lambda _: (200, {"access_token": f"t{len(service.requests)}", "expires_in": 100})
     ) as service:
         client = {"oauth_client_id": "me", "oauth_client_secret": Secret("hunter2")}
         url = f"{service.url}/token?key=hunter2"
-        start, tokens = time.time(), TokenSource(KafkaSettings(**OAUTH, oauth_token_url=url, **client))
+        start, settings = time.time(), KafkaSettings(**OAUTH, oauth_token_url=url, **client)
         assert list(map(token_at, (0, 49, 51))) == ["t0", "t0", "t1"]
         service.answer = lambda _: (503, {})
         assert token_at(150) == "t1"

@@ -14,7 +14,7 @@ from confluent_kafka.admin import AdminClient
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka.repeats import Repeats
 from driftnest.worker.kafka.tls import tls_context
-from driftnest.worker.kafka.tokens import TokenSource
+from driftnest.worker.kafka.tokens import token_source
 from driftnest.worker.settings.kafka import KafkaSettings
 
 log = logging.getLogger("driftnest.librdkafka")
@@ -90,7 +90,7 @@ def _tls(settings: KafkaSettings) -> Properties:
 
 def _login(settings: KafkaSettings) -> Properties:
     if settings.sasl_mechanism == "OAUTHBEARER":
-        tokens, extensions = TokenSource(settings), dict(settings.oauth_extension)
+        tokens, extensions = token_source(settings), dict(settings.oauth_extension)
         tokens.current()  # Raised inside the callback, its error would be lost.
         return {
             "sasl.mechanism": settings.sasl_mechanism,

@@ -7,7 +7,7 @@ from aiokafka.abc import AbstractTokenProvider
 from faust.auth import OAuthCredentials, SASLCredentials, SSLCredentials
 
 from driftnest.worker.kafka.tls import tls_context
-from driftnest.worker.kafka.tokens import TokenSource
+from driftnest.worker.kafka.tokens import token_source
 from driftnest.worker.settings.kafka import KafkaSettings
 
 
@@ -38,7 +38,7 @@ def _credentials(settings: KafkaSettings) -> Any:
 
 class _TokenProvider(AbstractTokenProvider):
     def __init__(self, settings: KafkaSettings) -> None:
-        self._tokens, self._extensions = TokenSource(settings), dict(settings.oauth_extension)
+        self._tokens, self._extensions = token_source(settings), dict(settings.oauth_extension)
 
     async def token(self) -> str:
         return (await asyncio.to_thread(self._tokens.current)).text

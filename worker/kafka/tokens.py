@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 8
 ASSUMED_LIFE_SECONDS = 60  # of a token that came with no expiry
+_LOGIN = ("oauth_token_url", "oauth_client_id", "oauth_client_secret", "oauth_scope", "oauth_token_file")
+_sources: dict[tuple[object, ...], "TokenSource"] = {}
 
 
 class Token(NamedTuple):
@@ -26,6 +28,12 @@ class Token(NamedTuple):
 
     def __repr__(self) -> str:
         return "<token>"
+
+
+def token_source(settings: KafkaSettings) -> "TokenSource":
+    """One for all clients of a login, as a worker makes new clients at each rebalance."""
+    login = tuple(getattr(settings, name) for name in _LOGIN)
+    return _sources.setdefault(login, TokenSource(settings))
 
 
 class TokenSource:
