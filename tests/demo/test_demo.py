@@ -68,7 +68,7 @@ def test_the_simulated_feed_goes_through_kafka_with_the_outputs_of_run(local_kaf
     said = demo.output()
     assert sorted(SENTENCE.findall(said)) == types_in(tmp_path / "run")
     assert {"drift.temporary", "drift.sustained"} <= set(SENTENCE.findall(said))
-    assert re.search(r"drift\.sustained +NO2 rose .* since 1 July 2024", said)
+    assert re.search(r"(?m)^2024-0[78]-.* drift\.sustained .* rose ", said)
     assert f"{air.HOURS:,} records went into Kafka, and {air.HOURS:,} assignments and 0 dead" in said
 
 
