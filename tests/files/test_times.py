@@ -38,6 +38,67 @@ def test_hours_read_the_same_in_any_spelling(tmp_path, form):
 
 
 @pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("End Date\tEnd Time", "%d/%m/%Y\t%H:%M"),
+        ("Uhrzeit\tDatum", "%H:%M\t%d.%m.%Y"),
+        ("Date\tHour ending", "%Y-%m-%d\t%H:%M"),
+        ("date\thour\tminute", "%d/%m/%Y\t%H\t%M"),
+        ("dteday\tmnth\thr\tmin", "%Y-%m-%d\t%m\t%H\t%M"),
+        ("YYYY\tMM\tDD\thh\tmm", "%Y\t%m\t%d\t%H\t%M"),
+        ("year\tmonth\tday\tclock", "%Y\t%m\t%d\t%H:%M"),
+    ],
+)
+def test_a_time_spread_over_columns_of_other_names_keeps_its_hours_and_minutes(tmp_path, header, form):
+    cells = hours(30, "2015-02-13T00:15", form)
+    table = read(tmp_path, f"{header}\tx\n" + "".join(f"{cell}\t1.5\n" for cell in cells))
+    assert (table.times, table.features) == (hours(30, "2015-02-13T00:15"), ["x"])
+
+
+def test_a_daily_table_does_not_take_its_time_from_an_event_of_the_day(tmp_path):
+    cells = ["2015-01-01\t08:06", "2015-01-02\t08:05"]
+    assert times_in(tmp_path, cells, "date\tsunrise") == ["2015-01-01T00:00:00Z", "2015-01-02T00:00:00Z"]
+
+
+def test_a_short_name_is_a_part_of_the_time_only_if_its_values_fit(tmp_path):
+    rows = [
+        f"{time},{1420070400 + 3600 * at},4,{60 + at % 7},{at % 4 * 90},3,9"
+        for at, time in enumerate(hours(30))
+    ]
+    table = read(tmp_path, "\n".join(["time,epoch,dow,HR,DD,min,max", *rows]))
+    assert table.features == ["HR", "DD", "min", "max"]
+
+
+def test_a_time_of_day_kept_as_a_number_has_lost_its_leading_zeros(tmp_path):
+    cells = [f"2015-01-01\t{clock}" for clock in (0, 15, 45, 100, 1015)]
+    clocks = [time[11:16] for time in times_in(tmp_path, cells, "date\ttime")]
+    assert clocks == ["00:00", "00:15", "00:45", "01:00", "10:15"]
+
+
+@pytest.mark.parametrize(
+    ("header", "form"), [("date\ttime", "\t{}-{}"), ("time", " {} - {}"), ("time", " {}-{}")]
+)
+def test_the_end_of_an_interval_is_not_an_offset_from_utc(tmp_path, header, form):
+    cells = ["2015-01-01" + form.format(f"{hour:02}:00", f"{hour + 1:02}:00") for hour in range(24)]
+    assert times_in(tmp_path, cells, header) == hours(24)
+    assert times_in(tmp_path, hours(9, form="%Y-%m-%d %H:%M-03:00")) == hours(9, "2015-01-01T03:00")
+
+
+def test_an_offset_in_the_name_of_a_column_counts(tmp_path):
+    assert times_in(tmp_path, ["2014-12-31 19:00"], "Date Time, GMT-05:00", timezone="Asia/Tokyo") == hours(1)
+
+
+def test_dotted_dates_have_the_day_first_unless_the_file_or_a_flag_says_otherwise(tmp_path):
+    assert times_in(tmp_path, ["01.02.2024"]) == ["2024-02-01T00:00:00Z"]
+    assert times_in(tmp_path, ["01.02.2024"], dates="month-first") == ["2024-01-02T00:00:00Z"]
+    assert times_in(tmp_path, ["01.02.2024", "01.13.2024"])[0] == "2024-01-02T00:00:00Z"
+
+
+def test_a_month_stands_for_its_first_day(tmp_path):
+    assert times_in(tmp_path, ["2015-01"], "date") == hours(1)
+
+
+@pytest.mark.parametrize(
     "cell",
     [
         "2015-01-01T05:30:00+05:30",

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas.columns import Problems, each
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.documents import refusal_of
 from driftnest.schemas.records import MAX_RECORD_BYTES
@@ -19,7 +20,8 @@ from driftnest.worker.files.tables.layout import FEWEST_LINES, find_layout, spli
 from driftnest.worker.files.tables.sheet import Block
 
 MOST_LINES_IN_A_ROW = 100
-_CLOSING_LINE = b"End"  # of a UK-AIR export
+_NO_ROW = (b"", b"End")  # The second closes a UK-AIR export.
+_SPARE_SPACES = re.compile(rb"^ +| +$|(?<= ) +", re.MULTILINE)
 _LEFT_OPEN = rb'(?:(?: *+"(?:[^"]|"")*+" *+|(?! *")[^SEPARATOR]*+)SEPARATOR)*+ *+"(?:[^"]|"")*+'
 _TOTALS = re.compile(rb'\W*(grand )?(totals?|sum|mean|average)"?[\t;|,]', re.IGNORECASE)
 
@@ -37,13 +39,18 @@ class Delimited:
         self._mark = layout.separator.encode()
         self._padding = b' \t"' + self._mark
         self._left_open = re.compile(_LEFT_OPEN.replace(b"SEPARATOR", re.escape(self._mark)))
-        self._nothing = self._mark * (len(self.names) - 1) or b'""'
+        self._nothing = self._mark.join([b'""'] * len(self.names))
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        for lines in self._rows():
-            block = self._parse_plain(lines, columns) or self._parse_with_care(lines, columns)
-            if block:
-                yield block
+        filled = ([row for row in rows if row.strip(self._padding) not in _NO_ROW] for rows in self._rows())
+        before: list[bytes] = []
+        for rows, later in itertools.pairwise(itertools.chain(filter(None, filled), [[]])):
+            block = self._parse_plain(rows, columns) or self._parse_with_care(rows, columns)
+            if not later and _TOTALS.match(rows[-1]) and not any(map(_TOTALS.match, before + rows[:-1])):
+                message = "The row holds totals, not a point. Remove it."
+                block.problems[len(rows) - 1] = Rejection("wrong_shape", message)
+            yield block
+            before = rows
 
     def bytes_of(self, block: Block, row: int) -> bytes:
         """A second header in another order would make every later row a misreading, so it is refused."""
@@ -83,10 +90,7 @@ class Delimited:
 
     def _parse_plain(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
         """The block, if each of its lines is one whole row."""
-        lines = [*itertools.compress(lines, map(bytes.strip, lines, itertools.repeat(self._padding)))]
-        if not lines or max(map(len, lines)) > MAX_RECORD_BYTES:
-            return None
-        if _TOTALS.match(lines[-1]) or self._left_open.fullmatch(lines[-1]):
+        if max(map(len, lines)) > MAX_RECORD_BYTES or self._left_open.fullmatch(lines[-1]):
             return None
         try:
             cells = self._split(lines, columns)
@@ -94,21 +98,10 @@ class Delimited:
             return None
         return Block(cells, objects(lines), {}) if len(cells[columns[0]]) == len(lines) else None
 
-    def _parse_with_care(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
-        raw: list[bytes] = []
-        rows, problems = [], {}
-        for line in lines:
-            if line.strip(self._padding) in (b"", _CLOSING_LINE):
-                continue
-            try:
-                rows.append(self._regular(line))
-            except Rejection as rejection:
-                problems[len(raw)] = rejection.with_traceback(None)
-                rows.append(self._nothing)
-            raw.append(line)
-        if raw and _TOTALS.match(raw[-1]) and not any(map(_TOTALS.match, raw[:-1])):
-            problems[len(raw) - 1] = Rejection("wrong_shape", "The row holds totals, not a point. Remove it.")
-        return Block(self._split(rows, columns), objects(raw), problems) if raw else None
+    def _parse_with_care(self, lines: list[bytes], columns: Sequence[int]) -> Block:
+        problems: Problems = {}
+        rows = each(self._regular, lines, problems, self._nothing)
+        return Block(self._split(rows, columns), objects(lines), problems)
 
     def _span(self, lines: list[bytes]) -> int:
         """How many lines make the first row. A stray quote never swallows the rows after it."""
@@ -124,7 +117,7 @@ class Delimited:
         width = len(self.names)
         if refusal := refusal_of(line):
             raise refusal
-        if b'"' not in line and line.count(self._mark) == width - 1:
+        if b'"' not in line and self._squeezed(line).count(self._mark) == width - 1:
             return line
         cells = self._cells(line)
         if cells is None:
@@ -148,8 +141,12 @@ class Delimited:
         except csv.Error:
             return None
 
+    def _squeezed(self, text: bytes) -> bytes:
+        """Where spaces part the cells, several count as one."""
+        return _SPARE_SPACES.sub(b"", text) if self.separator == " " else text
+
     def _split(self, rows: list[bytes], columns: Sequence[int]) -> dict[int, pa.Array]:
-        data = b"\n".join([*rows, b""])
+        data = self._squeezed(b"\n".join([*rows, b""]))
         wanted = [*map(str, columns)]
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),

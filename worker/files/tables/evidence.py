@@ -14,14 +14,14 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.times import format_time
 from driftnest.worker.files.tables.numbers import Numbers, number_in
 from driftnest.worker.files.tables.sheet import is_text, text_of, texts_of
-from driftnest.worker.files.tables.spellings import BAD, DAY
+from driftnest.worker.files.tables.spellings import BAD, DAY, ORDERS
 from driftnest.worker.files.tables.times import SPREADSHEET_1970, is_known, read_times
 from driftnest.worker.settings.files import DateForm, DecimalMark
 
 ENOUGH_CELLS = 20
-ORDERS: tuple[DateForm, ...] = ("day-first", "month-first", "year-first")
 
 _OPEN_FORM = re.compile(r"\W*\d\d?[-/ ]\d")
+_DOTTED = re.compile(r"\W*\d\d?\.\d")
 _STAND_INS = (-99, -200, -999, -9999)  # what instruments write for no value
 
 
@@ -67,12 +67,14 @@ class ColumnEvidence:
 
 
 def counts_rows(cells: pa.Array, numbers: Numbers, named_so: bool) -> bool:
-    """Whether whole numbers rise by one from row to row, or rise at all under a name like 'index'."""
+    """Whether whole numbers rise by one from row to row, or never fall under a name like 'index'."""
     values = numbers.read([cells[:200]], "point")[0]
     values = values[np.isfinite(values)]
     steps = np.diff(values)
     if len(steps) < (1 if named_so else 9) or (values % 1).any():
         return False
+    if named_so and len(steps) >= ENOUGH_CELLS and steps.min() == 0 and np.count_nonzero(steps) > 2:
+        return True  # Several stations' rows, each with its own count, sorted by time.
     return bool(
         np.mean(steps > 0 if named_so else np.abs(steps) == 1) >= 0.9 and abs(np.sign(steps).mean()) >= 0.8
     )
@@ -128,6 +130,7 @@ class DateEvidence:
         self._readings = {form: _Reading() for form in ORDERS}
         self._example = ""
         self._has_open_form = True  # until a date shows four digits or a month's name in front
+        self._is_dotted = False  # Those who write 01.02.2024 mostly put the day first.
 
     def add(self, columns: Sequence[pa.Array]) -> None:
         times = {form: read_times(columns, form)[0] for form in self._readings}
@@ -135,7 +138,8 @@ class DateEvidence:
             reading.add(times[form])
         first = times["day-first"]
         if is_known(first).any():
-            self._has_open_form = bool(_OPEN_FORM.match(text_of(columns[0], int(is_known(first).argmax()))))
+            text = text_of(columns[0], int(is_known(first).argmax()))
+            self._has_open_form, self._is_dotted = bool(_OPEN_FORM.match(text)), bool(_DOTTED.match(text))
         for other in times.values():
             differing = np.flatnonzero((first != other) & is_known(first) & is_known(other))
             if len(differing) and not self._example:
@@ -150,6 +154,8 @@ class DateEvidence:
             return None
         best = max((each.short_steps, -each.failures) for each in readings.values())
         left = [form for form, each in readings.items() if (each.short_steps, -each.failures) == best]
+        if self._is_dotted and "day-first" in left:
+            left = [form for form in left if form != "month-first"]
         steps = sorted({readings[form].longest_step for form in left})
         if len(steps) > 1 and readings[left[0]].date_changes > 12 and 4 * steps[0] < steps[1]:
             left = [form for form in left if readings[form].longest_step == steps[0]]

@@ -45,12 +45,15 @@ class Layout:
 
 
 def split(line: str, separator: str) -> Row:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
+    return [cell.strip() for cell in cells]
 
 
 def find_layout(head: Sequence[bytes], name: str) -> Layout:
     lines = [line[:MAX_RECORD_BYTES].decode(errors="replace") for line in _sample(head)]
     separator = max(reversed(_SEPARATORS), key=lambda each: _fit(lines, each))
+    if not any(mark in line for line in lines[len(lines) // 2 :] for mark in _SEPARATORS):
+        separator = " " if _fit(lines, " ")[0] else separator
     lines = _unbroken(lines, separator)
     rows = [split(line, separator) for line in lines]
     if not any(map(any, rows)):

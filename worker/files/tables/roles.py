@@ -1,15 +1,18 @@
 """What a column's name says about its part in a point."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
+from datetime import timedelta, timezone
 
 from driftnest.worker.files.names import folded, numbered, readable
 
 PARTS = ("year", "month", "day", "hour", "minute", "second")
+WHOLE_TIMES = ("time", "timestamp", "datetime", "date/time", "eventtime", "date")
 
-_WHOLE_TIMES = ("time", "timestamp", "datetime", "date/time", "eventtime", "date")
+_STATED_ZONE = re.compile(r"(?:utc|gmt)(?:([-+])([01]?\d):?([0-5]\d)?)?[)\]]?$")
 _ZONE_MARKS = ("utc", "(utc)", "gmt", "(gmt)")
-_CALENDAR = ("week", "weekday", "dayofweek", "dayofyear", "weekofyear", "quarter", "yr", "hr")
-TIME_WORDS = frozenset((*_WHOLE_TIMES, *PARTS, *_CALENDAR))
+_CALENDAR = ("week", "weekday", "dayofweek", "dayofyear", "weekofyear", "quarter", "dow", "doy")
+TIME_WORDS = frozenset((*WHOLE_TIMES, *PARTS, *_CALENDAR))
 COUNTER_WORDS = frozenset(
     ("no", "no.", "nr", "n", "#", "row", "index", "idx", "seq", "unnamed:0", "indexlevel0")
 )
@@ -34,16 +37,10 @@ class Header:
     def is_unnamed(self, column: int) -> bool:
         return not self._published[column]
 
-    def time_choices(self) -> Iterator[list[int]]:
-        """Sets of columns that are named like a time, the likeliest first."""
-        wholes = [self._find_time(word) for word in _WHOLE_TIMES]
-        clock, date, parts = wholes[0], wholes[-1], [self.find(part) for part in PARTS]
-        unbroken = parts[: max(3, [*parts, None].index(None))]
-        choices = [[date, clock], [*parts[:3], clock], *([whole] for whole in wholes[:-1]), [date, parts[3]]]
-        choices += [unbroken, [date]] if len(unbroken) > 3 else [[date], unbroken] * (clock is None)
-        for choice in choices:
-            if None not in choice:
-                yield [column for column in choice if column is not None]
+    def find_time(self, word: str) -> int | None:
+        """The column of this name, which may have UTC or GMT after it."""
+        found = (self.find(word + mark) for mark in ("", *_ZONE_MARKS))
+        return next((column for column in found if column is not None), None)
 
     def in_time_order(self, columns: list[int]) -> list[int]:
         """Parts that say what they are may be named in any order."""
@@ -52,12 +49,12 @@ class Header:
         known = set(words.values()) <= set(order)
         return sorted(columns, key=lambda column: order.index(words[column])) if known else columns
 
-    def states_utc(self, column: int) -> bool:
-        return folded(self.names[column]).endswith(_ZONE_MARKS)
-
-    def _find_time(self, word: str) -> int | None:
-        found = (self.find(word + mark) for mark in ("", *_ZONE_MARKS))
-        return next((column for column in found if column is not None), None)
+    def stated_zone(self, column: int) -> timezone | None:
+        """As in 'Time (UTC)' or 'Date, GMT-05:00'."""
+        if not (match := _STATED_ZONE.search(folded(self.names[column]))):
+            return None
+        east = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
+        return timezone(-east if match[1] == "-" else east)
 
     def _learn(self, names: list[str]) -> None:
         for column, name in reversed([*enumerate(names)]):

@@ -10,6 +10,7 @@ from driftnest.worker.settings.files import DateForm
 
 DAY = 86_400 * SECOND
 BAD, NO_ZONE = 2**60, 2**59
+ORDERS: tuple[DateForm, ...] = ("day-first", "month-first", "year-first")
 
 _EPOCH_DAY = date(1970, 1, 1).toordinal()
 _MONTH_NUMBERS = {
@@ -17,7 +18,7 @@ _MONTH_NUMBERS = {
 }
 _DATE = re.compile(
     r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?[ ])?
-    (\d{1,4}|[a-z]+) (?:st|nd|rd|th|\.0)? ([-/., ]+)
+    (\d{1,4}|[a-z]+) (?:st|nd|rd|th|\.0)? [-/., ]+
     (\d{1,2}|[a-z]+) (?:st|nd|rd|th|\.0)? [-/., ]+
     (\d{1,4}) (?:\.0? | [ t]00:00(?::00(?:\.0+)?)?)?""",
     re.ASCII | re.VERBOSE,
@@ -36,14 +37,14 @@ _CLOCK = re.compile(
 def date_in(text: str, form: DateForm) -> int:
     """Its midnight since 1970, or BAD. `form` matters only where the text leaves the order open."""
     text = re.sub(r"^(19\d\d|20\d\d)(\d\d)(\d\d)$", r"\1-\2-\3", text.strip(' "').lower())
-    if not (match := _DATE.fullmatch(text)):
+    if not (match := _DATE.fullmatch(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)):
         return BAD
-    first, mark, second, third = match.groups()
+    first, second, third = match.groups()
     if first.isalpha():
         month, day, year = first, second, third
     elif len(first) == 4 or (form == "year-first" and len(third) < 4):
         year, month, day = first, second, third
-    elif form == "month-first" and second.isdigit() and mark != ".":
+    elif form == "month-first" and second.isdigit():
         month, day, year = first, second, third
     else:
         day, month, year = first, second, third

@@ -1,36 +1,31 @@
 """Settles which columns hold the time, the id, the key and the features, and how they are written."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
-
-import pyarrow as pa
 
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.names import folded, unknown_name
 from driftnest.worker.files.tables.evidence import (
     ENOUGH_CELLS,
-    ORDERS,
     ColumnEvidence,
     DateEvidence,
     counts_rows,
     forms_that_fit,
 )
 from driftnest.worker.files.tables.numbers import Numbers
-from driftnest.worker.files.tables.roles import COUNTER_WORDS, PARTS, TIME_WORDS, Header
+from driftnest.worker.files.tables.roles import COUNTER_WORDS, PARTS, Header
 from driftnest.worker.files.tables.sheet import Block, Sheet, text_of
+from driftnest.worker.files.tables.spellings import ORDERS
+from driftnest.worker.files.tables.timing import TimeFinder, Timing
 from driftnest.worker.settings.files import DateForm, DecimalMark, FileSettings
 
 SAMPLED_CELLS = 4000  # of a block
 
-_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])|\d\d? [A-Za-z]{3,9} \d{4}\b")
-_EPOCH = re.compile(r"(t|ts|(epoch|unix).*)=1\d{9}(\d{3})*(\.\d+)?", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class Plan:
-    time: list[int]
+    time: Timing
     dates: DateForm
     id: int | None
     key: int | None
@@ -47,7 +42,7 @@ class Survey:
         self._place, self._numbers = sheet.source.name, Numbers(fields.missing)
         self._excluded = set(map(header.find, fields.exclude))
         self._id, self._key = self._column("id", fields.id), self._column("key", fields.key)
-        self._time = self._named_time()
+        self._time = Timing(self._named_time())
         self._dates, self._date_evidence = files.dates, DateEvidence()
         self._columns: dict[int, ColumnEvidence] = {}
         self._left_out: dict[int, str] = {}
@@ -55,12 +50,13 @@ class Survey:
     def plan(self) -> Plan:
         for number, block in enumerate(self._sheet.blocks(range(len(self._header.names)))):
             if number == 0:
-                self._choose_time(block)
-                self._columns = {column: ColumnEvidence() for column in self._candidates(block)}
+                finder = TimeFinder(self._header, block, {self._id, self._key, *self._excluded})
+                self._choose_time(block, finder)
+                self._columns = {column: ColumnEvidence() for column in self._candidates(block, finder)}
             if self._learn(block):
                 break
         if not (dates := self._dates or self._date_evidence.verdict(at_end=True)):
-            raise self._date_evidence.refusal(self._header.names[self._time[0]], self._place)
+            raise self._date_evidence.refusal(self._header.names[self._time.columns[0]], self._place)
         features = {}
         for column, seen in self._columns.items():
             if seen.is_numeric or self._fields.features:
@@ -84,15 +80,15 @@ class Survey:
             raise DriftnestError(f"--time names {len(columns)} columns. Name at most {', '.join(PARTS)}.")
         return self._header.in_time_order([column for column in columns if column is not None])
 
-    def _choose_time(self, block: Block) -> None:
-        named = [self._time] if self._time else [*self._header.time_choices()]
-        named = [choice for choice in named if self._time or self._excluded.isdisjoint(choice)]
-        for choice in named or self._unnamed_times(block):
-            cells = [block.cells[column] for column in choice]
+    def _choose_time(self, block: Block, finder: TimeFinder) -> None:
+        named = [self._time.columns] if self._time.columns else finder.by_name()
+        for choice in named or finder.by_content():
+            timing = finder.timing(choice)
+            cells = timing.cells(block)
             given = self._files.dates
             counted = given in ("epoch", "spreadsheet") and len(choice) == 1
             if counted or (forms := forms_that_fit(cells, self._header.names[choice[0]], self._place)):
-                self._time, self._dates = choice, given if counted or forms == ORDERS else forms[0]
+                self._time, self._dates = timing, given if counted or forms == ORDERS else forms[0]
                 return
         if named:
             names = " and ".join(repr(self._header.names[column]) for column in named[0])
@@ -103,20 +99,7 @@ class Survey:
                 "time. Name its columns with --time, or go without times by giving these to --exclude."
             )
 
-    def _unnamed_times(self, block: Block) -> list[list[int]]:
-        """Columns that begin with a date, whatever they are called, or with a time since 1970 as 'ts'."""
-        taken = {self._id, self._key, *self._excluded}
-        return [
-            [column]
-            for column, cells in block.cells.items()
-            if column not in taken
-            and (
-                _DATE.match(first := text_of(cells, 0))
-                or _EPOCH.fullmatch(f"{self._header.names[column]}={first}")
-            )
-        ]
-
-    def _candidates(self, block: Block) -> list[int]:
+    def _candidates(self, block: Block, finder: TimeFinder) -> list[int]:
         header = self._header
         if self._fields.features:
             found = dict.fromkeys(map(header.find, self._fields.features))
@@ -124,11 +107,11 @@ class Survey:
         candidates = []
         for column, cells in block.cells.items():
             word = folded(header.names[column])
-            if column in self._excluded or column in (self._id, self._key, *self._time):
+            if column in self._excluded or column in (self._id, self._key, *self._time.columns):
                 continue
             if word in ("label", "id", "key"):
                 self._left_out[column] = word
-            elif word in TIME_WORDS or pa.types.is_timestamp(cells.type):
+            elif finder.is_calendar(column):
                 self._left_out[column] = "time"
             elif counts_rows(cells, self._numbers, word in COUNTER_WORDS or header.is_unnamed(column)):
                 self._left_out[column] = "row counter"
@@ -138,8 +121,8 @@ class Survey:
 
     def _learn(self, block: Block) -> bool:
         """Take in a block, and say whether that is enough."""
-        if self._time and not self._dates:
-            self._date_evidence.add([block.cells[column] for column in self._time])
+        if self._time.columns and not self._dates:
+            self._date_evidence.add(self._time.cells(block))
             self._dates = self._date_evidence.verdict(at_end=False)
         mark_is_open = self._mark_is_open()
         for column, seen in self._columns.items():
@@ -152,7 +135,7 @@ class Survey:
             not (seen.is_settled or named or header.is_unnamed(column))
             for column, seen in self._columns.items()
         )
-        return not (waiting or self._mark_is_open() or (self._time and not self._dates))
+        return not (waiting or self._mark_is_open() or (self._time.columns and not self._dates))
 
     def _marks(self) -> Counter[DecimalMark]:
         return sum((seen.marks for seen in self._columns.values() if seen.is_numeric), Counter())

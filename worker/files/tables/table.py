@@ -3,7 +3,7 @@
 import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from zoneinfo import ZoneInfo
+from datetime import UTC
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from driftnest.core.batch import MAX_FEATURES, NO_TIME
 from driftnest.core.compiled import F64, I64
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas.columns import Problems
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
 from driftnest.schemas.settings import FieldSettings
@@ -25,8 +26,6 @@ from driftnest.worker.files.tables.survey import Survey
 from driftnest.worker.files.tables.times import WallClock, read_times
 from driftnest.worker.settings.files import DecimalMark, FileSettings
 
-Problems = dict[int, Rejection]
-
 
 class Table:
     def __init__(self, sheet: Sheet, fields: FieldSettings, files: FileSettings) -> None:
@@ -36,14 +35,15 @@ class Table:
             if count > 1:
                 raise DriftnestError(f"{self.source.name} would have two columns {name!r}. Check --rename.")
         self.plan = Survey(sheet, self.header, fields, files).plan()
-        self._states_utc = sheet.states_utc or any(map(self.header.states_utc, self.plan.time))
-        self._zone = ZoneInfo("UTC") if self._states_utc else fields.zone()
+        stated = [*map(self.header.stated_zone, self.plan.time.columns), UTC if sheet.states_utc else None]
+        self._stated_zone = next(filter(None, stated), None)
+        self._zone = self._stated_zone or fields.zone()
         self.places: dict[int, int] = {}  # where each feature's column goes among the stream's features
         self.width = 0
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
         plan, clock = self.plan, WallClock(self._zone)
-        needed = {*plan.time, plan.id, plan.key, *self.places}
+        needed = {*plan.time.columns, plan.id, plan.key, *self.places}
         for block in self._sheet.blocks(sorted(column for column in needed if column is not None) or [0]):
             problems = dict(block.problems)
             keys = None if plan.key is None else _keys(block.cells[plan.key])
@@ -53,9 +53,11 @@ class Table:
 
     def describe(self) -> list[str]:
         plan, names = self.plan, self.header.names
-        stated = "as the file states" if self._states_utc else "unless a time states its own"
-        time = f"{listing([names[column] for column in plan.time])}; time zone {self._zone.key}, {stated}"
-        lines = [f"Time: {time if plan.time else 'none'}"]
+        stated = "as the file states" if self._stated_zone else "unless a time states its own"
+        time = listing([names[column] for column in plan.time.columns])
+        lines = [f"Time: {time}; time zone {self._zone}, {stated}" if time else "Time: none"]
+        if plan.time.intervals:
+            lines.append("Each time is the start of its interval.")
         lines += [
             f"{role}: {names[at]}" for role, at in (("Id", plan.id), ("Key", plan.key)) if at is not None
         ]
@@ -79,7 +81,7 @@ class Table:
         return rejections
 
     def _times(self, block: Block, clock: WallClock, keys: Objects | None, problems: Problems) -> I64:
-        columns = [block.cells[column] for column in self.plan.time]
+        columns = self.plan.time.cells(block)
         if not columns:
             return np.full(len(block.raw), NO_TIME)
         times = clock.to_utc(*read_times(columns, self.plan.dates), keys)

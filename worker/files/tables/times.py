@@ -2,9 +2,8 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +23,7 @@ from driftnest.worker.settings.files import DateForm
 SPREADSHEET_1970 = 25_569  # in days since its own day 0
 
 _DATE_AND_CLOCK = r"^(?P<date>\d{8}|.*?)(?:[T\s,_]+(?P<clock>\d\d?[:.h]\d\d.*)|T(?P<hour>\d.*))?$"
+_YEAR, _DATE = r"^\d{2,4}(\.0)?$", r"^\d{5}|\w[-/., ]+\w+[-/., ]+\d"
 _COMPACT = r"^(\d{8})((?:\d\d){1,3})$"
 _QUARTER_HOUR = 900 * SECOND  # clocks change only on these
 _NUMBERS = Numbers(())
@@ -32,23 +32,30 @@ _NUMBERS = Numbers(())
 def read_times(columns: Sequence[pa.Array], form: DateForm) -> tuple[I64, I64]:
     """Each row's time as written, and its offset from UTC or NO_ZONE.
 
-    The columns are a whole time; a date and a time of day; or year, month, day and so on.
+    The columns are a whole time; or else a date, or year, month and day, and then a time of day or its parts.
     """
     if len(columns) == 1:
         return _whole(columns[0], form)
     texts = [pc.ascii_trim_whitespace(cells.cast(pa.string())).fill_null("") for cells in columns]
-    if len(texts) == 2:
-        times, offsets = _from_parts(texts[0], texts[1], form, serials=True)
+    if len(texts) == 2 or _holds_dates(texts[0]):
+        dates, hours = texts[0], texts[1:]
     else:
-        dates = pc.binary_join_element_wise(*texts[:3], "-")
-        clocks = pc.binary_join_element_wise(*texts[3:], ":") if texts[3:] else pa.repeat("0", len(dates))
-        times, offsets = _from_parts(dates, clocks, "year-first")
+        dates, hours, form = pc.binary_join_element_wise(*texts[:3], "-"), texts[3:], "year-first"
+    clocks = pc.binary_join_element_wise(*hours, ":") if hours else pa.repeat("0", len(dates))
+    times, offsets = _from_parts(dates, clocks, form, serials=True)
     times[np.logical_and.reduce([_is_empty(cells) for cells in texts])] = NO_TIME
     return times, offsets
 
 
 def is_known(times: I64) -> Any:
     return (times != NO_TIME) & (times != BAD)
+
+
+def _holds_dates(texts: pa.Array) -> bool:
+    """Whole dates, and not years."""
+    sample = texts.filter(pc.not_equal(texts, ""))[:200]
+    years, dates = (pc.match_substring_regex(sample, form).true_count for form in (_YEAR, _DATE))
+    return bool(dates > years)
 
 
 def _whole(cells: pa.Array, form: DateForm) -> tuple[I64, I64]:
@@ -135,13 +142,13 @@ def _is_empty(cells: pa.Array) -> Any:
 class WallClock:
     """Turns one file's times into UTC. The hour that repeats in autumn is told apart by row order."""
 
-    def __init__(self, zone: ZoneInfo) -> None:
+    def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
         self._latest: dict[bytes | None, int] = {}  # each key's last time within a repeated hour
 
     def to_utc(self, times: I64, offsets: I64, keys: Objects | None) -> I64:
         known = is_known(times)
-        local = np.flatnonzero(known & (offsets == NO_ZONE) & (self._zone.key != "UTC"))
+        local = np.flatnonzero(known & (offsets == NO_ZONE) & (str(self._zone) != "UTC"))
         result = times - np.where(known & (offsets != NO_ZONE), offsets, 0)
         if len(local):
             quarters, which = np.unique(times[local] // _QUARTER_HOUR, return_inverse=True)
