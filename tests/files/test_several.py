@@ -5,8 +5,12 @@ import json
 import pytest
 
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files import source
-from tests.files.reading import hours, read, station
+from driftnest.worker.files.chunks import Chunk
+from driftnest.worker.files.feed import Feed
+from driftnest.worker.settings.files import FileSettings
+from tests.files.reading import hours, read, recorded, save, station
 
 JANUARY = "time,NO2,ozone\n2015-01-01,1.5,2\n2015-01-02,3,4\n"
 FEBRUARY = "Ozone;pm;no2;Time\n6;7;5,5;2015-02-01\n"
@@ -57,3 +61,30 @@ def test_json_lines_are_merged_and_keyed_by_a_field(tmp_path):
 def test_a_field_that_no_json_record_has_lists_the_near_matches(tmp_path):
     with pytest.raises(DriftnestError, match=r"Did you mean 'air\.ozone'"):
         read(tmp_path, '{"air": {"ozone": 1}}\n', features=("air.ozon",))
+
+
+@pytest.mark.parametrize("settings", [{"key": "sit"}, {"time": ("sit",)}, {"id": "sit"}])
+def test_an_array_of_features_does_not_hide_a_misspelt_field(tmp_path, settings):
+    with pytest.raises(DriftnestError, match="Did you mean 'site'"):
+        read(tmp_path, '{"site": "a", "features": [1]}\n', **settings)
+
+
+def test_a_misspelt_exclusion_is_refused_for_json_too(tmp_path):
+    with pytest.raises(DriftnestError, match="Did you mean 'ozone'"):
+        read(tmp_path, '{"features": {"ozone": 1, "no2": 2}}\n', exclude=("ozon",))
+
+
+def test_a_key_may_lie_among_the_features(tmp_path):
+    assert read(tmp_path, '{"features": {"site": "a", "x": 1}}\n', key="features.site").keys == [b"a"]
+
+
+def test_a_recording_needs_the_partitions_of_its_records_and_not_of_their_payloads(tmp_path):
+    lines = [recorded(0, "{}")] * 2500 + [recorded(2, {"partition": 9}), '{"partition": 7\n']
+    with Feed(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
+        assert feed.partition_count() == 3
+
+
+def test_a_damaged_line_stays_in_the_partition_before_it_wherever_chunks_end(tmp_path):
+    lines = [recorded(1, "{}")] * 2000 + ["torn\n", recorded(2, "{}")]
+    with Feed(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
+        assert Chunk.join([*feed.chunks()]).partitions[-3:].tolist() == [1, 1, 2]

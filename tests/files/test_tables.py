@@ -1,6 +1,7 @@
 """Tables as people save them, and tables with faults in them."""
 
 import gzip
+import lzma
 import random
 from datetime import UTC, datetime
 
@@ -19,6 +20,8 @@ HEADER, _, BODY = CLEAN.partition("\n")
 SAVED = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": "  " + CLEAN.replace("North Road", "North").replace(",", "   "),
+    "closing line": CLEAN + "End,,,\n",
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace(";10", ";1.0"),
     "thousands commas": CLEAN.replace("1025.5", '"1,025.5"'),
@@ -91,6 +94,16 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between(tmp_path):
 def test_a_totals_row_is_not_a_point(tmp_path):
     table = read(tmp_path, "name,a\nx,1.5\ny,2.5\nTotal,4.0\n")
     assert (table.rows, [*table.rejected]) == ([[1.5], [2.5]], [2])
+
+
+def test_only_the_last_row_of_a_file_can_be_its_totals(tmp_path, small_blocks):
+    table = read(tmp_path, "name,a\n" + ("x,1.5\n" * 101 + "Mean,2.5\n") * 90 + "x,1.5\n")
+    assert table.rejected == {}
+
+
+def test_the_row_counters_of_stations_sorted_by_time_are_no_feature(tmp_path):
+    table = read(tmp_path, "No,NO\n" + "".join(f"{at // 3},{at % 5 // 2}\n" for at in range(60)))
+    assert table.features == ["NO"]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -172,6 +185,8 @@ def test_points_in_parquet_read_as_points(tmp_path):
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("µg,b\n1,2\n".encode("latin-1"), "not UTF-8"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
+        (lzma.compress(CLEAN.encode()), "Unpack an archive"),
+        ("[1, 2, 3]\n[4, 5, 6]\n", "array on each line"),
         (b"PAR1 and no more", "damaged Parquet"),
         ('[{"features": [1]}]', "one object on each line"),
     ],

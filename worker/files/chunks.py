@@ -48,9 +48,12 @@ class Chunk:
     def rows_by_partition(self) -> dict[Place, I64]:
         if self.topics is None or self.partitions is None:
             return {(TOPIC, 0): np.arange(len(self))}
-        rows = defaultdict(list)
-        for row, place in enumerate(zip(self.topics.tolist(), self.partitions.tolist(), strict=True)):
-            rows[place].append(row)
+        changes = (self.partitions[1:] != self.partitions[:-1]) | (self.topics[1:] != self.topics[:-1])
+        starts = np.flatnonzero(np.r_[True, changes])
+        places = zip(self.topics[starts].tolist(), self.partitions[starts].tolist(), strict=True)
+        rows: dict[Place, list[int]] = defaultdict(list)
+        for place, run in zip(places, itertools.pairwise([*starts.tolist(), len(self)]), strict=True):
+            rows[place] += range(*run)
         return {place: np.array(each) for place, each in rows.items()}
 
     def records(self, offsets: I64) -> Records:

@@ -1,7 +1,7 @@
 """JSON Lines, whose records go to the pipeline or a topic as they are."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ class JsonLines:
     ) -> None:
         self.source, self._fields, self._renames, self._parse = source, fields, renames, parse
         # Naming no real feature lets a record of any shape show its time and key.
-        self._decoder = PointDecoder(dataclasses.replace(fields, features=("",), exclude=()), self._envelopes)
+        self._decoder = PointDecoder(dataclasses.replace(fields, features=("features.",), exclude=()), parse)
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
         return self._prepared(self._as_stored(), timed)
@@ -44,31 +44,23 @@ class JsonLines:
             f"time zone {fields.timezone}, unless a time states its own",
         ]
 
-    def unseen(self, names: set[str]) -> tuple[set[str], set[str]]:
-        """Those of `names` that no record has, and the fields that some do. Stops once all are seen."""
+    def unseen(self, names: set[str], of_features: Set[str]) -> tuple[set[str], set[str]]:
+        """Those of `names` that no record has, and the fields that some do. Stops once all are seen.
+
+        An array's elements answer to any names `of_features`.
+        """
         seen: set[str] = set()
         for chunk in self._as_stored():
             for document in self._parse(chunk.records(np.arange(len(chunk)))):
                 seen.update(_paths(document))
                 if type(document) is dict and (inner := document.get("features")):
-                    seen.update(names if type(inner) is list else _paths(inner))
+                    seen.update(of_features if type(inner) is list else _paths(inner))
                 if names <= seen:
                     return set(), seen
         return names - seen, seen
 
     def _as_stored(self) -> Iterator[Chunk]:
-        return map(self._chunk, filled_lines(self.source))
-
-    def _chunk(self, lines: list[bytes]) -> Chunk:
-        return Chunk(objects(lines))
-
-    def _envelopes(self, records: Any) -> list[Any]:
-        """Documents without an array of features, whose length is no concern here."""
-        documents = self._parse(records)
-        for document in documents:
-            if type(document) is dict:
-                document.pop("features", None)
-        return documents
+        return (Chunk(objects(lines)) for lines in filled_lines(self.source))
 
     def _with_times_and_keys(self, chunk: Chunk) -> Chunk:
         points = self._decoder.decode(chunk.records(np.arange(len(chunk))))

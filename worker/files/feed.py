@@ -101,13 +101,11 @@ class Feed:
     def _check_names(self, fields: FieldSettings) -> None:
         """A name that no file has is a mistake, not a feature that is always missing."""
         renamed = self.settings.rename
-        named = {
-            "rename": [*renamed],
-            "features": fields.features,
-            "exclude": fields.exclude * bool(self._tables),
-        }
-        if not self._tables:
+        named = {"rename": [*renamed], "features": fields.features, "exclude": fields.exclude}
+        if not self._tables:  # A table checks these itself.
             named |= {"time": fields.time, "id": [fields.id] if fields.id else []}
+        if fields.key and all(type(reader) is JsonLines for reader in self._readers):
+            named["key"] = [fields.key]  # A recording's own keys may serve instead.
         unseen = {
             name
             for name in itertools.chain(*named.values())
@@ -116,7 +114,7 @@ class Feed:
         known = [name for table in self._tables for name in table.header.names]
         for reader in self._readers:
             if unseen and isinstance(reader, JsonLines):
-                unseen, seen = reader.unseen(unseen)
+                unseen, seen = reader.unseen(unseen, {*fields.features, *fields.exclude})
                 known += sorted(seen)
         for setting, names in named.items():
             for name in unseen.intersection(names) if known else ():

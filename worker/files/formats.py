@@ -1,5 +1,6 @@
 """Tells a file's format from its first bytes."""
 
+import re
 from codecs import BOM_UTF8
 
 from driftnest.core.errors import DriftnestError
@@ -7,7 +8,7 @@ from driftnest.schemas.documents import Parser
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.chunks import Reader
 from driftnest.worker.files.documents import JsonLines
-from driftnest.worker.files.kcat import parse_line
+from driftnest.worker.files.kcat import parse_lines
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
 from driftnest.worker.files.tables.delimited import Delimited
@@ -15,6 +16,7 @@ from driftnest.worker.files.tables.table import Table
 from driftnest.worker.settings.files import FileSettings
 
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 
 
 def open_reader(source: Source, fields: FieldSettings, files: FileSettings, parse: Parser) -> Reader:
@@ -26,7 +28,7 @@ def open_reader(source: Source, fields: FieldSettings, files: FileSettings, pars
     lines = [line.strip() for line in next(source.lines(), [])[:100] if line.strip()]
     if not lines:
         raise DriftnestError(f"{source.name} is empty. Give a file with records in it.")
-    if any(map(parse_line, lines[:10])):
+    if any(parse_lines([line]) for line in lines[:10]):
         return Recording(source, fields, files.rename, parse)
     objects = sum(line.startswith(b"{") and line.endswith(b"}") for line in lines)
     mostly_objects = 2 * objects >= len(lines)
@@ -35,7 +37,12 @@ def open_reader(source: Source, fields: FieldSettings, files: FileSettings, pars
             f"{source.name} is JSON, but not one object on each line. "
             "Convert it with `jq -c '.[]'` if it is an array, or else with `jq -c .`"
         )
-    if not mostly_objects and head.count(b"\0") > len(head) // 100:
+    if 2 * sum(line.startswith(b"[") and line.endswith(b"]") for line in lines) > len(lines):
+        raise DriftnestError(
+            f"{source.name} has a JSON array on each line, not an object. "
+            "Convert it with `jq -c '{features: .}'`"
+        )
+    if not mostly_objects and len(_CONTROL.findall(head)) > len(head) // 100:
         raise DriftnestError(
             f"{source.name} is not UTF-8 text, gzip or Parquet. "
             "Unpack an archive; save a workbook or UTF-16 text as CSV UTF-8."

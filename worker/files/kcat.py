@@ -1,12 +1,17 @@
 """The format of `kcat -J`: a line of JSON for each record, with bytes that are not UTF-8 left as they are."""
 
+import contextlib
+import itertools
 import json
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from driftnest.core.batch import NO_TIME
+from driftnest.core.compiled import I64
 from driftnest.schemas.records import Headers
 from driftnest.schemas.times import LATEST
 
@@ -14,29 +19,36 @@ _TIMESTAMP_TYPES = ("unknown", "create", "logappend")
 
 
 class Recorded(NamedTuple):
-    topic: str
-    partition: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers | None
-    time: int  # Kafka's timestamp, in microseconds
+    """Each column has one item for each record."""
+
+    topics: Sequence[str]
+    partitions: Sequence[int]
+    keys: Sequence[bytes | None]
+    values: Sequence[bytes | None]
+    headers: Sequence[Headers | None]
+    stamps: Sequence[Any]
+
+    def times(self) -> I64:
+        """Kafka's timestamps, in microseconds."""
+        latest = LATEST // 1000
+        return np.array([1000 * ms if type(ms) is int and 0 < ms < latest else NO_TIME for ms in self.stamps])
 
 
-def parse_line(line: bytes) -> Recorded | None:
-    """None if the line is not a recorded record."""
+def parse_lines(lines: Sequence[bytes]) -> Recorded | None:
+    """None unless every line is a recorded record."""
     try:
-        try:
-            fields = orjson.loads(line)
-        except orjson.JSONDecodeError:
-            fields = json.loads(line.decode(errors="surrogateescape"))
-        topic, partition, headers = fields["topic"], fields["partition"], fields.get("headers")
-        if type(topic) is not str or type(partition) is not int or not 0 <= partition < 2**31:
+        records = _documents(lines)
+        topics, partitions, values = (
+            [*map(operator.itemgetter(name), records)] for name in ("topic", "partition", "payload")
+        )
+        keys, headers, stamps = (
+            [*map(dict.get, records, itertools.repeat(name))] for name in ("key", "headers", "ts")
+        )
+        if set(map(type, partitions)) != {int} or min(partitions) < 0 or max(partitions) >= 2**31:
             return None
-        topic.encode()
-        stamp = fields.get("ts")
-        time = 1000 * stamp if type(stamp) is int and 0 < stamp < LATEST // 1000 else NO_TIME
-        key, value = _bytes(fields.get("key")), _bytes(fields["payload"])
-        return Recorded(topic, partition, key, value, _headers(headers) if headers else None, time)
+        "".join(set(topics)).encode()  # Each is well-formed text.
+        headers = [_headers(each) if each else None for each in headers]
+        return Recorded(topics, partitions, _all_bytes(keys), _all_bytes(values), headers, stamps)
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError):
         return None
 
@@ -59,6 +71,19 @@ def format_line(message: Any) -> bytes:
     except orjson.JSONEncodeError:
         text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
         return f"{text}\n".encode(errors="surrogateescape")
+
+
+def _documents(lines: Sequence[bytes]) -> list[Any]:
+    try:
+        return [*map(orjson.loads, lines)]
+    except orjson.JSONDecodeError:
+        return [json.loads(line.decode(errors="surrogateescape")) for line in lines]
+
+
+def _all_bytes(values: list[Any]) -> list[Any]:
+    with contextlib.suppress(TypeError, UnicodeEncodeError):
+        return [*map(str.encode, values)]
+    return values if values.count(None) == len(values) else [*map(_bytes, values)]
 
 
 def _headers(given: Sequence[Any] | dict[str, Any]) -> Headers:
