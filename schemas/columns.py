@@ -35,8 +35,8 @@ def column(documents: list[Any], name: str, otherwise: Sequence[Any] | None = No
 
 def follow(document: Any, path: str, default: Any = None) -> Any:
     """The value at a dotted path. At each level, the longest literal name wins."""
-    if type(document) is list and path.partition(".")[0].isdecimal():
-        document = {str(index): value for index, value in enumerate(document)}
+    if type(document) is list and (index := path.partition(".")[0]).isdecimal():
+        document = {index: document[int(index)]} if int(index) < len(document) else None
     if type(document) is not dict:
         return default
     if path in document:

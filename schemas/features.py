@@ -32,6 +32,7 @@ class FeatureReader:
         self._named, self._excluded = settings.features, frozenset(settings.exclude)
         self._wanted = tuple(name for name in dict.fromkeys(self._named) if name not in self._excluded)
         self._wanted_set = frozenset(self._wanted)
+        self._has_paths = any(name.startswith("features.") for name in self._wanted)
         self._missing_words = {"NaN", *settings.missing}
         self._missing_numbers = missing_numbers(settings.missing)
 
@@ -74,9 +75,9 @@ class FeatureReader:
         return {name: value for name, value in holder.items() if name not in self._excluded}
 
     def _wanted_values(self, document: dict[str, Any]) -> list[Any]:
-        """Named fields are looked for in the record itself, then among its `features`."""
+        """Named fields are looked for among the record's `features`, then in the record itself."""
         holder = document.get("features")
-        if type(holder) is list and not self._wanted[0].startswith("features."):
+        if type(holder) is list and not (self._has_paths or document.keys() >= self._wanted_set):
             if len(holder) != len(self._named):
                 raise Rejection(
                     "wrong_length",
@@ -84,7 +85,7 @@ class FeatureReader:
                     "Send one for each, with null for a missing value.",
                 )
             holder = dict(zip(self._named, holder, strict=True))
-        fields = holder | document if type(holder) is dict else document
+        fields = document | holder if type(holder) is dict else document
         if fields.keys() >= self._wanted_set:
             return [fields[name] for name in self._wanted]
         return [follow(fields, name) for name in self._wanted]

@@ -87,6 +87,16 @@ def test_the_log_gives_each_reason_once(caplog):
     assert "points[0]@0" in caplog.text
 
 
+def test_the_log_says_once_why_a_healthy_stream_has_gone_bad(caplog):
+    stray, flood = {"features": {"a": "stray"}}, {"features": {"a": "offline"}}
+    with caplog.at_level(logging.WARNING):
+        drive(pipeline(), [stray, *points(1500), *[flood] * 5000], size=300)
+    assert [("stray" in line, "offline" in line) for line in caplog.messages] == [
+        (True, False),
+        (False, True),
+    ]
+
+
 ANYTHING = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats() | st.text(max_size=6),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("abc."), inner, max_size=3),

@@ -29,6 +29,14 @@ def test_the_features_setting_names_an_array():
     assert read({"features": [1, 2, 3]}, features=("a", "b", "c"), exclude=("b",)) == {"a": 1, "c": 3}
 
 
+def test_a_point_s_feature_wins_over_a_field_of_the_same_name():
+    assert read({"id": "a17", "features": {"id": 3}}, features=("id",)) == {"id": 3}
+
+
+def test_a_record_of_another_shape_may_use_the_word_features_for_something_else():
+    assert read({"x": 1, "y": 2, "features": ["gps"]}, features=("x", "y")) == {"x": 1, "y": 2}
+
+
 def test_an_excluded_field_may_hold_anything():
     assert read({"features": {"site": "Leeds", "a": 1}}, exclude=("site",)) == {"a": 1}
 
@@ -45,6 +53,12 @@ def test_every_spelling_of_no_value_is_missing():
         ({"time": "2015-07-02T02:00:00+02:00"}, {}),
         ({"time": "2015-07-01T24:00:00Z"}, {}),
         ({"time": "2015-07-02 01:00"}, {"timezone": "Europe/London"}),
+        ({"time": "2015-07-01T24:00+00:00"}, {}),
+        ({"time": "2015-07-02 00:00:00 UTC"}, {}),
+        ({"time": "1435795200000"}, {}),
+        ({"day": "2015-07-01", "hour": 24}, {"time": ("day", "hour")}),
+        ({"d": "2015-07-02", "h": 5.0, "m": "30"}, {"time": tuple("dhm"), "timezone": "Asia/Kolkata"}),
+        ({"y": 2015, "m": 7, "d": 2, "t": "0:00"}, {"time": tuple("ymdt")}),
         ({"time": 1435795200}, {}),
         ({"time": 1435795200_000}, {}),
         ({"time": 1435795200_000_000_000}, {}),
@@ -56,6 +70,21 @@ def test_every_spelling_of_no_value_is_missing():
 def test_times_come_out_in_utc(document, chosen):
     (assignment,) = drive(pipeline(**chosen), [document | {"features": [1]}])["assignments"]
     assert assignment["time"] == "2015-07-02T00:00:00Z"
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [
+        ("1701011200123", "2023-11-26T15:06:40.123000Z"),
+        ("2015-01-01T24:00+01:00", "2015-01-01T23:00:00Z"),
+        ("2015-01-01T24:00:00.5", None),
+        ("2015-01-01+01:00", None),
+        ("20150101010", None),
+    ],
+)
+def test_text_that_only_resembles_iso_8601_is_not_misread(text, time):
+    assignments = drive(pipeline(), [{"time": text, "features": [1]}])["assignments"]
+    assert [each["time"] for each in assignments] == ([time] if time else [])
 
 
 IDS = st.none() | st.text(max_size=8) | st.sampled_from(['","', "\\", "]\n"]) | st.integers(0, 2**60)

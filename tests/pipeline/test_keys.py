@@ -95,3 +95,8 @@ def test_the_log_mentions_model_per_key_once(caplog):
         drive(pipeline(), *stations(700), size=50)
         drive(pipeline(), points(2000), [b"%d" % row for row in range(2000)], size=50)
     assert caplog.text.count("model-per key") == 1
+
+
+def test_an_empty_key_is_no_key():
+    seen = drive(pipeline(model_per="key"), points(2), [b"", b"a"])
+    assert [(each.offset, each.reason) for each in seen["dead-letters"]] == [(0, "bad_key")]

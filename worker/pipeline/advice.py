@@ -4,14 +4,15 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from driftnest.core.batch import NO_DATA, Labels
+from driftnest.core.batch import FIRST_REFUSAL, NO_DATA, Labels
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.settings import PipelineSettings
 
 log = logging.getLogger(__name__)
 
-SAMPLE = 1000  # records to see before judging a stream's keys
+SAMPLE = 1000  # records to see before judging a stream
 FEW_KEYS = 50
+EMPTY_POINTS = 50  # at the start, before the features setting is doubted
 
 
 class Advice:
@@ -19,7 +20,10 @@ class Advice:
         self._place = place
         self._said: set[str] = set()
         self._keys: Counter[bytes | None] = Counter()
-        self._empty = 0
+        self._empty = 0  # -1 once a point has had a value
+        self._was_healthy = False
+        self._accepted = 0
+        self._rejected: Counter[str] = Counter()  # by reason; both start again after each sample
 
     def consider(
         self,
@@ -28,14 +32,41 @@ class Advice:
         labels: Labels,
         dead_letters: list[DeadLetter],
     ) -> None:
-        for letter in dead_letters:
+        self._consider_rejections(dead_letters, int((labels.statuses < FIRST_REFUSAL).sum()))
+        if keys and not settings.per_key:
+            self._consider_keys(keys)
+        if settings.features and self._empty >= 0:
+            self._empty = self._empty + len(labels.statuses) if (labels.statuses == NO_DATA).all() else -1
+            if self._empty >= EMPTY_POINTS:
+                self._say(
+                    "empty",
+                    f" has had no value for any of {list(settings.features)}. "
+                    "Check the features setting against the records' field names.",
+                )
+
+    def _consider_rejections(self, letters: list[DeadLetter], accepted: int) -> None:
+        """A stray record long ago must not use up the one warning for a stream that has now gone bad."""
+        for letter in letters:
+            self._rejected[letter.reason] += 1
             if letter.reason not in self._said:
                 self._say(
                     letter.reason,
                     f"@{letter.offset} is a dead letter. {letter.message} "
                     f"Later ones for this reason ({letter.reason}) are not logged.",
                 )
-        if keys and not settings.per_key and (wanted := SAMPLE - self._keys.total()) > 0:
+        self._accepted += accepted
+        if self._accepted + self._rejected.total() < SAMPLE:
+            return
+        if self._rejected.total() < self._accepted:
+            self._was_healthy = True
+        elif self._was_healthy and letters:
+            worst = max(reversed(letters), key=lambda letter: self._rejected[letter.reason])
+            self._say("most", f"@{worst.offset}: most records are now dead letters. {worst.message}")
+        self._accepted = 0
+        self._rejected.clear()
+
+    def _consider_keys(self, keys: Sequence[bytes | None]) -> None:
+        if (wanted := SAMPLE - self._keys.total()) > 0:
             self._keys.update(keys[:wanted])
             distinct = len(self._keys.keys() - {None})
             if distinct > 1 and self._keys.total() >= SAMPLE / FEW_KEYS * distinct:
@@ -43,14 +74,6 @@ class Advice:
                     "keys",
                     f" has {distinct} recurring keys that share one model. "
                     "If they are stations or devices, `model-per key` gives each its own.",
-                )
-        if settings.features and self._empty >= 0:
-            self._empty = self._empty + len(labels.statuses) if (labels.statuses == NO_DATA).all() else -1
-            if self._empty >= FEW_KEYS:
-                self._say(
-                    "empty",
-                    f" has had no value for any of {list(settings.features)}. "
-                    "Check the features setting against the records' field names.",
                 )
 
     def _say(self, subject: str, text: str) -> None:

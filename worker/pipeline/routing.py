@@ -65,8 +65,8 @@ class Routing:
         np.copyto(numbers, np.fromiter(found, np.int64, len(numbers)), where=numbers != REFUSED)
 
     def _admit(self, point: int, key: bytes | None, presence: Presence) -> None:
-        if key is None or len(key) > MAX_KEY_BYTES:
-            fact = "has no key" if key is None else f"has a key of over {MAX_KEY_BYTES} bytes"
+        if not key or len(key) > MAX_KEY_BYTES:
+            fact = f"has a key of over {MAX_KEY_BYTES} bytes" if key else "has no key"
             message = f"The record {fact}, and each key gets a model. Key it, or name the key field."
             self._refuse(point, Rejection("bad_key", message))
         elif len(self._fleet.members) >= MAX_KEYS:
