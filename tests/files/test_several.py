@@ -88,3 +88,25 @@ def test_a_damaged_line_stays_in_the_partition_before_it_wherever_chunks_end(tmp
     lines = [recorded(1, "{}")] * 2000 + ["torn\n", recorded(2, "{}")]
     with Feed(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
         assert Chunk.join([*feed.chunks()]).partitions[-3:].tolist() == [1, 1, 2]
+
+
+def test_a_file_with_the_newest_first_is_refused_unless_its_order_is_wanted(tmp_path):
+    table = "time,x\n" + "".join(f"{time},1.5\n" for time in reversed(hours(20)))
+    lines = "".join(json.dumps({"time": time, "features": [1]}) + "\n" for time in reversed(hours(20)))
+    for content in (table, lines):
+        with pytest.raises(DriftnestError, match="run backwards"):
+            read(tmp_path, content)
+        assert read(tmp_path, content, order="given").times == hours(20)[::-1]
+
+
+def test_nitric_oxide_is_never_read_from_a_row_counter(tmp_path):
+    both, counter = "No,NO,O3\n1,7.5,2\n2,3.5,1\n", "No,O3\n1,4\n2,3\n"
+    assert read(tmp_path, both, counter, features=("no",)).rows == [[7.5], [3.5], [None], [None]]
+    with pytest.raises(DriftnestError, match="'NO', which is not in"):
+        read(tmp_path, counter, features=("NO",))
+    assert read(tmp_path, counter, features=("No",)).rows == [[1], [2]]
+
+
+def test_a_new_name_never_overwrites_another_field(tmp_path):
+    with pytest.raises(DriftnestError, match="two fields 'b'"):
+        read(tmp_path, '{"features": {"a": 1, "b": 2}}\n', rename={"a": "b"})

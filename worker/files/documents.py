@@ -1,6 +1,7 @@
 """JSON Lines, whose records go to the pipeline or a topic as they are."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import orjson
 
 from driftnest.core.batch import NO_TIME
+from driftnest.core.errors import DriftnestError
 from driftnest.schemas.documents import Parser, parse_one
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.settings import FieldSettings
@@ -84,7 +86,13 @@ class JsonLines:
             return value
 
     def _with_new_names(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {self._renames.get(name, name): value for name, value in fields.items()}
+        renamed = {self._renames.get(name, name): value for name, value in fields.items()}
+        if len(renamed) < len(fields):
+            twice = Counter(self._renames.get(name, name) for name in fields).most_common(1)[0][0]
+            raise DriftnestError(
+                f"A record of {self.source.name} would have two fields {twice!r}. Check --rename."
+            )
+        return renamed
 
 
 def filled_lines(source: Source) -> Iterator[list[bytes]]:

@@ -15,7 +15,7 @@ from driftnest.schemas.times import format_time
 from driftnest.worker.files.chunks import Chunk, repeated
 from driftnest.worker.files.documents import JsonLines
 from driftnest.worker.files.formats import open_reader
-from driftnest.worker.files.merging import Extent, by_time, extent_of
+from driftnest.worker.files.merging import Extent, by_time, extent_of, runs_backwards
 from driftnest.worker.files.names import folded, listing, unknown_name
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
@@ -43,6 +43,8 @@ class Feed:
             self.features = line_up(self._tables, fields)  # of its tables
             if self._tables and not self.features:
                 raise self._no_features()
+            if files.order != "given":
+                self._refuse_newest_first()
             self._merged = self._choose_order()
             self._resources = resources.pop_all()
 
@@ -138,6 +140,17 @@ class Feed:
             held = set(table.places.values())
             if lacking := [name for at, name in enumerate(self.features) if at not in held]:
                 yield f"{table.source.name} has no values for {listing(lacking)}."
+
+    def _refuse_newest_first(self) -> None:
+        """Every drift would be told the wrong way round. A recording is in the order that a worker saw."""
+        for reader in self._readers:
+            if not isinstance(reader, Recording) and any(
+                map(runs_backwards, itertools.islice(reader.chunks(timed=True), 1))
+            ):
+                raise DriftnestError(
+                    f"The times in {reader.source.name} run backwards, with the newest first. "
+                    "Sort it from oldest to newest, or give --order given to take it as it is."
+                )
 
     def _choose_order(self) -> bool:
         """Whether to merge the files by time."""

@@ -1,4 +1,4 @@
-"""Several files' records in order of time, and the check for whether they need to be."""
+"""Several files' records in order of time, and the checks on the order that they come in."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +36,13 @@ def extent_of(name: str, chunks: Iterable[Chunk]) -> Extent | None:
             else:
                 keys.update([None] if timed.keys is None else timed.keys.tolist())
     return Extent(name, bounds[0], bounds[1], frozenset(keys)) if bounds else None
+
+
+def runs_backwards(chunk: Chunk) -> bool:
+    """Whether its times keep falling, as in an export with the newest row first."""
+    assert chunk.times is not None
+    steps = np.diff(chunk.times[chunk.times != NO_TIME])
+    return bool((steps < 0).sum() > 9 * max(1, (steps > 0).sum()))
 
 
 class _Lane:

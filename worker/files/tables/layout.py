@@ -51,9 +51,7 @@ def split(line: str, separator: str) -> Row:
 
 def find_layout(head: Sequence[bytes], name: str) -> Layout:
     lines = [line[:MAX_RECORD_BYTES].decode(errors="replace") for line in _sample(head)]
-    separator = max(reversed(_SEPARATORS), key=lambda each: _fit(lines, each))
-    if not any(mark in line for line in lines[len(lines) // 2 :] for mark in _SEPARATORS):
-        separator = " " if _fit(lines, " ")[0] else separator
+    separator = _separator(lines)
     lines = _unbroken(lines, separator)
     rows = [split(line, separator) for line in lines]
     if not any(map(any, rows)):
@@ -82,6 +80,15 @@ def find_layout(head: Sequence[bytes], name: str) -> Layout:
 def _sample(head: Sequence[bytes]) -> Sequence[bytes]:
     sizes = itertools.accumulate(map(len, head[:SAMPLE_LINES]))
     return head[: max(FEWEST_LINES, sum(size < SAMPLE_BYTES for size in sizes))]
+
+
+def _separator(lines: list[str]) -> str:
+    """Spaces serve only where most rows have them, and none has another separator."""
+    later = [line.strip() for line in lines[len(lines) // 2 :] if line.strip()]
+    spaced = 2 * sum(" " in line for line in later) > len(later)
+    if spaced and set(_SEPARATORS).isdisjoint("".join(later)) and _fit(lines, " ")[0]:
+        return " "
+    return max(reversed(_SEPARATORS), key=lambda each: _fit(lines, each))
 
 
 def _fit(lines: list[str], separator: str) -> tuple[int, int, int]:

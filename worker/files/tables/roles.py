@@ -34,6 +34,13 @@ class Header:
     def find(self, name: str) -> int | None:
         return self._places.get(readable(name), self._places.get(f"~{folded(name)}"))
 
+    def match_exactly(self, column: int) -> None:
+        """Other spellings of this column's name now find the next column that has one, or none."""
+        fold = folded(self.names[column])
+        others = [at for at, name in enumerate(self.names) if at != column and folded(name) == fold]
+        self._places.pop(f"~{fold}", None)
+        self._places |= {f"~{fold}": at for at in others[:1]}
+
     def is_unnamed(self, column: int) -> bool:
         return not self._published[column]
 

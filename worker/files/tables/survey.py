@@ -101,6 +101,11 @@ class Survey:
 
     def _candidates(self, block: Block, finder: TimeFinder) -> list[int]:
         header = self._header
+        for column, cells in block.cells.items():
+            # The row counter 'No' must not answer to 'NO', which is nitric oxide.
+            is_free = column not in self._excluded and folded(header.names[column]) in COUNTER_WORDS
+            if is_free and counts_rows(cells, self._numbers, named_so=True):
+                header.match_exactly(column)
         if self._fields.features:
             found = dict.fromkeys(map(header.find, self._fields.features))
             return [column for column in found if column is not None and column not in self._excluded]
