@@ -81,7 +81,11 @@ def test_a_time_of_day_kept_as_a_number_has_lost_its_leading_zeros(tmp_path):
 def test_the_end_of_an_interval_is_not_an_offset_from_utc(tmp_path, header, form):
     cells = ["2015-01-01" + form.format(f"{hour:02}:00", f"{hour + 1:02}:00") for hour in range(24)]
     assert times_in(tmp_path, cells, header) == hours(24)
-    assert times_in(tmp_path, hours(9, form="%Y-%m-%d %H:%M-03:00")) == hours(9, "2015-01-01T03:00")
+
+
+def test_an_offset_that_equals_the_next_row_s_hour_is_still_an_offset(tmp_path):
+    cells = ["2015-01-01 02:00-03:00", "2015-01-01 03:00-03:00"]
+    assert times_in(tmp_path, cells) == hours(2, "2015-01-01T05:00")
 
 
 def test_an_offset_in_the_name_of_a_column_counts(tmp_path):

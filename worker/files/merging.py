@@ -12,7 +12,7 @@ from driftnest.worker.files.chunks import Chunk
 
 @dataclass(frozen=True)
 class Extent:
-    """The times that a file covers, and the keys (or a recording's partitions) that it has."""
+    """The times that a file covers, and the keys that it has in each partition."""
 
     name: str
     first: int
@@ -28,14 +28,13 @@ def extent_of(name: str, chunks: Iterable[Chunk]) -> Extent | None:
     bounds: list[int] = []
     keys: set[object] = set()
     for chunk in chunks:
-        if chunk.times is not None and len(timed := chunk[chunk.times != NO_TIME]):
-            times = chunk.times[chunk.times != NO_TIME]
-            bounds = [min([int(times.min()), *bounds]), max([int(times.max()), *bounds])]
-            if timed.partitions is not None:
-                keys.update(zip(timed.topics, timed.partitions.tolist(), timed.keys, strict=True))  # type: ignore[arg-type]
-            else:
-                keys.update([None] if timed.keys is None else timed.keys.tolist())
-    return Extent(name, bounds[0], bounds[1], frozenset(keys)) if bounds else None
+        timed = chunk[chunk.times != NO_TIME]
+        if timed.times is not None and len(timed):
+            bounds += [int(timed.times.min()), int(timed.times.max())]
+            for place, rows in timed.rows_by_partition().items():
+                own = {None} if timed.keys is None else set(timed.keys[rows].tolist())
+                keys.update((place, key) for key in own)
+    return Extent(name, min(bounds), max(bounds), frozenset(keys)) if bounds else None
 
 
 def runs_backwards(chunk: Chunk) -> bool:

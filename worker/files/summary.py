@@ -98,11 +98,10 @@ class Summary:
         undecided = self.events["drift.suspected"] - sustained - temporary
         counts = {"sustained": sustained, "temporary": temporary, "still undecided": undecided}
         verdicts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count > 0)
-        yield f"Drift: {verdicts or 'none'}" + f"; the last {MOST_VERDICTS} sustained:" * (
-            sustained > MOST_VERDICTS
-        )
+        more = f"; the last {MOST_VERDICTS} sustained:" if sustained > MOST_VERDICTS else ""
+        yield f"Drift: {verdicts or 'none'}{more}"
         several = sum(len(pipeline.members()) for pipeline in self.pipelines) > 1
         for event in self._sustained:
-            yield "  " + f"{event['model']}: " * several + event["summary"]
+            yield f"  {event['model']}: {event['summary']}" if several else f"  {event['summary']}"
         if self.events["data.gap"]:
             yield f"Gaps in the data: {self.events['data.gap']:,}"

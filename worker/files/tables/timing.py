@@ -91,11 +91,8 @@ class TimeFinder:
 
     def timing(self, columns: list[int]) -> Timing:
         texts = self._texts(columns[-1])
-        lengths = sorted(len(text) for text in texts if text.isdecimal())
-        longest = lengths[len(lengths) * 9 // 10] if lengths and len(columns) in (2, 4) else 0
-        spans = [*dict.fromkeys(span.groups() for text in texts if (span := re.search(_INTERVAL, text)))]
-        adjoining = sum(one[1] == other[0] for one, other in itertools.pairwise(spans))
-        return Timing(columns, {3: 4, 4: 4, 5: 6, 6: 6}.get(longest, 0), 2 * adjoining >= len(spans) > 0)
+        is_time_of_day = len(columns) in (2, 4)  # after a date, or after a year, month and day
+        return Timing(columns, _clock_digits(texts) if is_time_of_day else 0, _are_intervals(texts))
 
     def _with_time_of_day(self, columns: list[int]) -> list[int]:
         """Rows that share a bare date take their hours from the next column that has any."""
@@ -130,9 +127,8 @@ class TimeFinder:
         return None
 
     def _counts_from_1970(self, column: int) -> bool:
-        return bool(_EPOCH_NAME.fullmatch(folded(self._header.names[column]))) and self._mostly(
-            _EPOCH.match, column
-        )
+        name = folded(self._header.names[column])
+        return bool(_EPOCH_NAME.fullmatch(name)) and self._mostly(_EPOCH.match, column)
 
     def _mostly(self, fits: Callable[[str], object], column: int) -> bool:
         texts = self._texts(column, 9)
@@ -141,3 +137,16 @@ class TimeFinder:
     def _texts(self, column: int, rows: int = SAMPLED_ROWS) -> list[str]:
         """The first cells that are not empty."""
         return [*filter(None, map(str.strip, texts_of(self._block.cells[column][:rows])))]
+
+
+def _clock_digits(texts: list[str]) -> int:
+    """4 for numbers such as 930, 6 for such as 93000, and 0 for plain hours or anything else."""
+    lengths = sorted(len(text) for text in texts if text.isdecimal()) or [0]
+    return {3: 4, 4: 4, 5: 6, 6: 6}.get(lengths[len(lengths) * 9 // 10], 0)
+
+
+def _are_intervals(texts: list[str]) -> bool:
+    """Intervals each have an end of their own, where the next begins. An offset from UTC repeats."""
+    spans = [*dict.fromkeys(span.groups() for text in texts if (span := re.search(_INTERVAL, text)))]
+    adjoining = sum(one[1] == other[0] for one, other in itertools.pairwise(spans))
+    return 2 * adjoining >= len(spans) and 2 * len({end for _, end in spans}) > len(spans)
