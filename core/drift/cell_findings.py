@@ -47,6 +47,10 @@ class CellChanges:
         shift = np.where(shifted, findings.after - findings.before, shift)
         within = self.stayed * (shares @ abs(self.moves) + abs(self.beyond)) * unit
         widening = self.stayed * 2 * abs(shares @ self.widenings) * unit
+        arrivals = self._arrivals() * unit * ~shifted
+        if self.strays and (within / findings.spreads > (within / findings.spreads).max() / 2).sum() > 1:
+            # Strays that differ from their nearest cell in several ways have nothing to do with it.
+            shift, arrivals, within, widening = shift + arrivals, 0 * arrivals, 0 * within, 0 * widening
         ranks = (abs(shift) + within + widening) / findings.spreads + findings.ranks * (1e-4 if steady else 1)
         ranks += abs(rescaled) * (abs(rescaled) > 1) * (self.strays > 0.1)
         first, change = int(ranks.argmax()), np.zeros_like(findings.change)
@@ -59,7 +63,7 @@ class CellChanges:
         else:
             if within[first] > abs(reshared[first]) and not self.strays:
                 lead = self._lead(first, self.means, self.moves, unit[first], self.zero[first])
-            change[SHIFT], change[WIDENING] = shift + self._arrivals() * unit * ~shifted, rescaled
+            change[SHIFT], change[WIDENING] = shift + arrivals, rescaled
         moved = frozenset(self.owners[self.moves.any(axis=1) & self.stayed & (not self.strays)].tolist())
         causes = findings.causes + self._causes(lead)
         return replace(

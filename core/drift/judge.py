@@ -147,7 +147,7 @@ class Judge(State):
         last, if_gone, noise = evidence.dose(signals, past, 0, bar, True)
         middle = evidence.dose(signals, past, 1, bar, True)[0]
         first = evidence.dose(signals, past, 2, bar, True)[0]
-        return min(last, middle) > 0.5 + if_gone and first + last - 1.5 * middle > 1.5 * noise
+        return min(last, middle) > 0.5 + if_gone and first + last - 1.5 * middle > 1.1 * noise
 
     @kernel
     def apply_habit(self) -> None:
