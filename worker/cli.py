@@ -1,7 +1,9 @@
 """The `driftnest` command."""
 
 import argparse
+import gc
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -26,6 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # No matrix here is large, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A batch makes thousands of objects and no cycles, so collecting as often as usual doubles its cost.
+    gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     try:
         if not arguments or arguments[0] not in command_names():

@@ -50,6 +50,7 @@ def test_a_misspelt_setting_lists_near_matches(tmp_path):
         ("--engine", "kmeans", "mdsc, uiclust"),
         ("--weight", "no2", "NAME=VALUE"),
         ("--sensitivity", "nan", "out of range"),
+        ("--missing", "\udcff", "not UTF-8"),
         ("--timezone", "Mars/Olympus", "IANA"),
     ],
 )

@@ -9,8 +9,7 @@ from driftnest.worker.logs import printable
 
 def say(*lines: str) -> None:
     """Print lines, with any control characters from users' files made harmless."""
-    text, encoding = "\n".join(map(printable, lines)), sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print("\n".join(map(printable, lines)), flush=True)
 
 
 @contextlib.contextmanager

@@ -75,12 +75,12 @@ class Setting:
         pairs = items.items() if isinstance(items, dict) else [str(item).rsplit("=", 1) for item in items]
         if any(len(pair) != 2 for pair in pairs):
             raise DriftnestError("Write each one as NAME=VALUE.")
-        return {name: self._one(value) for name, value in pairs}
+        return {_checked_text(name): self._one(value) for name, value in pairs}
 
     def _one(self, given: Any) -> Any:
         if isinstance(given, list | dict):
             raise DriftnestError("It takes one value, not several.")
-        text = str(given)
+        text = str(given) if self.kind is Path else _checked_text(str(given))
         if self.kind is bool or self.choices:
             allowed: Mapping[str, Any] = (
                 _TRUTH if self.kind is bool else {each: each for each in self.choices}
@@ -93,6 +93,14 @@ class Setting:
             return getattr(self.kind, "parse", self.kind)(text)
         except ValueError:
             raise DriftnestError(f"{text!r} is not {_KIND_WORDS.get(self.kind, 'valid here')}.") from None
+
+
+def _checked_text(text: str) -> str:
+    if text != text.encode(errors="replace").decode():
+        raise DriftnestError(
+            "It has bytes that are not UTF-8. Check the terminal's or the script's encoding."
+        )
+    return text
 
 
 def settings_of(group: Any) -> list[Setting]:
