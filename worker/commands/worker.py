@@ -5,6 +5,8 @@ from driftnest.worker.settings.kafka import AppSettings, KafkaSettings, Registry
 from driftnest.worker.settings.web import LogSettings, WebSettings
 from driftnest.worker.settings.worker import WorkerSettings
 
+LOOK_UP_SECONDS = 3  # that one batch may hold up the agents while it asks for schemas
+
 
 def main(
     worker: WorkerSettings,
@@ -25,4 +27,6 @@ def main(
     from driftnest.worker.runtime.job import Job
     from driftnest.worker.runtime.process import run_worker
 
-    return run_worker(Job(app.app, kafka, worker, pipeline, parser_for(registry)), web)
+    return run_worker(
+        Job(app.app, kafka, worker, pipeline, parser_for(registry, patience=LOOK_UP_SECONDS)), web
+    )
