@@ -1,9 +1,16 @@
+import contextlib
+import json
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from driftnest.worker.children import Child
 from tests.docs import settings_page
+from tests.kafka_fixtures import wait_until
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,3 +48,24 @@ def test_the_library_examples_hold(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "assert " in example
     exec(example, {})
+
+
+def test_the_walk_through_leads_to_the_same_alert_from_a_file_and_from_kafka(kafka, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"BROKERS": kafka, "DATA_DIR": "state", "PORT": "0"}.items():
+        monkeypatch.setenv(f"DRIFTNEST_{name}", value)
+    lines = "".join(examples(ROOT / "docs" / "air-quality.md", "sh")).splitlines()
+    with contextlib.ExitStack() as stack:
+        for line in lines:
+            _, name, *arguments = shlex.split(line, comments=True)
+            command = [sys.executable, "-m", "driftnest.worker", name, *arguments]
+            if "keeps running" not in line:
+                subprocess.run(command, check=True)
+            elif name != "broker":  # The test has one already.
+                watcher = Child(command, tmp_path / f"{name}.log")
+                stack.callback(watcher.kill)
+        events = map(json.loads, (tmp_path / "results" / "drift.jsonl").read_text().splitlines())
+        (sustained,) = (event for event in events if event["type"] == "drift.sustained")
+        assert sustained["features"][0]["name"] == "NO2"
+        assert "mostly 07-09 and 16-18 h" in (tmp_path / "results" / "catalog.jsonl").read_text()
+        wait_until(lambda: sustained["summary"] in watcher.output())
