@@ -87,7 +87,7 @@ class Features(State):
             noise = (max(variance / 2, typical) + finest) * count / (count - 2 * (DEPTH - 1)) ** 2
             least = LEAST_SHIFT * (2 if is_judged(signals, first, restless) else 1)
             signals.put(first + MEAN, LEVEL, mean, noise, least * math.sqrt(typical))
-            log_spread = math.log(variance + 1e-4 * self.widest[feature] + finest) / 2 - math.log(gain)
+            log_spread = math.log(variance + 1e-4 * self.widest[feature] + 1e-6) / 2 - math.log(gain)
             judged = is_judged(signals, first, not steady)
             signals.put(first + SPREAD, CURVED if judged else MUTED, log_spread, 4 / count, math.log(2))
             self.take_steps(feature, mean, scaler)

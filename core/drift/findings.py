@@ -51,7 +51,7 @@ def _by_features(survey: Survey, readings: Readings, scaler: Scaler) -> Findings
         change[WIDENING] = spreads.change * spreads.clear
     elif kinds[first] == GAIN:
         change[UNEXPLAINED, first] = factor = relations.change[first]
-        if relations.clear[first] and abs(factor - moved[first]) > 0.4:
+        if relations.clear[first] and (factor - moved[first]) * np.sign(factor) > 0.4:
             lead = lead._replace(gain=np.exp(min(factor, 30)))
     else:
         change[SHIFT] = (after - before) * (means.clear | ((kinds != MUTED) & (ranks == ranks[first])))
