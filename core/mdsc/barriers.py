@@ -10,23 +10,23 @@ from driftnest.core.mdsc.micro import MicroClusters
 from driftnest.core.mdsc.trails import Trails
 
 DEEP = 0.82  # pheromone under this share of the lower peak's is a valley, if that is not chance
-CROWD_DEEPER = 0.27  # among many micro-clusters, which give chance many trails, it must be deeper
-CUT_CERTAINTY = 1.4  # standard errors
-CUT_DOUBT = 8.1  # pheromone added to the variance, since a young trail is looked at many times
-CROWD_CERTAINTY = 0.71
+CROWD_DEEPER = 0.25  # among many micro-clusters, which give chance many trails, it must be deeper
+CUT_CERTAINTY = 0.99  # standard errors
+CUT_DOUBT = 8.4  # pheromone added to the variance, since a young trail is looked at many times
+CROWD_CERTAINTY = 0.7
 JOIN_MARGIN = 0.09
-JOIN_CERTAINTY = 0.39
-JOIN_PHEROMONE = 9.1
+JOIN_CERTAINTY = 0.29
+JOIN_PHEROMONE = 4.7
 CLOSE = 13.0  # ends whose gap is under this are expected to have no valley
-APART = 9.2  # and with this much more, an empty one
-PRIOR = 5.2  # the pheromone that stands for that expectation
-APART_PRIOR = 5.4
-BESIDE_STEP = 1.5  # the log of the ratio of variances that parts a sparse bell from a dense one beside it
+APART = 9.3  # and with this much more, an empty one
+PRIOR = 4.1  # the pheromone that stands for that expectation
+APART_PRIOR = 7.2
+BESIDE_STEP = 1.3  # the log of the ratio of variances that parts a sparse bell from a dense one beside it
 WALK_STEP = 0.43  # the same on a walk, whose valleys say little
 NESTED_STEP = 2.1  # or from one at its very centre, where heavy tails look the same
-CROWD_STEP = 1.2
+CROWD_STEP = 0.97
 STEP_HOLD = 0.52  # the share of that step that keeps two clusters apart
-PEAK_STEP = 0.34
+PEAK_STEP = 0.24
 SUBSTANTIAL = 0.02  # a bell with less of the weight than this is a border, however sparse
 
 

@@ -11,9 +11,9 @@ from driftnest.core.vectors import weighted_product
 
 COUNT, SUM, SQUARES = range(3)  # the rows of a table of moments
 MEAN, VARIANCE = SUM, SQUARES  # the same rows, once the table is a fitted bell
-ROUNDNESS = 0.048  # the share of a bell's mean variance that is added to each feature's
-DOUBT = 2.3  # points' worth of belief that a bell is round
-STRETCH = 0.048  # how much correlation may lengthen a bell, for each further feature
+ROUNDNESS = 0.045  # the share of a bell's mean variance that is added to each feature's
+DOUBT = 1.9  # points' worth of belief that a bell is round
+STRETCH = 0.09  # how much correlation may lengthen a bell, for each further feature
 
 
 @kernel

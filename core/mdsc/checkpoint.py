@@ -1,11 +1,16 @@
 """The micro-clusters as they were before a drift, to go back to if it proves temporary."""
 
-from driftnest.core.compiled import F32, I32, I64, U8, State, array, kernel
-from driftnest.core.mdsc.bells import COUNT, MEAN, VARIANCE
+import numpy as np
+
+from driftnest.core.compiled import F32, I32, I64, State, array, kernel
+from driftnest.core.mdsc.bells import COUNT, MEAN, VARIANCE, distance, log_volume, set_precisions
 from driftnest.core.mdsc.colony import Colony
-from driftnest.core.mdsc.micro import NONE, rescale_bell
-from driftnest.core.mdsc.rows import copy_row
+from driftnest.core.mdsc.micro import BUFFER, NONE, rescale_bell
+from driftnest.core.mdsc.rows import copy_row, filled
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
+
+WITNESSES = 128  # the most recent points that a checkpoint is tried on
+LEEWAY = 0.15  # how much worse it may fit them, in cost for each point and the root of its features
 
 
 class Checkpoint(State):
@@ -14,7 +19,6 @@ class Checkpoint(State):
     weights: F32 = array("micro")
     slots: I32 = array("micro")
     ids: I64 = array("slot", fill=-1)
-    moving: U8 = array("slot")
 
     @kernel
     def take(self, colony: Colony, roster: Roster) -> None:
@@ -26,44 +30,61 @@ class Checkpoint(State):
             copy_row(self.tables[micro, VARIANCE], micros.variances[micro])
         for slot in range(len(roster.ids)):
             self.ids[slot] = roster.ids[slot] if roster.states[slot] == LIVE else -1
-            self.moving[slot] = colony.motion.is_travelling(slot)
 
     @kernel
-    def is_left_alone(self, slot: int, roster: Roster) -> bool:
-        """A cluster that was already travelling has no old place to go back to."""
-        return bool(self.moving[slot] and roster.states[slot] == LIVE and roster.ids[slot] == self.ids[slot])
+    def undo_drift(self, colony: Colony, roster: Roster, period: float) -> None:
+        """Clusters born since lose their micro-clusters, and so expire when groups are next named."""
+        micros = colony.micros
+        if self.still_fits(colony, int(min(period, WITNESSES))):
+            self.restore(colony, roster)
+        for micro in range(1, micros.used):
+            slot, silence = micros.slots[micro], micros.now - micros.heard[micro]
+            if self.ids[slot] != roster.ids[slot] and silence > period / 2:
+                colony.remove(micro)
+        colony.recent.hand_over(BUFFER, NONE)
+
+    @kernel
+    def still_fits(self, colony: Colony, witnesses: int) -> bool:
+        """Whether it explains the latest points about as well as the present does. Not if clusters travel."""
+        micros, recent, width = colony.micros, colony.recent, len(colony.micros.floors)
+        precisions, row, excess = np.empty((self.used, width), np.float32), filled(width, 0.0), 0.0
+        for micro in range(1, self.used):
+            table = self.tables[micro]
+            set_precisions(precisions[micro], table[VARIANCE], table[COUNT], micros.floors)
+        for age in range(min(witnesses, len(recent.owners))):
+            place = (recent.newest - age) % len(recent.owners)
+            owner, then = np.int64(recent.owners[place]), np.inf
+            if owner <= BUFFER:
+                continue
+            for feature in range(width):
+                row[feature] = recent.rows[place, feature] + micros.travels[owner, feature]
+            for micro in range(1, self.used):
+                if self.weights[micro] > 0:
+                    far = distance(row, self.tables[micro, MEAN], precisions[micro])
+                    then = min(then, far + log_volume(precisions[micro], row))
+            present = distance(row, micros.centres[owner], micros.precisions[owner])
+            excess += min(then - present - log_volume(micros.precisions[owner], row), 10.0 + width)
+        return bool(excess < LEEWAY * witnesses * np.sqrt(width))
 
     @kernel
     def restore(self, colony: Colony, roster: Roster) -> None:
-        """Clusters born since lose their micro-clusters, and so expire when groups are next named."""
         micros = colony.micros
         for micro in range(1, micros.used):
-            unchanged = (
-                micro < self.used and self.weights[micro] > 0 and self.slots[micro] == micros.slots[micro]
-            )
-            if not unchanged and not self.is_left_alone(micros.slots[micro], roster):
+            if micro >= self.used or self.weights[micro] == 0 or self.slots[micro] != micros.slots[micro]:
                 colony.remove(micro)
-        for saved in range(1, self.used):
-            slot = int(self.slots[saved])
-            if self.weights[saved] > 0 and not self.is_left_alone(slot, roster):
-                self.restore_micro(colony, saved, slot if roster.ids[slot] == self.ids[slot] else NO_CLUSTER)
+        for micro in range(1, self.used):
+            table, slot = self.tables[micro], self.slots[micro]
+            if self.weights[micro] > 0:
+                colony.recent.hand_over(micro, NONE)
+                micros.form(micro, table[MEAN], table[VARIANCE], table[COUNT], float(self.weights[micro]))
+                micros.slots[micro] = slot if roster.ids[slot] == self.ids[slot] else NO_CLUSTER
+                micros.proven[micro] = True
+                colony.search_after(micro, 100.0)
         for slot in range(1, len(roster.ids)):
-            if not self.is_left_alone(slot, roster):
-                colony.motion.halt(slot)
-                colony.motion.start_afresh(slot)
-                if roster.states[slot] != LIVE and roster.ids[slot] == self.ids[slot] >= 0:
-                    roster.revive(slot)
-
-    @kernel
-    def restore_micro(self, colony: Colony, saved: int, slot: int) -> None:
-        micros, table = colony.micros, self.tables[saved]
-        taken = micros.weights[saved] > 0 and micros.slots[saved] != self.slots[saved]
-        micro = micros.vacancy() if taken else saved
-        if micro != NONE:
-            colony.recent.hand_over(micro, NONE)
-            micros.form(micro, table[MEAN], table[VARIANCE], table[COUNT], float(self.weights[saved]))
-            micros.slots[micro], micros.proven[micro] = slot, True
-            colony.search_after(micro, 100.0)
+            colony.motion.halt(slot)
+            colony.motion.start_afresh(slot)
+            if roster.states[slot] != LIVE and roster.ids[slot] == self.ids[slot] >= 0:
+                roster.revive(slot)
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:

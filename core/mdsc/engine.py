@@ -17,8 +17,8 @@ from driftnest.core.roster import NO_CLUSTER
 
 FIRST_UPKEEP = 96  # points; with a short period, half that
 EDGE = 1.7  # a point is labelled up to this many reaches away, though it is learned only within one
-RIVAL = 1.8  # the margin of cost within which the runner-up gets a share of a point
-SHARPNESS = 0.67
+RIVAL = 2.1  # the margin of cost within which the runner-up gets a share of a point
+SHARPNESS = 1.0
 STEP = 0.4  # on a walk, a stride under this carries on the previous point's micro-cluster
 FIRST_RUN_STEP = 0.69  # the same for one that has taken every point since it hatched
 WEIGHT_MEMORY = 850.0  # points
@@ -137,8 +137,8 @@ class Mdsc(Engine):
         """Everything that is not done point by point. Its cadence does not depend on the period."""
         colony, micros = self.colony, self.colony.micros
         elapsed, freshness = micros.now - self.last_upkeep, colony.walk.freshness()
-        micros.set_floors(self.grain)
         micros.trust = freshness**3
+        micros.set_floors(self.grain)
         memory = (WEIGHT_MEMORY + 20 * micros.used) / freshness
         micros.fade(memory / (memory + elapsed))
         if self.newcomers > 0.4 * colony.buffered:
@@ -170,8 +170,7 @@ class Mdsc(Engine):
     @kernel
     def close_period(self, verdict: int) -> None:
         if verdict == TEMPORARY and self.older.used > 1:
-            self.older.restore(self.colony, self.roster)
-            self.colony.recent.hand_over(BUFFER, NONE)
+            self.older.undo_drift(self.colony, self.roster, self.period)
             self.regroup(0)
         describe_clusters(self.colony.micros, self.roster, self.period)
         if verdict in (CALM, TEMPORARY, SUSTAINED):

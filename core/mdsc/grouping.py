@@ -13,15 +13,15 @@ from driftnest.core.mdsc.rows import counting, descending, filled, root
 from driftnest.core.mdsc.trails import DEGREE, Trails
 
 HEIGHT, ONE_END, OTHER_END, HERE, VALLEY, THERE, GAP = range(7)  # the columns of a table of passes
-PATCH = 30.0  # the gap within which micro-clusters count as one patch
-FEW = 6.5  # a patch of this many is no crowd
-FULL_CROWD = 15.0  # and one of this many more is a full one
+PATCH = 34.0  # the gap within which micro-clusters count as one patch
+FEW = 6.7  # a patch of this many is no crowd
+FULL_CROWD = 6.8  # and one of this many more is a full one
 LOYALTY = 1.4  # trails within a cluster are tried as if they were this much higher
-SLACK = 1.4  # heights are rough: a peak must be this much higher than a trail's end to count
-CLIMB = 1.0
-SEALING = 17.0  # a valley measured by this much pheromone closes a group's lower trails too
-TIE = 1.8  # clusters merge once joined for this many points for each member of the smaller
-CROWD_HASTE = 0.8  # sooner in a crowd, where parts of one shape are often apart at first
+SLACK = 1.6  # heights are rough: a peak must be this much higher than a trail's end to count
+CLIMB = 0.89
+SEALING = 14.0  # a valley measured by this much pheromone closes a group's lower trails too
+TIE = 3.0  # clusters merge once joined for this many points for each member of the smaller
+CROWD_HASTE = 0.66  # sooner in a crowd, where parts of one shape are often apart at first
 ONE_BLOB = 7.5  # the gap between the halves of a single Gaussian, or less
 ONE_BLOB_HASTE = 5.0
 LONGEST_TIE = 6000.0
@@ -42,7 +42,7 @@ def group(micros: MicroClusters, trails: Trails, members: I64, elapsed: int) -> 
         together = micros.slots[a] == micros.slots[b]
         if low == high or (together and sealed[low]):
             continue
-        one_blob = not together and passes[index, GAP] < ONE_BLOB and micros.crowds[a] == 0
+        one_blob = passes[index, GAP] < ONE_BLOB and micros.crowds[a] == 0
         if not one_blob and is_valley(micros, a, b, passes[index, VALLEY], end, climb):
             sealed[low] += together and end > SEALING
             continue

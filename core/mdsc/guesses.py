@@ -10,7 +10,7 @@ from driftnest.core.vectors import weighted_product
 MOST_NESTS = 8
 CROWD_SEEDS = 6
 DIP = 0.68  # a histogram is cut where it falls to this share of the peaks on both sides
-DIP_CERTAINTY = 2.1
+DIP_CERTAINTY = 1.6
 
 
 @kernel

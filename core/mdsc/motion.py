@@ -13,18 +13,17 @@ from driftnest.core.mdsc.rows import copy_row
 
 BEAT = 8  # points between moves
 LARGEST_BATCH = 16
-SHORT_WINDOW = 6.0  # lag is watched over this many points, for a sharp turn
+SHORT_WINDOW = 5.6  # lag is watched over this many points, for a sharp turn
 LONG_WINDOW = 64.0  # and over this many, for a creep
-CALMEST = 110.0  # the longest memory, in the cluster's own points
-QUICKEST = 4.0
-ALARM = 2.2  # the lag that cuts the memory of a moving cluster
+CALMEST = 200.0  # the longest memory, in the cluster's own points
+QUICKEST = 3.8
+ALARM = 2.1  # the lag that cuts the memory of a moving cluster
 FIRST_ALARM = 4.3  # and that sets a resting one moving
-ALARM_MEMORY = 1.3  # windows that are remembered after an alarm
-TREND = 0.076  # the velocity's gain, as a share of the square of the position's
+ALARM_MEMORY = 1.8  # windows that are remembered after an alarm
+TREND = 0.074  # the velocity's gain, as a share of the square of the position's
 STILL = 4.0  # the distance covered in the longest memory is under 1 / STILL: the cluster is at rest
-JOURNEY = 200
-SLOTH = 12.0  # a crowd hears from its micro-clusters late and one by one, so it must react less
-BATCHES = 10.0  # in a memory
+SLOTH = 10.0  # a crowd hears from its micro-clusters late and one by one, so it must react less
+BATCHES = 12.0  # in a memory
 COAST = 16.0  # missed points after which a cluster stops
 
 
@@ -32,7 +31,6 @@ class Motion(State):
     """Rows are roster slots."""
 
     memories: F32 = array("slot")  # 0 for a cluster at rest
-    journeys: F32 = array("slot")  # points of the whole stream since it was at rest
     counts: F32 = array("slot")  # points since the last correction
     waits: F32 = array("slot")  # points of the whole stream in the same time
     paces: F32 = array("slot")  # the stream's points for each of its own
@@ -107,20 +105,14 @@ class Motion(State):
         for slot in range(1, len(self.counts)):
             self.waits[slot] += BEAT
             if self.memories[slot] > 0:
-                self.journeys[slot] += BEAT
                 for feature in range(len(micros.floors)):
                     self.steps[slot, feature] = self.velocities[slot, feature] * np.float32(BEAT)
                 if self.waits[slot] > (COAST + 2 * self.batch_for(slot)) * self.paces[slot] + 2 * BEAT:
                     self.halt(slot)
 
     @kernel
-    def is_travelling(self, slot: int) -> bool:
-        """Whether a cluster is on the move, and has been for long enough that this is no sudden jump."""
-        return bool(self.memories[slot] > 0 and self.journeys[slot] > JOURNEY)
-
-    @kernel
     def halt(self, slot: int) -> None:
-        self.memories[slot] = self.journeys[slot] = 0
+        self.memories[slot] = 0
         for feature in range(self.steps.shape[1]):
             self.velocities[slot, feature] = self.steps[slot, feature] = 0
 

@@ -9,9 +9,10 @@ from driftnest.core.mdsc.rows import filled
 from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
 
 PROOF = 24.0  # points that vouch for a micro-cluster that has not been searched for nests
-ADJOINING = 30.0  # the gap within which a newborn is beside a cluster
-BREAKAWAY = 19.0  # points that a piece of a cluster must take apart from it to become its own
-SETTLING = 700.0  # in a crowd, whose trails flicker, the square of its members over this is added
+PROMINENCE = 2.4  # the log of how much denser than any background it must be, too
+ADJOINING = 42.0  # the gap within which a newborn is beside a cluster
+BREAKAWAY = 12.0  # points that a piece of a cluster must take apart from it to become its own
+SETTLING = 600.0  # in a crowd, whose trails flicker, the square of its members over this is added
 MOST_SETTLED = 3000.0
 
 
@@ -30,7 +31,9 @@ def adopt_neighbours(colony: Colony) -> None:
 
 @kernel
 def is_vouched_for(micros: MicroClusters, micro: int) -> bool:
-    return bool(micros.weights[micro] > 0 and (micros.proven[micro] or micros.ages[micro] > PROOF))
+    if micros.weights[micro] == 0 or not (micros.proven[micro] or micros.ages[micro] > PROOF):
+        return False
+    return micros.weights[BUFFER] == 0 or micros.denser_by(micro, BUFFER) > PROMINENCE
 
 
 @kernel

@@ -21,10 +21,10 @@ from driftnest.core.vectors import weighted_product
 WHOLE = MOST_NESTS  # the row of the one bell over the whole sample
 HALVES, LENGTH, FLATTEST, NEXT_FEATURE, CROWD, SEEDS = range(6)  # ways to guess
 FIRST_ROUNDS, LAST_ROUNDS = 2, 6
-PRICE = 10.0  # the log likelihood that each further nest must gain
-FEATURE_PRICE = 3.6  # and more for each feature
-NEST_POINTS = 18.0  # no guess makes nests smaller than this on average
-PICKY = 0.41  # the share of the price that is charged when guesses are compared
+PRICE = 8.6  # the log likelihood that each further nest must gain
+FEATURE_PRICE = 3.1  # and more for each feature
+NEST_POINTS = 17.0  # no guess makes nests smaller than this on average
+PICKY = 0.5  # the share of the price that is charged when guesses are compared
 HOPE = 0.25  # a guess that gains less of the price than this is not refined
 TAILS = 6  # degrees of freedom of the heavy-tailed bell
 

@@ -3,10 +3,12 @@
 from driftnest.core.compiled import kernel
 from driftnest.core.mdsc.buffer import STANDOUT, is_haze
 from driftnest.core.mdsc.colony import Colony
+from driftnest.core.mdsc.grouping import ONE_BLOB
 from driftnest.core.mdsc.micro import BUFFER, MicroClusters
 
 FAINT = 0.002  # a micro-cluster with less of the weight than this fuses with any close fellow
-TWINS = 0.24  # others fuse if one bell would be hardly wider
+TWINS = 0.26  # others fuse if one bell would be hardly wider
+GAUSSIAN_HALVES = 0.55  # or as much wider as a Gaussian is than its halves
 
 
 @kernel
@@ -39,14 +41,14 @@ def is_background(micros: MicroClusters, micro: int) -> bool:
 def fuse_with_twin(colony: Colony, micro: int) -> None:
     for trail in range(colony.trails.degrees[micro]):
         other = colony.trails.neighbour(micro, trail)
-        if is_lighter_twin(colony.micros, micro, other):
+        if is_lighter_twin(colony.micros, micro, other, colony.trails.gap(micro, trail)):
             colony.micros.fuse(other, micro)
             colony.remove(micro)
             return
 
 
 @kernel
-def is_lighter_twin(micros: MicroClusters, micro: int, other: int) -> bool:
+def is_lighter_twin(micros: MicroClusters, micro: int, other: int, gap: float) -> bool:
     weight = micros.weights[micro]
     if micros.slots[micro] != micros.slots[other] or weight > micros.weights[other] or micros.ages[micro] < 8:
         return False
@@ -54,4 +56,7 @@ def is_lighter_twin(micros: MicroClusters, micro: int, other: int) -> bool:
     if weight < FAINT * micros.total:
         return separation < 16
     alike = abs(micros.wider_by(float(micros.volumes[micro]), other)) < 0.8
-    return separation < 9 and alike and micros.fusion_loss(micro, other) < TWINS
+    halves = gap < ONE_BLOB and micros.crowds[micro] == 0 and micros.ages[micro] > 100
+    return (
+        separation < 9 and alike and micros.fusion_loss(micro, other) < (GAUSSIAN_HALVES if halves else TWINS)
+    )

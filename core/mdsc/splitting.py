@@ -16,16 +16,16 @@ LARGEST_SAMPLE = 320
 SAMPLE_SPAN = 13.0  # a sample goes back no more than this many of the micro-cluster's memories
 MOST_DEBT = 50000.0  # in points searched, of few features
 DUTY = 0.3  # points that may be searched for each one learned
-WAIT_GROWTH = 0.35  # the wait for the next search, as a share of the age
+WAIT_GROWTH = 0.34  # the wait for the next search, as a share of the age
 LONGEST_WAIT = 4000.0
 RESHAPED = 0.5  # a change of log volume that calls for a search at once
-CHANCE = 0.34  # evidence above this is remembered, and adds up
+CHANCE = 0.42  # evidence above this is remembered, and adds up
 SMALLEST_NEST = 3.2
-SHAPELY = 0.6  # how much more a point is worth in a crowd of few features, which is tiling a shape
-FAST = 2.0  # and how much less in a fast cluster, whose sample is smeared
+SHAPELY = 1.4  # how much more a point is worth in a crowd of few features, which is tiling a shape
+FAST = 2.1  # and how much less in a fast cluster, whose sample is smeared
 SPEEDY = 2700.0
-FINEST_TILE = 0.045  # the share of the weight under which only a clear gap splits a micro-cluster
-COARSEST_TILE = 0.046  # the same with many features
+FINEST_TILE = 0.072  # the share of the weight under which only a clear gap splits a micro-cluster
+COARSEST_TILE = 0.061  # the same with many features
 WALK_TILE = 0.78
 CLEAR = 20.0
 
@@ -61,7 +61,8 @@ def search(colony: Colony, micro: int) -> bool:
     sample = colony.sample(micro, colony.recent.find(micro, int(min(most, LARGEST_SAMPLE))))
     count, evidence = len(sample.places), 0.0
     smallest = (SMALLEST_NEST + 0.9 * np.sqrt(nests.freedom)) / colony.walk.freshness()
-    if count >= 2.5 * smallest:
+    searchable = count >= 2.5 * smallest
+    if searchable:
         colony.searches.debt += count * (1 + len(micros.floors) / 12)
         evidence = nests.find(sample, micros.floors, worth_of(colony, micro))
     evidence = weigh_with_past(colony, micro, evidence, count)
@@ -72,7 +73,7 @@ def search(colony: Colony, micro: int) -> bool:
         if len(micros.weights) < MOST:
             colony.searches.due[micro] = micros.ages[micro]
             return False
-    micros.proven[micro] = True
+    micros.proven[micro] |= searchable or micros.ages[micro] > 0
     colony.searches.suspicions[micro] *= evidence <= 1
     return True
 

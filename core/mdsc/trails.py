@@ -13,8 +13,8 @@ STOPS = 5  # along a trail, from one centre to the other
 LENGTH, SCATTER, POINTS = range(STOPS, STOPS + 3)  # what a trail keeps after the pheromone at its stops
 NEAR = 36.0  # the separation within which a trail is opened
 NEAR_IN_SPACE = 58.0  # the same where more than three features vary
-TUBE = 1.1  # how far aside, in usual distances, another micro-cluster's point still marks a trail
-GUESS = 4.8  # points' worth of belief in a new trail's scatter
+TUBE = 1.6  # how far aside, in usual distances, another micro-cluster's point still marks a trail
+GUESS = 5.1  # points' worth of belief in a new trail's scatter
 TRAIL_MEMORY = 14.0  # in memories of the two ends
 
 

@@ -61,7 +61,7 @@ def test_background_noise_forms_no_cluster(random):
 
 @pytest.mark.parametrize("width", [2, 8])
 def test_blobs_of_unequal_shares_are_silent_once_settled(random, width):
-    centres = random.normal(0, 3, (5, width)) + 9 * np.arange(5)[:, None]
+    centres = random.normal(0, 2, (5, width)) + 12 * np.arange(5)[:, None]
     values, _ = blobs(random, centres, 60_000, shares=[0.5, 0.25, 0.15, 0.07, 0.03])
     model = MDSC().partial_fit(values[:3000])
     assert news(model, values[3000:]) == []

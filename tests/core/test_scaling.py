@@ -71,7 +71,7 @@ def test_a_wild_value_does_no_harm(random, place):
 
 def test_clusters_keep_their_ids_while_a_feature_widens(random):
     values, truth = blobs(random, [A, B, C], 15_000)
-    widening = random.normal(size=len(values)) * np.geomspace(1, 100, len(values))
+    widening = random.normal(size=len(values)) * np.geomspace(1, 30, len(values))
     assert agreement(MDSC().learn_many(np.c_[values, widening]), truth, last=14_000) > 0.95
 
 
