@@ -111,9 +111,10 @@ class Feed:
         except KafkaException as error:
             log.warning("The place in %s[%s] was not saved (%s).", *partition, error.args[0].str())
 
-    def _assigned(self, consumer: Any, partitions: list[TopicPartition]) -> None:
+    def _assigned(self, consumer: Any, places: list[TopicPartition]) -> None:
         try:
-            places = consumer.committed(partitions, TIMEOUT_SECONDS) if partitions else []
+            if self._resumes and places:
+                places = consumer.committed(places, TIMEOUT_SECONDS)
             for place in places:
                 partition = Partition(place.topic, place.partition)
                 if not self._resumes:  # A broker's restart or a new partition must not repeat the past.
