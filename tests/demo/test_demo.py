@@ -94,8 +94,8 @@ def test_a_users_settings_reach_the_worker_and_bad_rows_are_dead_letters(local_k
 
 @pytest.mark.parametrize("victim", ["demo", "broker"])
 def test_sigterm_in_the_middle_leaves_nothing_behind(local_kafka, start, tmp_path, victim):
-    demo = start("--speed=3600")
-    await_text(demo, "Replaying")
+    demo = start("--speed=360000")  # 175 s for the feed, and a few until its first event
+    await_text(demo, SENTENCE)
     family = psutil.Process(demo.process.pid).children(recursive=True)
     (demo.process if victim == "demo" else next(each for each in family if each.name() == "java")).terminate()
     assert demo.process.wait(30) != 0
