@@ -11,9 +11,8 @@ from driftnest.core.mdsc.trails import Trails
 
 DEEP = 0.82  # pheromone under this share of the lower peak's is a valley, if that is not chance
 CROWD_DEEPER = 0.25  # among many micro-clusters, which give chance many trails, it must be deeper
-CUT_CERTAINTY = 0.99  # standard errors
+CUT_CERTAINTY = 1.9  # standard errors
 CUT_DOUBT = 8.4  # pheromone added to the variance, since a young trail is looked at many times
-CROWD_CERTAINTY = 0.7
 JOIN_MARGIN = 0.09
 JOIN_CERTAINTY = 0.29
 JOIN_PHEROMONE = 4.7
@@ -21,12 +20,12 @@ CLOSE = 13.0  # ends whose gap is under this are expected to have no valley
 APART = 9.3  # and with this much more, an empty one
 PRIOR = 4.1  # the pheromone that stands for that expectation
 APART_PRIOR = 7.2
-BESIDE_STEP = 1.3  # the log of the ratio of variances that parts a sparse bell from a dense one beside it
-WALK_STEP = 0.43  # the same on a walk, whose valleys say little
+BESIDE_STEP = 1.6  # the log of the ratio of variances that parts a sparse bell from a dense one beside it
+WALK_STEP = 0.55  # the same on a walk, whose valleys say little
 NESTED_STEP = 2.1  # or from one at its very centre, where heavy tails look the same
 CROWD_STEP = 0.97
 STEP_HOLD = 0.52  # the share of that step that keeps two clusters apart
-PEAK_STEP = 0.24
+PEAK_STEP = 0.4
 SUBSTANTIAL = 0.02  # a bell with less of the weight than this is a border, however sparse
 
 
@@ -48,8 +47,7 @@ def is_valley(micros: MicroClusters, a: int, b: int, valley: float, end: float, 
         np.sqrt(0.67 * (valley + peak * climb + CUT_DOUBT) / micros.trust),
     )
     if micros.slots[a] == micros.slots[b]:
-        certainty = CUT_CERTAINTY + CROWD_CERTAINTY * crowd * min(3 / micros.freedoms[a], 1.0)
-        return bool(valley < min(deep * peak, peak - certainty * error))
+        return bool(valley < min(deep * peak, peak - CUT_CERTAINTY * error))
     level = min((deep + JOIN_MARGIN) * peak, peak - JOIN_CERTAINTY * error)
     return bool(end < JOIN_PHEROMONE or valley < level)
 

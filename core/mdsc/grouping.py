@@ -14,7 +14,7 @@ from driftnest.core.mdsc.trails import DEGREE, Trails
 
 HEIGHT, ONE_END, OTHER_END, HERE, VALLEY, THERE, GAP = range(7)  # the columns of a table of passes
 PATCH = 34.0  # the gap within which micro-clusters count as one patch
-FEW = 6.7  # a patch of this many is no crowd
+FEW = 6.5  # a patch of this many is no crowd
 FULL_CROWD = 6.8  # and one of this many more is a full one
 LOYALTY = 1.4  # trails within a cluster are tried as if they were this much higher
 SLACK = 1.6  # heights are rough: a peak must be this much higher than a trail's end to count

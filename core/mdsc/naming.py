@@ -12,8 +12,8 @@ PROOF = 24.0  # points that vouch for a micro-cluster that has not been searched
 PROMINENCE = 2.4  # the log of how much denser than any background it must be, too
 ADJOINING = 42.0  # the gap within which a newborn is beside a cluster
 BREAKAWAY = 12.0  # points that a piece of a cluster must take apart from it to become its own
-SETTLING = 600.0  # in a crowd, whose trails flicker, the square of its members over this is added
-MOST_SETTLED = 3000.0
+SETTLING = 500.0  # in a crowd, whose trails flicker, the square of its members over this is added
+MOST_SETTLED = 20000.0
 
 
 @kernel
