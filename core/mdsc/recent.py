@@ -5,7 +5,6 @@ import numpy as np
 from driftnest.core.compiled import F32, I32, State, array, kernel, reserve
 from driftnest.core.mdsc.micro import BUFFER, NONE
 
-FEWEST_POINTS = 256
 MOST_POINTS = 8192
 MOST_VALUES = 2**20
 POINTS_A_NEIGHBOUR = 128
@@ -15,7 +14,7 @@ POINTS_A_LONER = 32
 class Recent(State):
     """A ring. Each row is kept less its owner's travel, so a moving cluster's points do not smear."""
 
-    AXES = {"recent": 32}
+    AXES = {"recent": 256}
 
     newest: int = -1
     rows: F32 = array("recent", "feature", fill=np.nan)
@@ -27,8 +26,6 @@ class Recent(State):
         for feature in range(len(row)):
             self.rows[place, feature] = row[feature] - travel[feature]
         self.newest, self.owners[place] = place, owner
-        if place + 1 < FEWEST_POINTS:
-            reserve(self, "recent", place + 2)
 
     @kernel
     def make_room(self, loners: int, neighbours: int) -> None:
