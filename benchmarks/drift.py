@@ -75,7 +75,8 @@ def river_alarms(detector: Callable[[], Any], case: Case) -> list[int]:
 
 def detector_row(name: str, alarms_of: Callable[[Case], list[int]], cases: Sequence[Case]) -> Row:
     """Alarms within a period of each other count as one. Only a lasting change deserves any."""
-    raised, true, delays = 0, 0, []
+    raised = true = 0
+    delays: list[float] = []
     for case in cases:
         alarms: list[int] = []
         for offset in alarms_of(case):

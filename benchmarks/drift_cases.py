@@ -35,7 +35,7 @@ class Case:
     feature: int
 
 
-def blobs(random: np.random.Generator, shares: Sequence[float], width: int) -> Mixture:
+def blobs(random: np.random.Generator, shares: Sequence[float] | F64, width: int) -> Mixture:
     """Gaussian clusters of unlike spreads, at least 8 apart."""
     while True:
         centres = random.uniform(-15, 15, (len(shares), width))
