@@ -86,7 +86,7 @@ class Model:
     def take_news(self, at: Moment) -> list[News]:
         """Report what the last point raised, and give the frame the room it asked for."""
         frame = self.frame
-        news: list[News] = [*explain(frame.judge, frame.engine.roster, frame.scaler, self.names, at)]
+        news: list[News] = [*explain(frame.judge, frame.scaler, self.names, at)]
         while not frame.engine.catch_up():
             frame.grow()
         if frame.engine.roster.notice_count:

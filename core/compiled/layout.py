@@ -19,6 +19,7 @@ SIZE_WORD = 1  # bytes in this region, parts included
 ATTENTION_WORD = 2  # in the outermost state: a kernel has left work for Python
 YIELDED, RESERVED = 1, 2  # its bits
 ALIGNMENT = 16
+_PATTERN = 128  # bytes of a default that are copied at a time
 
 Axis = str | int
 Sizes = tuple[tuple[str, int], ...]
@@ -103,9 +104,10 @@ class Layout:
         for path, fill in self._fills.items():
             if fill != 0:
                 place = self.places[path]
-                item = np.array(fill, place.dtype).tobytes()
-                runs.append((place.start, len(patterns), len(item), math.prod(place.shape), len(item), 0))
-                patterns += item
+                whole, rest = divmod(place.bytes_from_axis(0), _PATTERN)
+                runs.append((place.start, len(patterns), _PATTERN, whole, _PATTERN, 0))
+                runs.append((place.start + whole * _PATTERN, len(patterns), rest, 1, 0, 0))
+                patterns += np.full(_PATTERN, fill, place.dtype).tobytes()[:_PATTERN]
         return np.array(patterns, np.uint8), as_table(runs)
 
     def stamp(self, buffer: Any) -> None:

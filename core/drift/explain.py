@@ -27,7 +27,7 @@ _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
 
 
 def explain(
-    judge: Judge, _roster: object, scaler: Scaler, names: Sequence[str], at: Moment
+    judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment
 ) -> list[DriftEvent]:
     """The events the judge has left since the last call. Called whenever any part yields to Python."""
     events = [] if judge.news == CALM else [_drift_event(judge, scaler, names, at)]

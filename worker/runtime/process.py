@@ -78,7 +78,7 @@ class Process:
         self._step, stop = None, asyncio.Event()
         for number in STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        _calm_the_collector()
+        gc.freeze()  # What start-up made is never garbage, so collections can skip it.
         tasks: list[asyncio.Future[Any]] = [
             asyncio.create_task(each) for each in (stop.wait(), self._run(worker), self._tick(worker))
         ]
@@ -145,9 +145,3 @@ def _quieten_libraries() -> None:
     if not log.isEnabledFor(logging.DEBUG):
         for name in ("aiokafka", "faust", "mode", "asyncio", hooks.__name__, clients.log.name):
             logging.getLogger(name).setLevel(logging.CRITICAL)
-
-
-def _calm_the_collector() -> None:
-    """A batch makes thousands of objects and no cycles. Collecting as usual would double its cost."""
-    gc.freeze()
-    gc.set_threshold(100_000)
