@@ -6,7 +6,6 @@ a region can be copied as plain bytes.
 """
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import Any
 

@@ -26,9 +26,7 @@ _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
 }
 
 
-def explain(
-    judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment
-) -> list[DriftEvent]:
+def explain(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> list[DriftEvent]:
     """The events the judge has left since the last call. Called whenever any part yields to Python."""
     events = [] if judge.news == CALM else [_drift_event(judge, scaler, names, at)]
     judge.catch_up(scaler)
