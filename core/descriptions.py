@@ -1,11 +1,15 @@
-"""A few words that say what sets a cluster apart, such as "high NOx, low O3, mostly 07-09 h"."""
+"""A few words that say what sets a cluster apart, such as "high NOx, low O3, mostly 07-09 h".
+
+A trait is a feature's number plus one: positive where the cluster is high, negative where it is low.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from driftnest.core.compiled import I64, kernel
-from driftnest.core.roster import LIVE, Roster
+from driftnest.core.roster import LIVE, NO_CLUSTER, Roster
+from driftnest.core.vectors import squared_distance
 
 TRAITS = 3
 LEAST_CONTRAST = 0.5  # in standard deviations
@@ -15,45 +19,72 @@ BUSY = 1.3  # an hour is one of the cluster's own if it has this many times its 
 
 def describe(roster: Roster, slot: int, names: Sequence[str]) -> str:
     traits = np.zeros(TRAITS, np.int64)
-    hours = _contrast(roster, slot, traits)
-    words = [
-        f"{'high' if trait > 0 else 'low'} {names[abs(trait) - 1]}" for trait in traits.tolist() if trait
-    ]
+    hours, twin, difference = _study(roster, slot, traits)
+    words = [f"{'high' if each > 0 else 'low'} {names[abs(each) - 1]}" for each in traits.tolist() if each]
     words = words or ["typical values"]
-    starts = (
-        [hour for hour in range(24) if hours >> hour & 1 and not hours >> (hour - 1) % 24 & 1]
-        if hours
-        else []
-    )
+    if difference:
+        words.append(
+            f"{'more' if difference > 0 else 'less'} {names[abs(difference) - 1]} than cluster {twin}"
+        )
+    starts = [hour for hour in range(24) if _has(hours, hour) and not _has(hours, hour - 1)] if hours else []
     if 1 <= len(starts) <= 2:
         words.append(f"mostly {' and '.join(_run(hours, start) for start in starts)} h")
     return ", ".join(words)
 
 
+def _has(hours: int, hour: int) -> bool:
+    return bool(hours >> hour % 24 & 1)
+
+
 def _run(hours: int, start: int) -> str:
     end = start
-    while hours >> (end + 1) % 24 & 1:
+    while _has(hours, end + 1):
         end += 1
     return f"{start:02}" if end == start else f"{start:02}-{end % 24:02}"
 
 
 @kernel
-def _contrast(roster: Roster, slot: int, traits: I64) -> int:
-    """Fill `traits` with +-(feature + 1), where the cluster differs most from the other live ones.
+def _study(roster: Roster, slot: int, traits: I64) -> tuple[int, int, int]:
+    """Fill `traits`, and give the cluster's own hours, one bit each.
 
-    Returns the cluster's own hours, one bit each.
+    If its nearest neighbour has the same traits, also give that one's id and the trait that parts them.
     """
-    strengths = np.zeros(len(traits))
-    for feature in range(roster.centres.shape[1]):
+    _contrast(roster, slot, NO_CLUSTER, traits)
+    nearest, theirs, difference = _nearest(roster, slot), np.zeros_like(traits), np.zeros(1, np.int64)
+    if nearest != NO_CLUSTER:
+        _contrast(roster, nearest, NO_CLUSTER, theirs)
+        shared = 0
+        for trait in traits:
+            shared += trait in theirs
+        if shared == len(traits):
+            _contrast(roster, slot, nearest, difference)
+    return _own_hours(roster, slot), roster.ids[nearest], difference[0]
+
+
+@kernel
+def _nearest(roster: Roster, slot: int) -> int:
+    best, least = NO_CLUSTER, np.inf
+    for other in range(1, len(roster.ids)):
+        if other != slot and roster.states[other] == LIVE:
+            distance = squared_distance(roster.centres[slot], roster.centres[other])
+            if distance < least:
+                best, least = other, distance
+    return best
+
+
+@kernel
+def _contrast(roster: Roster, slot: int, only: int, traits: I64) -> None:
+    """Fill `traits` with where the cluster differs most from the other live ones, or from `only`."""
+    strengths, centres, spreads = np.zeros(len(traits)), roster.centres, roster.spreads
+    for feature in range(centres.shape[1]):
         weight = gaps = variance = 0.0
-        for other in range(1, len(roster.ids)):
-            gap = roster.centres[slot, feature] - roster.centres[other, feature]
-            if other != slot and roster.states[other] == LIVE and not np.isnan(gap):
+        for other in range(1, len(centres)):
+            gap = centres[slot, feature] - centres[other, feature]
+            counts = other == only or (only == NO_CLUSTER and other != slot and roster.states[other] == LIVE)
+            if counts and not np.isnan(gap):
                 size = max(roster.sizes[other], 1.0)
                 weight, gaps = weight + size, gaps + size * gap
-                variance += (
-                    size * (roster.spreads[other, feature] ** 2 + roster.spreads[slot, feature] ** 2) / 2
-                )
+                variance += size * (spreads[other, feature] ** 2 + spreads[slot, feature] ** 2) / 2
         strength = abs(gaps / weight) / np.sqrt(variance / weight + 1e-4)
         trait = feature + 1 if gaps > 0 else -feature - 1
         if strength >= LEAST_CONTRAST:
@@ -61,7 +92,6 @@ def _contrast(roster: Roster, slot: int, traits: I64) -> int:
                 if strength > strengths[rank]:
                     strengths[rank], strength = strength, strengths[rank]
                     traits[rank], trait = trait, traits[rank]
-    return _own_hours(roster, slot)
 
 
 @kernel

@@ -64,3 +64,11 @@ def test_bad_input_is_refused_clearly_and_teaches_nothing(call, words):
     with pytest.raises(DriftnestError, match=words):
         call(model)
     assert model.learn_many(VALUES[700:]).tolist() == untouched.learn_many(VALUES[700:]).tolist()
+
+
+def test_neighbours_with_the_same_traits_are_told_apart():
+    random = np.random.default_rng(0)
+    model = MDSC().partial_fit(random.normal(size=(4000, 1)) + random.choice([0, 0, 0, 40, 52], (4000, 1)))
+    middle, top = model.predict_one([40]), model.predict_one([52])
+    assert model.clusters[middle].description == f"high x0, less x0 than cluster {top}"
+    assert model.clusters[top].description == f"high x0, more x0 than cluster {middle}"
