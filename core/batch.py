@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from driftnest.core.compiled import F32, F64, I64, U8
+from driftnest.core.events import Moment
 
 NO_TIME = -(2**63)
 MAX_FEATURES = 4096
@@ -90,3 +91,8 @@ def codes_of(names: tuple[str, ...]) -> I64:
 def positional_names(count: int) -> tuple[str, ...]:
     """What the elements of an array are called."""
     return tuple(f"x{index}" for index in range(count))
+
+
+def as_moment(offset: int, time: int) -> Moment:
+    """From the numbers that arrays and kernels hold, where NO_TIME stands for None."""
+    return Moment(int(offset), None if time == NO_TIME else int(time))

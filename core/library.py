@@ -18,6 +18,7 @@ from driftnest.core.batch import (
     STATUS_NAMES,
     Batch,
     Labels,
+    as_moment,
     codes_of,
     positional_names,
 )
@@ -26,14 +27,13 @@ from driftnest.core.errors import DriftnestError
 from driftnest.core.events import CatalogUpdate, Cluster, Event, Moment, News
 from driftnest.core.frame import UNKNOWN_FEATURE, Frame
 from driftnest.core.model import Model, label
-from driftnest.core.prose import EPOCH
+from driftnest.core.prose import EPOCH, MICROSECOND
 from driftnest.core.settings import ModelSettings, Period
 from driftnest.core.snapshot import dump_model, load_model
 
 Point = Mapping[str, float | None] | Sequence[float | None] | F64
 KEPT_EVENTS = 10_000
 _INFINITE, _EMPTY = -2, -3
-_MICROSECOND = timedelta(microseconds=1)
 
 
 class Assignment(NamedTuple):
@@ -192,14 +192,14 @@ class StreamClusterer:
         return tuple.__new__(Assignment, (found, STATUS_NAMES[outcome], judged, missing, late))
 
     def _moment(self, ahead: int, stamp: int) -> Moment:
-        return Moment(self._model.frame.next_offset + ahead, None if stamp == NO_TIME else stamp)
+        return as_moment(self._model.frame.next_offset + ahead, stamp)
 
     def _keep(self, news: list[News]) -> None:
         self._events.extend(item for item in news if not isinstance(item, CatalogUpdate))
 
     def _stamp(self, time: datetime) -> int:
         zoned = time if time.tzinfo else time.replace(tzinfo=self._model.settings.zone())
-        return (zoned - EPOCH) // _MICROSECOND
+        return (zoned - EPOCH) // MICROSECOND
 
     def _stamps(self, times: ArrayLike | None, count: int) -> I64:
         if times is None:

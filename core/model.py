@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from driftnest.core.batch import MAX_FEATURES, NO_TIME, WRONG_LENGTH, Batch, Labels, codes_of
+from driftnest.core.batch import MAX_FEATURES, NO_TIME, WRONG_LENGTH, Batch, Labels, as_moment, codes_of
 from driftnest.core.catalog import Catalog
 from driftnest.core.compiled import I64
 from driftnest.core.diary import Diary
@@ -14,6 +14,7 @@ from driftnest.core.drift import explain
 from driftnest.core.errors import DriftnestError
 from driftnest.core.events import CatalogUpdate, DriftEvent, FeatureChange, Moment, News
 from driftnest.core.frame import DONE, FRAMES, MUST_WIDEN, Frame, feed
+from driftnest.core.prose import MICROSECOND
 from driftnest.core.roster import LIVE
 from driftnest.core.settings import ModelSettings
 
@@ -47,7 +48,7 @@ class Model:
             frame.engine.period = settings.period.points
         winter = datetime(2025, 1, 1, tzinfo=settings.zone())
         standard = (winter.utcoffset() or timedelta()) - (winter.dst() or timedelta())
-        frame.utc_offset = standard // timedelta(microseconds=1)
+        frame.utc_offset = standard // MICROSECOND
         rows, values, _ = _BRIEF_PAST if self.brief else _FULL_PAST
         frame.history.most_rows = max(64, min(rows, 1 << (values // len(self.names)).bit_length() - 1))
         frame.scaler.configure(settings, self.names)
@@ -140,8 +141,7 @@ def label(
 
 
 def moment_of(batch: Batch, point: int) -> Moment:
-    time = int(batch.rows.times[point])
-    return Moment(int(batch.rows.offsets[point]), None if time == NO_TIME else time)
+    return as_moment(batch.rows.offsets[point], batch.rows.times[point])
 
 
 @functools.cache

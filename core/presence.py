@@ -1,6 +1,6 @@
 """Notices keys that fall silent while their partition's event time goes on."""
 
-from driftnest.core.batch import NO_TIME
+from driftnest.core.batch import NO_TIME, as_moment
 from driftnest.core.clock import LEAP_STEPS, LEAST_LATENESS, typical_step
 from driftnest.core.compiled import F64, I64, U8, State, array, kernel
 from driftnest.core.events import DriftEvent, Moment
@@ -99,8 +99,7 @@ class Presence(State):
 
     def report(self, key: int, name: str, at: Moment) -> DriftEvent:
         """The event for a key that FELL_SILENT or RESUMED, which then counts as told."""
-        last_time = int(self.last_times[key])
-        since = Moment(int(self.last_offsets[key]), None if last_time == NO_TIME else last_time)
+        since = as_moment(self.last_offsets[key], self.last_times[key])
         resumed = self.states[key] == RESUMED
         if resumed:
             self.states[key], self.last_offsets[key] = REPORTING, at.offset

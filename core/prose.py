@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from driftnest.core.events import Moment
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
 _MONTHS = "January February March April May June July August September October November December"
 
 

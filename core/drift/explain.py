@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftnest.core.batch import NO_TIME
+from driftnest.core.batch import as_moment
 from driftnest.core.drift.findings import find
 from driftnest.core.drift.gaps import REPORTING, RESUMED, SILENT, STOPPED, Gaps
 from driftnest.core.drift.judge import Judge
@@ -34,14 +34,14 @@ def explain(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> l
 
 
 def _drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> DriftEvent:
-    findings, since = find(judge, scaler), _moment(judge.since_offset, judge.since_time)
+    findings, since = find(judge, scaler), as_moment(judge.since_offset, judge.since_time)
     clusters = _cluster_changes(judge.shares, findings)
     clauses, undone = _further_clauses(findings, clusters), None
     if judge.news == SUSTAINED:
         origin = (judge.episode, judge.since_offset, judge.since_time)
         undone = judge.precedents.settle(origin, findings.change, findings.spreads)
     if undone:
-        clauses.append(f"this undoes the drift of {when(_moment(*undone[1:]))}")
+        clauses.append(f"this undoes the drift of {when(as_moment(*undone[1:]))}")
     event_type, sentence = _VERDICTS[judge.news]
     rest = "".join(f"; {clause}" for clause in clauses)
     return DriftEvent(
@@ -112,7 +112,7 @@ def _gap_events(gaps: Gaps, names: Sequence[str], at: Moment) -> list[DriftEvent
     for feature in np.flatnonzero((states == STOPPED) | (states == RESUMED)).tolist():
         name, since, stopped = (
             names[feature],
-            _moment(*gaps.since[feature].tolist()),
+            as_moment(*gaps.since[feature].tolist()),
             states[feature] == STOPPED,
         )
         states[feature] = SILENT if stopped else REPORTING
@@ -130,7 +130,3 @@ def _gap_events(gaps: Gaps, names: Sequence[str], at: Moment) -> list[DriftEvent
             )
         )
     return events
-
-
-def _moment(offset: int, time: int) -> Moment:
-    return Moment(offset, None if time == NO_TIME else time)

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
-from driftnest.core.prose import as_datetime
+from driftnest.core.prose import MICROSECOND, as_datetime
 from driftnest.core.settings import SECOND
-from driftnest.schemas.times import EARLIEST, EPOCH_UNITS, LATEST, MICROSECOND
+from driftnest.schemas.times import EARLIEST, EPOCH_UNITS, LATEST
 from driftnest.worker.files.chunks import Objects
 from driftnest.worker.files.tables.numbers import Numbers
 from driftnest.worker.files.tables.sheet import is_text, texts_of
