@@ -46,8 +46,5 @@ def compile_kernels(engine: Any) -> None:
 
 
 if __name__ == "__main__":
-    from driftnest.worker.kafka.registry.avro_transcoder import compile_ahead
-
     for each in FRAMES:
         compile_kernels(each)
-    compile_ahead()

@@ -13,7 +13,6 @@ import pytest
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from driftnest.schemas.dead_letters import Rejection
-from driftnest.worker.kafka.registry.avro import plain
 from tests.kafka.formats import avro_serializer, client_of, record, records_of, serialize
 
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -35,12 +34,24 @@ LEAVES = [
         lambda chance: EPOCH + datetime.timedelta(microseconds=chance.randint(-(10**15), 10**15)),
     ),
     ({"type": "int", "logicalType": "date"}, lambda chance: datetime.date(2015, 3, chance.randint(1, 31))),
+    ({"type": "int", "logicalType": "time-millis"}, lambda chance: datetime.time(chance.randrange(24), 5)),
     ({"type": "string", "logicalType": "uuid"}, lambda chance: uuid.UUID(int=chance.getrandbits(128))),
     (
         {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
         lambda chance: decimal.Decimal(chance.randint(-99999, 99999)) / 100,
     ),
 ]
+
+
+def plain(value):
+    """Logical types as they would be in JSON. Datetimes stay."""
+    if type(value) is dict:
+        return {name: plain(item) for name, item in value.items()}
+    if type(value) is list:
+        return list(map(plain, value))
+    if type(value) is decimal.Decimal:
+        return float(value)
+    return str(value) if type(value) in (datetime.date, datetime.time, uuid.UUID) else value
 
 
 def random_schema(chance, names, depth):
@@ -119,9 +130,10 @@ def test_blocks_that_state_their_size_are_read(registry, parse):
     assert parse(records_of(frame + bytes([3, 4, 2, 4, 2, 6, 0]))) == [{"features": [1, 2, 3]}]
 
 
+@pytest.mark.parametrize("items", ["double", "null", record("Empty")])
 @pytest.mark.parametrize("count", [2**25, 2**62, -(2**63)])
-def test_a_count_that_no_record_could_hold_is_refused(registry, parse, count):
-    frame = frame_for(registry, record("Point", features={"type": "array", "items": "double"}))
+def test_a_count_that_no_record_could_hold_is_refused(registry, parse, count, items):
+    frame = frame_for(registry, record("Point", features={"type": "array", "items": items}))
     assert parse(records_of(frame + encoded("long", count) + bytes(80)))[0].reason == "undecodable"
 
 
@@ -140,3 +152,35 @@ def test_a_recursive_schema_is_read(registry, parse):
     value, _ = serialize(serializer, document)
     whole, cut = parse(records_of(value, value[:-3]))
     assert (whole, cut.reason) == (document, "undecodable")
+    assert parse(records_of(value[:5] + (bytes(8) + b"\2") * 100_000))[0].reason == "undecodable"
+
+
+def test_a_union_of_references_that_share_a_reference_is_read(registry, parse):
+    def refer(name, schema, *references):
+        registry.register(name, {"schema": json.dumps(schema), "references": list(references)})
+        return {"name": name, "subject": name, "version": 1}
+
+    level = refer("air.Level", record("air.Level", value="double"))
+    both = [refer(f"air.{name}", record(f"air.{name}", **{name: "Level"}), level) for name in ("no2", "o3")]
+    frame = frame_for(registry, ["air.no2", "air.o3"], references=both)
+    assert parse(records_of(frame + b"\2" + encoded("double", 2.5))) == [{"o3": {"value": 2.5}}]
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "read"),
+    [
+        ({"type": "double", "default": None}, ("double", 1.5), 1.5),
+        ({"type": ["null", "int"], "default": "null", "aliases": "old"}, (["null", "int"], 3), 3),
+        ({"type": {"type": "enum", "name": "E", "symbols": ["A"], "default": "B"}}, ("int", 0), "A"),
+        ({"type": {"type": {"type": "double"}}}, ("double", 1.5), 1.5),
+        ({"type": {"type": "double", "logicalType": "decimal"}}, ("double", 1.5), 1.5),
+        ({"type": {"type": "bytes", "logicalType": "decimal", "scale": 2}}, ("bytes", b"\x7d"), 1.25),
+        ({"type": {"type": "bytes", "logicalType": "decimal", "scale": "x"}}, ("bytes", b"a"), b"a"),
+        ({"type": {"type": "string", "logicalType": "timestamp-millis"}}, ("string", "noon"), "noon"),
+        ({"type": {"type": "string", "logicalType": "uuid"}}, ("string", "a17"), "a17"),
+        ({"type": {"type": "int", "logicalType": {"name": "odd"}}}, ("int", 7), 7),
+    ],
+)
+def test_an_invalid_default_or_logical_type_costs_no_record(registry, parse, field, written, read):
+    frame = frame_for(registry, {"type": "record", "name": "Point", "fields": [{"name": "a", **field}]})
+    assert parse(records_of(frame + encoded(*written))) == [{"a": read}]

@@ -1,52 +1,106 @@
-"""Avro records as plain documents."""
+"""Avro records as plain documents, decoded by fastavro.
 
-import datetime
+fastavro refuses a record that nests too deeply, or that counts more items than its bytes can hold.
+"""
+
+import contextlib
 import functools
 import io
+import json
 import uuid
-from decimal import Decimal
+from collections.abc import Callable
 from typing import Any
 
 import fastavro
 from confluent_kafka.schema_registry import Schema
-from confluent_kafka.schema_registry.avro import AvroDeserializer
+from fastavro.read import LOGICAL_READERS
 
-from driftnest.worker.kafka.registry.avro_program import Unsupported, compile_schema
-from driftnest.worker.kafka.registry.avro_transcoder import Transcoder
 from driftnest.worker.kafka.registry.client import Registry
 from driftnest.worker.kafka.registry.readers import Reader, read_each
 
+_TIMESTAMPS = ("timestamp-millis", "timestamp-micros", "local-timestamp-millis", "local-timestamp-micros")
+_STRUCTURE = ("type", "name", "namespace", "symbols", "size")
+_PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
+_SMALLEST_LONG = b"\xff" * 9 + b"\x01"
+
 
 def avro_reader(registry: Registry, schema: Schema, frame_bytes: int) -> Reader:
-    """Confluent's deserializer resolves the schema. It also reads the records, if the schema is recursive."""
-    deserializer = AvroDeserializer(_Holding(registry, schema))
+    named_types: dict[str, Any] = {}
+    for referenced in registry.references(schema).values():
+        fastavro.parse_schema(_layout(json.loads(referenced.schema_str or "")), named_types)
+    # fastavro keeps the named types only in a record, and the schema may be a union.
+    field = {"name": "value", "type": _layout(json.loads(schema.schema_str or ""))}
+    wrapper = fastavro.parse_schema({"type": "record", "name": "__Wrapper", "fields": [field]}, named_types)
+
+    def read(value: bytes) -> Any:
+        stream = io.BytesIO(value[frame_bytes:])
+        document: Any = fastavro.schemaless_reader(stream, wrapper)
+        if stream.read(1) and _SMALLEST_LONG in value:
+            raise OverflowError  # fastavro takes a block of -2**63 items for an empty one, and stops early.
+        return document["value"]
+
+    return functools.partial(read_each, read)
+
+
+def _layout(schema: Any) -> Any:
+    """The parts of a schema that say how its records are encoded.
+
+    Registries accept defaults, aliases and logical types that fastavro would refuse. A record is read
+    by its writer's schema, so it needs no defaults or aliases, and Avro ignores an invalid logical type.
+    """
+    if isinstance(schema, list):
+        return list(map(_layout, schema))
+    if not isinstance(schema, dict):
+        return schema
+    kind, layout = schema["type"], {name: schema[name] for name in _STRUCTURE if name in schema}
+    if kind in ("record", "error"):
+        fields = [{"name": field["name"], "type": _layout(field["type"])} for field in schema["fields"]]
+        return layout | {"fields": fields}
+    if kind == "array":
+        return layout | {"items": _layout(schema["items"])}
+    if kind == "map":
+        return layout | {"values": _layout(schema["values"])}
+    if kind in ("enum", "fixed", *_PRIMITIVES):
+        return layout | _logical_type(schema)
+    return _layout(kind)
+
+
+def _logical_type(schema: dict[str, Any]) -> dict[str, Any]:
+    """Timestamps become datetimes. Other logical types become numbers and text, as they would be in JSON."""
+    name = schema.get("logicalType")
+    if name in _TIMESTAMPS:
+        return {"logicalType": name}
+    if f"{schema['type']}-plain-{name}" in LOGICAL_READERS:
+        with contextlib.suppress(TypeError, ValueError):
+            return {"logicalType": f"plain-{name}", "scale": int(schema.get("scale", 0))}
+    return {}
+
+
+def _decimal(data: bytes, schema: Any, _reader_schema: Any) -> float:
+    return float(f"{int.from_bytes(data, signed=True)}e{-schema['scale']}")
+
+
+def _uuid(data: str | bytes, *_schemas: Any) -> str | bytes:
     try:
-        program = compile_schema(deserializer._get_parsed_schema(schema))
-    except Unsupported:
-        return functools.partial(read_each, lambda value: plain(deserializer(value)))
-    leaves = [fastavro.parse_schema(leaf) for leaf in program.leaves]
-    return Transcoder(
-        program,
-        frame_bytes,
-        lambda code, data: plain(fastavro.schemaless_reader(io.BytesIO(data), leaves[code])),
-    )
+        return str(uuid.UUID(data) if isinstance(data, str) else uuid.UUID(bytes=data))
+    except ValueError:  # Java's serializer does not check it.
+        return data
 
 
-def plain(value: Any) -> Any:
-    """Logical types become numbers and text, as they would be in JSON. Datetimes stay."""
-    kind = type(value)
-    if kind is dict:
-        return {name: plain(item) for name, item in value.items()}
-    if kind is list:
-        return list(map(plain, value))
-    if kind is Decimal:
-        return float(value)
-    return str(value) if kind in (datetime.date, datetime.time, uuid.UUID) else value
+def _as_text(name: str) -> Callable[..., str]:
+    read = LOGICAL_READERS[name]
+    return lambda *arguments: str(read(*arguments))
 
 
-class _Holding:
-    """A registry that needs no request for its one schema, so that reading a record never waits on HTTP."""
-
-    def __init__(self, registry: Registry, schema: Schema) -> None:
-        self.get_version = registry.get_version
-        self.get_schema = self.get_schema_by_guid = lambda *_: schema
+# fastavro's way to add logical types. Each name is the underlying type and then the logical one.
+LOGICAL_READERS.update(
+    {
+        "bytes-plain-decimal": _decimal,
+        "fixed-plain-decimal": _decimal,
+        "string-plain-uuid": _uuid,
+        "fixed-plain-uuid": _uuid,
+        "int-plain-date": _as_text("int-date"),
+        "int-plain-time-millis": _as_text("int-time-millis"),
+        "long-plain-time-micros": _as_text("long-time-micros"),
+    }
+)

@@ -36,6 +36,20 @@ class Registry:
             return self._ask(describe(frame), lambda: self._fetch(frame, "serialized"))
         return schema
 
+    def references(self, schema: Schema) -> dict[str, Schema]:
+        """By name, the schemas that this one refers to, directly or not. Each follows its own references."""
+        found: dict[str, Schema] = {}
+
+        def visit(referrer: Schema) -> None:
+            for each in referrer.references or ():
+                if each.name not in found:
+                    referenced = self.get_version(str(each.subject), each.version or -1, True).schema
+                    visit(referenced)
+                    found[str(each.name)] = referenced
+
+        visit(schema)
+        return found
+
     def get_version(self, subject: str, version: int, deleted: bool = False, fmt: str | None = None) -> Any:
         """The deserializers call this for the schemas that a schema refers to."""
         what = f"version {version} of {subject!r}"
