@@ -154,7 +154,7 @@ def test_a_client_neither_creates_a_topic_by_asking_nor_lacks_the_parts_that_are
     async def scene():
         async with AIOKafkaProducer(bootstrap_servers=stage.address) as producer:
             await producer.client.set_topics([absent])
-            assert not client.sender_task(producer).done()
+            assert not producer._sender.sender_task.done()
         async with AIOKafkaConsumer(bootstrap_servers=stage.address, group_id=stage.app) as consumer:
             before = set(vars(consumer._fetcher))
             client.pace_fetches(consumer, 1, 0.01)

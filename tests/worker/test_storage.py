@@ -15,13 +15,14 @@ from driftnest.schemas.documents import parse_json
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.runtime import pacing
 from driftnest.worker.runtime.hooks.client import Fetched
+from driftnest.worker.runtime.hooks.store import state_table
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.partition import Partition
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.settings.worker import WorkerSettings
 from driftnest.worker.state.checkpoint import Blob, Checkpoint, Digest, Place
 from driftnest.worker.state.snapshots import PIECE_BYTES, Head, Snapshots
-from driftnest.worker.state.table import Shelf, state_table
+from driftnest.worker.state.table import Shelf
 
 PLACE = Place("points", 0)
 JOB = Job(

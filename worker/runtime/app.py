@@ -17,11 +17,11 @@ from driftnest.worker.runtime.cluster import Cluster
 from driftnest.worker.runtime.desk import Desk
 from driftnest.worker.runtime.faults import DISK_FAILURES, describe, refuse_if_lasting
 from driftnest.worker.runtime.hooks.services import App, Assignor, Batches, Tables
+from driftnest.worker.runtime.hooks.store import state_table
 from driftnest.worker.runtime.hooks.transport import Transport
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.tenure import Station, Tenure
 from driftnest.worker.state.checkpoint import Place
-from driftnest.worker.state.table import state_table
 from driftnest.worker.web import Metrics, NotHeld
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,9 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, OffsetAndMetadata, TopicPartition, errors
-from aiokafka.client import CoordinationType
-from aiokafka.protocol.transaction import InitProducerIdRequest
 
 from driftnest.core.errors import DriftnestError
-from driftnest.worker.runtime.hooks.client import BulkBatch, Membership, sender_task
+from driftnest.worker.runtime.hooks.client import BulkBatch, Membership, abandon, abort_transaction
 from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.state.checkpoint import Place
 
@@ -86,33 +84,7 @@ async def fenced(
     try:
         async with asyncio.timeout(PATIENCE_SECONDS):
             await producer.start()
-            await asyncio.gather(*(_end_transaction(producer, each) for each in others))
+            await asyncio.gather(*(abort_transaction(producer, each, TIMEOUT_SECONDS) for each in others))
         yield Transactions(producer, membership)
     finally:
-        await _abandon(producer)
-
-
-async def _end_transaction(producer: AIOKafkaProducer, name: str) -> None:
-    while True:
-        try:
-            node = await producer.client.coordinator_lookup(CoordinationType.TRANSACTION, name)
-            answer = await producer.client.send(node, InitProducerIdRequest(name, TIMEOUT_SECONDS * 1000))
-            if (error := errors.for_code(answer.error_code)) not in (
-                errors.NoError,
-                errors.ConcurrentTransactions,
-            ):
-                raise error(name)
-            return
-        except errors.KafkaError as error:
-            if not error.retriable:
-                raise
-            await asyncio.sleep(0.1)
-
-
-async def _abandon(producer: AIOKafkaProducer) -> None:
-    task = sender_task(producer)
-    while task and not task.done():
-        task.cancel()
-        await asyncio.sleep(0)
-    await producer.client.close()
-    await producer.stop()
+        await abandon(producer)

@@ -1,17 +1,16 @@
 """The state table on this worker's disk. It is a copy: checked before use, and rebuilt when it fails."""
 
 import fcntl
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import faust
-from faust.stores.rocksdb import RocksDBOptions
-from rocksdict import DBCompressionType, Options, Rdict, WriteBatch
+from rocksdict import Rdict, WriteBatch
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.pipeline.fleet import Changes
+from driftnest.worker.runtime.hooks import store
 from driftnest.worker.state.snapshots import Entries
 
 HELD_BYTES = 2**24
@@ -22,30 +21,6 @@ class DiskError(Exception):
     """RocksDB could not read or write."""
 
 
-class _Options(RocksDBOptions):
-    """For large values that are compressed already and seldom read. Faust's allow each partition 2 GB."""
-
-    block_cache_size, write_buffer_size, max_open_files = 2**20, 2**21, 64
-
-    def as_options(self) -> Options:
-        options = super().as_options()
-        options.set_compression_type(DBCompressionType.none())
-        options.set_enable_blob_files(True)  # so that compaction does not copy the values
-        options.set_enable_blob_gc(True)
-        options.set_min_blob_size(1024)
-        options.set_keep_log_file_num(2)
-        return options
-
-
-def state_table(app: faust.App, changelog: str) -> faust.Table:
-    """The app's `store` must be RocksDB."""
-    raw = {"key_type": bytes, "value_type": bytes}
-    topic = app.topic(changelog, compacting=True, acks=False, **raw)
-    table = app.Table("state", changelog_topic=topic, **raw)
-    table.data.rocksdb_options = _Options()
-    return table
-
-
 class Shelf:
     """One partition of the Faust table.
 
@@ -54,7 +29,7 @@ class Shelf:
     """
 
     def __init__(self, table: faust.Table, partition: int) -> None:
-        self._store, self._partition = table.data, partition
+        self._table, self._partition = table, partition
 
     def read(self, key: bytes) -> bytes | None:
         with self._database() as database:
@@ -68,11 +43,11 @@ class Shelf:
         """The first offset of this changelog that may hold news."""
         if self.read(_CHANGELOG_ID) != changelog_id.encode():
             return 0
-        return int(self.read(self._store.offset_key) or 0)
+        return int(self.read(store.OFFSET_KEY) or 0)
 
     def advance(self, entries: Entries, changelog_id: str, position: int) -> None:
         """Take entries that the changelog has before `position`."""
-        self.write(entries | {_CHANGELOG_ID: changelog_id.encode(), self._store.offset_key: b"%d" % position})
+        self.write(entries | {_CHANGELOG_ID: changelog_id.encode(), store.OFFSET_KEY: b"%d" % position})
 
     def write(self, entries: Entries) -> None:
         batch = WriteBatch(raw_mode=True)
@@ -85,17 +60,15 @@ class Shelf:
             database.write(batch)
 
     def close(self) -> None:
-        with suppress(Exception):  # It may not be open, or may fail its last flush.
-            self._store._dbs.pop(self._partition).close()
+        store.close_database(self._table, self._partition)
 
     def wipe(self) -> None:
-        self.close()
-        shutil.rmtree(self._store.partition_path(self._partition), ignore_errors=True)
+        store.delete_database(self._table, self._partition)
 
     @contextmanager
     def _database(self) -> Iterator[Rdict]:
         try:
-            yield self._store._db_for_partition(self._partition)
+            yield store.open_database(self._table, self._partition)
         except Exception as error:  # rocksdict raises nothing narrower
             raise DiskError(error) from None
 

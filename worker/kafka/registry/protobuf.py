@@ -22,12 +22,12 @@ Converter = Callable[[Any], Any]
 def protobuf_reader(registry: Registry, schema: Schema, frame_bytes: int) -> Reader:
     """After the frame, a list of indexes says which of the file's messages a record is."""
     resolver = ProtobufDeserializer(Empty, schema_registry_client=registry)
-    file, pool = resolver._get_parsed_schema(schema)
+    file, pool = resolver._get_parsed_schema(schema)  # noqa: SLF001
 
     @functools.cache
     def kind_at(*indexes: int) -> Any:
         return GetMessageClass(
-            resolver._get_message_desc(pool, pool.FindFileByName(file.name), list(indexes))
+            resolver._get_message_desc(pool, pool.FindFileByName(file.name), list(indexes))  # noqa: SLF001
         )
 
     def read(value: bytes) -> Any:

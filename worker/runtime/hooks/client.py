@@ -1,17 +1,20 @@
 """What aiokafka is made to do: read and write records in bulk, and fence by group generation."""
 
+import asyncio
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import aiokafka.client
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka.client import CoordinationType
 from aiokafka.consumer import fetcher
 from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.transaction import InitProducerIdRequest
 from aiokafka.protocol.types import CompactArray, CompactString, Int16, Int32, Int64, Schema, TaggedFields
 
 _CODECS = ("none", "gzip", "snappy", "lz4", "zstd")  # in the order of Kafka's own numbers
@@ -53,7 +56,7 @@ class _WholeFetch(fetcher.PartitionRecords):
         while self._records.has_next():
             batch = self._records.next_batch()
             if not batch.validate_crc():
-                raise aiokafka.errors.CorruptRecordException(f"{self._tp} fails its checksum after {end}")
+                raise errors.CorruptRecordException(f"{self._tp} fails its checksum after {end}")
             found = list(batch)
             if batch.producer_id is None:  # an old format, with no transactions and no stated end
                 end = found[-1].offset + 1
@@ -121,9 +124,30 @@ def rejoin(consumer: AIOKafkaConsumer) -> None:
     consumer._coordinator.request_rejoin()
 
 
-def sender_task(producer: AIOKafkaProducer) -> Any:
-    """The task that `stop` would wait on for as long as the broker is away."""
-    return producer._sender.sender_task
+async def abort_transaction(producer: AIOKafkaProducer, transactional_id: str, timeout_seconds: int) -> None:
+    """Abort whatever another transactional id has open, and fence its producer."""
+    while True:
+        try:
+            node = await producer.client.coordinator_lookup(CoordinationType.TRANSACTION, transactional_id)
+            request = InitProducerIdRequest(transactional_id, timeout_seconds * 1000)
+            error = errors.for_code((await producer.client.send(node, request)).error_code)
+            if error not in (errors.NoError, errors.ConcurrentTransactions):
+                raise error(transactional_id)
+            return
+        except errors.KafkaError as error:
+            if not error.retriable:
+                raise
+            await asyncio.sleep(0.1)
+
+
+async def abandon(producer: AIOKafkaProducer) -> None:
+    """Stop a producer at once. Its own `stop` waits for the sender, for as long as the broker is away."""
+    task = producer._sender.sender_task
+    while task and not task.done():
+        task.cancel()
+        await asyncio.sleep(0)
+    await producer.client.close()
+    await producer.stop()
 
 
 _TEXT, _TAGS = CompactString("utf-8"), ("tags", TaggedFields)
