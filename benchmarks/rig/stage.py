@@ -30,8 +30,11 @@ _ROOT = Path(__file__).parents[2]
 
 
 class Process(Child):
-    def __init__(self, command: Sequence[str | Path], log: Path) -> None:
-        super().__init__(command, log, os.environ | {"PYTHONPATH": os.pathsep.join([str(_ROOT), *sys.path])})
+    """`code` is a folder that holds another `driftnest` to run, such as an earlier release."""
+
+    def __init__(self, command: Sequence[str | Path], log: Path, code: Path | None = None) -> None:
+        path = [str(code)] if code else [str(_ROOT), *sys.path]
+        super().__init__(command, log, os.environ | {"PYTHONPATH": os.pathsep.join(path)})
         self.usage = psutil.Process(self.process.pid)
 
     def cpu_seconds(self) -> float:
@@ -50,13 +53,13 @@ class Process(Child):
 
 
 class WorkerProcess(Process):
-    def __init__(self, flags: Sequence[str], home: Path, traps: bool) -> None:
+    def __init__(self, flags: Sequence[str], home: Path, traps: bool, code: Path | None = None) -> None:
         home.mkdir(parents=True, exist_ok=True)
         self.data_dir, self.trap_file = home / "data", home / "trap"
         self.trap_file.unlink(missing_ok=True)
         module = ["benchmarks.rig.traps", str(self.trap_file)] if traps else ["driftnest.worker"]
         command = [sys.executable, "-m", *module, "worker", f"--data-dir={self.data_dir}", *flags]
-        super().__init__(command, home / f"{time.time_ns()}.log")
+        super().__init__(command, home / f"{time.time_ns()}.log", code)
 
     def set_trap(self, step: str, action: str) -> None:
         draft = self.trap_file.with_suffix(".draft")
@@ -139,11 +142,13 @@ class Stage:
         ].result()
         self.until(lambda: self.cluster.spans([Place(name, each) for each in range(partitions)]))
 
-    def start(self, home: str = "first", traps: bool = False, **settings: object) -> WorkerProcess:
+    def start(
+        self, home: str = "first", traps: bool = False, code: Path | None = None, **settings: object
+    ) -> WorkerProcess:
         """A worker. One that is started in the same `home` has the same disk."""
         given = {"port": 0, "log_format": "text"} | self.settings | settings
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items() if value is not None]
-        worker = WorkerProcess([*self.naming, *flags], self.folder / home, traps)
+        worker = WorkerProcess([*self.naming, *flags], self.folder / home, traps, code)
         self.processes.append(worker)
         return worker
 
