@@ -16,7 +16,7 @@ from benchmarks.streams import add_data_argument, load_aberdeen
 from benchmarks.tables import print_table
 from driftnest.core import MDSC, UIClust
 from driftnest.core.compiled import F64, I64
-from driftnest.core.events import Event
+from driftnest.core.interface.events import Event
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.feed import Feed
 from driftnest.worker.settings.files import FileSettings

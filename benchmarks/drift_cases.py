@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftnest.core.compiled import F64
-from driftnest.core.events import DriftEvent, Event
+from driftnest.core.interface.events import DriftEvent, Event
 
 KINDS = ("moves", "appears", "vanishes", "widens", "shares")
 CALM_SHARES = (0.5, 0.25, 0.14, 0.08, 0.03)

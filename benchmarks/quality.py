@@ -18,8 +18,8 @@ from benchmarks.streams import add_data_argument, class_names, load_aberdeen, lo
 from benchmarks.tables import print_table
 from driftnest.core import MDSC, UIClust
 from driftnest.core.compiled import F64, I64
-from driftnest.core.library import StreamClusterer
 from driftnest.core.measures import Quality, evaluate
+from driftnest.core.model.library import StreamClusterer
 from driftnest.core.synthetic.labelled import NOISE, Labelled
 from driftnest.core.synthetic.synstream import TWENTY_D, synstream
 

@@ -21,15 +21,15 @@ from sklearn.cluster import KMeans
 from benchmarks.streams import add_data_argument, load_stream
 from benchmarks.tables import print_table
 from driftnest.core import UIClust
-from driftnest.core.batch import positional_names
+from driftnest.core.cluster.uiclust.engine import UiClust
+from driftnest.core.cluster.uiclust.kmeans import existing
+from driftnest.core.cluster.uiclust.reach import nearest_in_reach
+from driftnest.core.cluster.uiclust.training import train
 from driftnest.core.compiled import F64, I64
+from driftnest.core.interface.batch import positional_names
 from driftnest.core.measures import measure, unit_scaled
 from driftnest.core.synthetic.chunks import CHUNK, STREAMS, chunks
 from driftnest.core.synthetic.labelled import Labelled
-from driftnest.core.uiclust import UiClust
-from driftnest.core.uiclust.kmeans import existing
-from driftnest.core.uiclust.reach import nearest_in_reach
-from driftnest.core.uiclust.training import train
 
 OUTLIERS, SYNTHETIC_SHARES, REAL_SHARES = 0.18, 0.6, 0.4
 TABLE_XI = (10, 10, 1, 10, 10, 5, 5, 5, 5, 5)
@@ -60,7 +60,7 @@ class ChunkByChunk(UIClust):
         self.learn_chunk(chunk)
         if self.verdicts[-1:] != ["suspected"]:
             return self.predict(chunk.values)
-        engine, scaler = self._engine(), self._model.frame.scaler
+        engine, scaler = self._engine(), self._model.chain.scaler
         start = engine.parallel_start if engine.has_rows(engine.parallel_start) else engine.episode_start
         model = train(engine.brief(start))[0]
         shape = existing(model.sizes), model.centres, model.spreads, model.limits, model.weights
@@ -68,7 +68,7 @@ class ChunkByChunk(UIClust):
         return np.array([nearest_in_reach(row, True, *shape)[0] for row in rows])
 
     def _engine(self) -> UiClust:
-        return cast(UiClust, self._model.frame.engine)
+        return cast(UiClust, self._model.chain.engine)
 
 
 def synthetic(runs: int) -> Iterator[tuple[object, ...]]:

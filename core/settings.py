@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from driftnest.core.errors import DriftnestError
@@ -12,6 +12,10 @@ from driftnest.core.errors import DriftnestError
 SECOND = 1_000_000
 MIN_PERIOD = 10
 MAX_CLUSTERS = 1000
+
+# Each is the name of a folder in core/cluster, with a dash for an underscore.
+EngineName = Literal["mdsc", "uiclust"]
+ENGINES: tuple[EngineName, ...] = get_args(EngineName)
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -78,7 +82,7 @@ class Zoned:
 class ModelSettings(Zoned):
     """Clustering"""
 
-    engine: Annotated[Literal["mdsc", "uiclust"], "the clustering algorithm"] = "mdsc"
+    engine: Annotated[EngineName, "the clustering algorithm"] = "mdsc"
     period: Annotated[
         Period, "how often clusters age and drift is judged: a number of points, or a span such as 7d"
     ] = Period(points=250)

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict
 import numpy as np
 import orjson
 
-from driftnest.core.batch import FIRST_REFUSAL, NO_TIME, STATUS_NAMES, Labels
 from driftnest.core.compiled import I64, U8, kernel
+from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, STATUS_NAMES, Labels
 
 
 class Assignment(TypedDict):

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
 
 import orjson
 
-from driftnest.core import events
-from driftnest.core.events import ClusterEventType, ClusterState, DriftEventType
+from driftnest.core.interface import events
+from driftnest.core.interface.events import ClusterEventType, ClusterState, DriftEventType
 from driftnest.schemas.times import format_time
 
 Stream = Literal["assignments", "clusters", "drift", "catalog", "dead-letters"]
@@ -105,7 +105,9 @@ class Message:
         return [(name, value.encode()) for name, value in headers.items() if value is not None]
 
 
-def encode_news(news: events.News, model: str, generation: int, key: bytes | None, rank: int) -> Message:
+def encode_news(
+    news: events.ModelEvent, model: str, generation: int, key: bytes | None, rank: int
+) -> Message:
     """`rank` tells apart the events that one point raised."""
     origin = Origin(model=model, generation=generation, offset=news.at.offset, time=format_time(news.at.time))
     if isinstance(news, events.CatalogUpdate):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftnest.core.batch import MAX_FEATURES, positional_names
 from driftnest.core.compiled import F64, I64, U8
+from driftnest.core.interface.batch import MAX_FEATURES, positional_names
 from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.records import MAX_NAME_LENGTH

@@ -8,8 +8,8 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
 
-from driftnest.core.batch import NO_TIME, Batch, Rows, codes_of
 from driftnest.core.compiled import I64
+from driftnest.core.interface.batch import NO_TIME, Batch, Rows, codes_of
 from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import DeadLetter, Rejection
 from driftnest.schemas.documents import Parser, parse_json

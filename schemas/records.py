@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from driftnest.core.batch import Batch
 from driftnest.core.compiled import I64
+from driftnest.core.interface.batch import Batch
 from driftnest.schemas.dead_letters import DeadLetter
 
 MAX_RECORD_BYTES = 4 * 2**20

@@ -4,8 +4,8 @@ import re
 from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
-from driftnest.core.batch import NO_TIME
-from driftnest.core.prose import EPOCH, MICROSECOND, as_datetime
+from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.wording import EPOCH, MICROSECOND, as_datetime
 
 EARLIEST, LATEST = ((datetime(year, 1, 2, tzinfo=EPOCH.tzinfo) - EPOCH) // MICROSECOND for year in (1, 9999))
 # A number counts seconds up to the year 5138, and past that milliseconds, microseconds or nanoseconds.

@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 from numba.core import event
 
-from driftnest.core.events import Moment
-from driftnest.core.frame import FRAMES
+from driftnest.core.interface.events import Moment
+from driftnest.core.settings import ENGINES
 from driftnest.schemas.records import Records
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.pipeline import Pipeline
@@ -46,5 +46,5 @@ def compile_kernels(engine: Any) -> None:
 
 
 if __name__ == "__main__":
-    for each in FRAMES:
+    for each in ENGINES:
         compile_kernels(each)

@@ -9,7 +9,6 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
 from numba.core import compiler, types, utils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
@@ -18,39 +17,14 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin
 
 OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_COUNTING = ("NRT_incref", "NRT_decref")
 
 
 class _Unoptimised(JITCodeLibrary):
-    def add_ir_module(self, ir_module: Any) -> None:
-        # A function that neither gets nor returns a new array only borrows, so it need not count references.
-        if not any(map(_deals_in_arrays, ir_module.functions)):
-            for block in (block for function in ir_module.functions for block in function.blocks):
-                block.instructions[:] = [each for each in block.instructions if not _counts(each)]
-        super().add_ir_module(ir_module)
-
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
-
-
-def _counts(instruction: Any) -> bool:
-    return isinstance(instruction, ir.CallInstr) and instruction.callee.name in _COUNTING
-
-
-def _deals_in_arrays(function: Any) -> bool:
-    """Whether it is the allocator, or a numba function whose result, its first argument, may be owned."""
-    if function.name.startswith("_ZN"):
-        return _holds_pointer(getattr(function.args[0].type, "pointee", None))
-    return function.name.startswith("NRT_") and function.name not in _COUNTING
-
-
-def _holds_pointer(kind: Any) -> bool:
-    return any(
-        isinstance(part, ir.PointerType) or _holds_pointer(part) for part in getattr(kind, "elements", ())
-    )
 
 
 @functools.cache

@@ -1,14 +1,16 @@
 """The `kernel` decorator: numba without fastmath, cached by the content of its sources.
 
 numba's own cache watches only the file a function is written in, so a kernel would keep an old
-copy of whatever it calls in other files. Here the cache folder is named after the kernel's module
-and every module of ours that it imports, directly or not.
+copy of whatever it calls in other files. Here the cache folder is named after every source file of
+`core`, and of the package that the kernel is in.
+
+Under NUMBA_DISABLE_JIT=1 kernels run as plain Python, where a debugger can step through them.
 """
 
 import contextlib
 import functools
 import hashlib
-import re
+import itertools
 import sys
 import uuid
 import zlib
@@ -17,6 +19,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 import platformdirs
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
@@ -27,7 +30,7 @@ from driftnest.core.compiled.calls import OPTIONS, callee_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_IMPORT = re.compile(rb"^from (driftnest[.\w]+) import", re.MULTILINE)
+_CORE = Path(__file__).resolve().parents[1]
 
 
 def cache_folder() -> Path:
@@ -36,18 +39,20 @@ def cache_folder() -> Path:
 
 
 @functools.cache
-def _source(module: str) -> bytes:
-    return Path(str(sys.modules[module].__file__)).read_bytes()
+def _digest_of_package(folder: Path) -> bytes:
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("*.py")):
+        digest.update(f"\0{path.relative_to(folder)}\0".encode() + path.read_bytes())
+    return digest.digest()
 
 
 @functools.cache
 def _fingerprint(module: str) -> str:
-    found = [module]
-    for name in found:
-        imported = (match.decode() for match in _IMPORT.findall(_source(name)))
-        found.extend(other for other in dict.fromkeys(imported) if other not in found)
+    path = Path(str(sys.modules[module].__file__)).resolve()
+    packages = list(itertools.takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
+    own = _digest_of_package(packages[-1]) if packages else path.read_bytes()
     versions = f"{sys.implementation.cache_tag} {numba.__version__} {numba.config.BOUNDSCHECK}".encode()
-    return hashlib.sha256(b"".join([versions, *map(_source, sorted(found))])).hexdigest()[:16]
+    return hashlib.sha256(versions + _digest_of_package(_CORE) + own).hexdigest()[:16]
 
 
 class _Cache(caching.NullCache):
@@ -57,11 +62,11 @@ class _Cache(caching.NullCache):
         self._function = function
 
     def _path(self, arguments: Any, codegen: Any) -> Path:
-        # An inherited method is compiled for the layout of a subclass, which its module does not import.
+        # An inherited method is compiled for the layout of a subclass, which may be in another package.
         classes = [_fingerprint(each.cls.__module__) for each in arguments if hasattr(each, "cls")]
         key = hashlib.sha256(repr((arguments, classes, codegen.magic_tuple())).encode()).hexdigest()[:16]
         module = self._function.__module__
-        return cache_folder() / f"{module}-{_fingerprint(module)}" / f"{self._function.__qualname__}-{key}"
+        return cache_folder() / _fingerprint(module) / f"{module}.{self._function.__qualname__}-{key}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
@@ -93,4 +98,11 @@ class _Kernel(CPUDispatcher):
 
 def kernel(function: Function) -> Function:
     """Compile a function, or a method of a `State`, on first use. Division follows numpy's rules."""
+    if numba.config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)
     return cast(Function, _Kernel(function))
+
+
+def compiled_as(intrinsic: Any) -> Callable[[Function], Function]:
+    """For a function whose machine code is written by hand: its body runs only when the JIT is off."""
+    return lambda function: function if numba.config.DISABLE_JIT else intrinsic

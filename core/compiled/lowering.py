@@ -6,6 +6,7 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, imputils, types
 from numba.core.dispatcher import Dispatcher
+from numba.core.types.containers import Tuple
 from numba.core.typing import templates
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 from numba.np.arrayobj import populate_array
@@ -18,7 +19,7 @@ _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 
 
 class StateType(types.Type):
-    def __init__(self, cls: Any, parts: dict[str, Any]) -> None:
+    def __init__(self, cls: Any) -> None:
         super().__init__(f"{cls.__module__}.{cls.__qualname__}")
         self.cls = cls
         self.fields: dict[str, Any] = {
@@ -26,7 +27,9 @@ class StateType(types.Type):
         }
         for name, spec in cls.header.arrays.items():
             self.fields[name] = types.Array(numba.from_dtype(spec.dtype), len(spec.axes), "C")
-        self.fields |= {name: part._numba_type_ for name, part in parts.items()}
+        for name, part in (cls.header.parts | cls.header.links).items():
+            self.fields[name] = part.cls._numba_type_
+        self.fields["parts"] = Tuple([self.fields[name] for name in cls.header.parts])
 
     def __reduce__(self) -> Any:
         return getattr, (self.cls, "_numba_type_")
@@ -58,11 +61,14 @@ def _word(builder: Any, state: Any, index: int, kind: Any = _WORD) -> Any:
     return builder.gep(builder.bitcast(state, kind.as_pointer()), [_WORD(index)])
 
 
+def _invariant(builder: Any, load: Any) -> Any:
+    """Sizes, distances and parameters never change during a call, so loops need not load them again."""
+    load.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return load
+
+
 def _layout_word(builder: Any, state: Any, index: int) -> Any:
-    """Sizes and distances never change during a call, so loops need not load them again."""
-    value = builder.load(_word(builder, state, index))
-    value.set_metadata("invariant.load", builder.module.add_metadata([]))
-    return value
+    return _invariant(builder, builder.load(_word(builder, state, index)))
 
 
 def _attention(builder: Any, state: Any) -> Any:
@@ -75,16 +81,18 @@ def _call_attention(builder: Any, state: Any, bit: int) -> None:
     builder.store(builder.or_(builder.load(word), _WORD(bit)), word)
 
 
-@imputils.lower_getattr_generic(StateType)
 def _read(context: Any, builder: Any, state_type: StateType, state: Any, name: str) -> Any:
     header, kind = state_type.cls.header, state_type.fields[name]
+    if name == "parts":
+        parts = [_read(context, builder, state_type, state, part) for part in header.parts]
+        return context.make_tuple(builder, kind, parts)
     index = header.words[name]
     if name in header.scalars:
         stored = types.float64 if kind == types.float64 else types.int64
         value = builder.load(_word(builder, state, index, context.get_value_type(stored)))
-        return context.cast(builder, value, stored, kind)
+        return context.cast(builder, _invariant(builder, value) if header.tuned else value, stored, kind)
     start = builder.gep(state, [_layout_word(builder, state, index)])
-    if name in header.parts:
+    if name not in header.arrays:
         return start
     shape = [
         _layout_word(builder, state, header.axis_words[axis]) if isinstance(axis, str) else _WORD(axis)
@@ -99,6 +107,9 @@ def _read(context: Any, builder: Any, state_type: StateType, state: Any, name: s
     return result._getvalue()
 
 
+imputils.lower_getattr_generic(StateType)(_read)
+
+
 @imputils.lower_setattr_generic(StateType)
 def _write(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     (state_type, given), (state, value) = signature.args, args
@@ -111,7 +122,7 @@ def _write(context: Any, builder: Any, signature: Any, args: Any, name: str) -> 
 
 
 @intrinsic
-def _state_at(_context: Any, like: Any, _address: Any) -> Any:
+def state_at(_context: Any, like: Any, _address: Any) -> Any:
     def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return builder.inttoptr(args[1], args[0].type)
 
@@ -119,7 +130,7 @@ def _state_at(_context: Any, like: Any, _address: Any) -> Any:
 
 
 @intrinsic
-def _yield_to_python(_context: Any, state: Any) -> Any:
+def yield_to_python(_context: Any, state: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         _call_attention(builder, args[0], YIELDED)
         return context.get_dummy_value()
@@ -128,7 +139,7 @@ def _yield_to_python(_context: Any, state: Any) -> Any:
 
 
 @intrinsic
-def _needs_python(_context: Any, state: Any) -> Any:
+def needs_python(_context: Any, state: Any) -> Any:
     def lower(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         return cgutils.is_not_null(builder, builder.load(_attention(builder, args[0])))
 
@@ -136,7 +147,7 @@ def _needs_python(_context: Any, state: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def _reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
+def reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         wanted = _word(builder, args[0], state.cls.header.axis_words[axis.literal_value] + 1)
         with cgutils.if_unlikely(builder, builder.icmp_signed(">", args[2], builder.load(wanted))):
@@ -148,7 +159,7 @@ def _reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
 
 
 @intrinsic
-def _copy_state(_context: Any, target: Any, _source: Any) -> Any:
+def copy_state(_context: Any, target: Any, _source: Any) -> Any:
     def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         # The words that tie a region to its own place stay as they are.
         skipped = _WORD(8 * (ATTENTION_WORD + 1))
@@ -158,15 +169,3 @@ def _copy_state(_context: Any, target: Any, _source: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(target, target), lower
-
-
-state_at: Any = _state_at
-"""`state_at(like, address)`: the state of `like`'s class at an address that Python keeps alive."""
-yield_to_python: Any = _yield_to_python
-"""`yield_to_python(state)`: stop after this point, because there is something to report."""
-needs_python: Any = _needs_python
-"""`needs_python(state)`: whether any part of the outermost state has yielded or reserved."""
-reserve: Any = _reserve
-"""`reserve(state, "axis", n)`: before the next point, make this axis at least n long."""
-copy_state: Any = _copy_state
-"""`copy_state(target, source)`: copy one part over another of the same class."""

@@ -14,7 +14,7 @@ Run = tuple[int, int, int, int, int, int]
 
 
 @dataclass(frozen=True)
-class Place:
+class FieldLocation:
     """One scalar or array, by its position in the whole buffer."""
 
     start: int
@@ -28,7 +28,7 @@ class Place:
         return math.prod(self.shape[axis:]) * np.dtype(self.dtype).itemsize
 
 
-def runs_between(new: Place, old: Place) -> Iterator[Run]:
+def runs_between(new: FieldLocation, old: FieldLocation) -> Iterator[Run]:
     """What to copy so that every index that both arrays have keeps its value."""
     last = max((axis for axis, size in enumerate(new.shape) if size != old.shape[axis]), default=0)
     common = list(map(min, new.shape, old.shape))
@@ -38,8 +38,8 @@ def runs_between(new: Place, old: Place) -> Iterator[Run]:
         return
     for index in np.ndindex(*common[: last - 1]):
         target, source = (
-            place.start + sum(each * place.bytes_from_axis(axis + 1) for axis, each in enumerate(index))
-            for place in (new, old)
+            location.start + sum(each * location.bytes_from_axis(axis + 1) for axis, each in enumerate(index))
+            for location in (new, old)
         )
         yield target, source, length, common[last - 1], new.bytes_from_axis(last), old.bytes_from_axis(last)
 

@@ -5,7 +5,6 @@ judge's own `cells`. `Evidence` scores them against their reference, and the `Ju
 through. All of that is compiled. Python comes in only when there is news, to `explain` it.
 """
 
-from driftnest.core.drift.explain import explain
-from driftnest.core.drift.judge import Judge
+from driftnest.core.drift.detector import DriftDetector
 
-__all__ = ["Judge", "explain"]
+__all__ = ["DriftDetector"]

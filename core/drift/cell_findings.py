@@ -14,7 +14,7 @@ from driftnest.core.drift.precedents import SHIFT, WIDENING
 from driftnest.core.drift.readings import Findings, Lead, Readings
 from driftnest.core.drift.relations import MEAN
 from driftnest.core.drift.survey import Survey
-from driftnest.core.scaling import Scaler
+from driftnest.core.preprocess.scaling import Scaler
 
 VACATED = 0.4  # of its share, left to a cell whose points have gone elsewhere
 

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
+from driftnest.core.cluster.registry import rescale_rows
 from driftnest.core.compiled import F32, I64, U8, State, array, kernel, reserve
+from driftnest.core.compiled.vectors import squared_distance
 from driftnest.core.drift.partition import NO_GROUP, SEEDS, partition
-from driftnest.core.roster import rescale_rows
-from driftnest.core.vectors import squared_distance
 
 SAMPLE = 256
 SPARSE = 0.3  # a feature that is present in less of the sample is left out

@@ -5,7 +5,7 @@ before the differences themselves have been learned.
 """
 
 from driftnest.core.compiled import F32, State, array, kernel
-from driftnest.core.vectors import squared_distance
+from driftnest.core.compiled.vectors import squared_distance
 
 STRIDE = 5  # one point in this many is asked
 MEMORY = 1024  # answers

@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from driftnest.core.batch import as_moment
+from driftnest.core.cluster.registry import NO_CLUSTER
 from driftnest.core.drift.findings import find
-from driftnest.core.drift.gaps import REPORTING, RESUMED, SILENT, STOPPED, Gaps
 from driftnest.core.drift.judge import Judge
 from driftnest.core.drift.readings import Findings, Lead
 from driftnest.core.drift.shares import Shares, differ
-from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY
-from driftnest.core.events import ClusterChange, DriftEvent, DriftEventType, FeatureChange, Moment
-from driftnest.core.prose import change, when
-from driftnest.core.roster import NO_CLUSTER
-from driftnest.core.scaling import Scaler
+from driftnest.core.interface.batch import as_moment
+from driftnest.core.interface.events import ClusterChange, DriftEvent, DriftEventType, FeatureChange, Moment
+from driftnest.core.interface.stage import SUSPECTED, SUSTAINED, TEMPORARY
+from driftnest.core.interface.wording import change, when
+from driftnest.core.preprocess.scaling import Scaler
 
 _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
     SUSPECTED: ("drift.suspected", "Possible drift: {lead} since {since}{rest}."),
@@ -26,14 +23,7 @@ _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
 }
 
 
-def explain(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> list[DriftEvent]:
-    """The events the judge has left since the last call. Called whenever any part yields to Python."""
-    events = [] if judge.news == CALM else [_drift_event(judge, scaler, names, at)]
-    judge.catch_up(scaler)
-    return events + _gap_events(judge.gaps, names, at)
-
-
-def _drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> DriftEvent:
+def drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> DriftEvent:
     findings, since = find(judge, scaler), as_moment(judge.since_offset, judge.since_time)
     clusters = _cluster_changes(judge.shares, findings)
     clauses, undone = _further_clauses(findings, clusters), None
@@ -103,30 +93,3 @@ def _further_clauses(findings: Findings, clusters: Sequence[ClusterChange]) -> l
         if each.change != "moved"
     ]
     return clauses + ([f"{strays:.0%} of points are unlike any before"] if strays >= 0.01 else [])
-
-
-def _gap_events(gaps: Gaps, names: Sequence[str], at: Moment) -> list[DriftEvent]:
-    if not gaps.has_news:
-        return []
-    gaps.has_news, states, events = False, gaps.states, []
-    for feature in np.flatnonzero((states == STOPPED) | (states == RESUMED)).tolist():
-        name, since, stopped = (
-            names[feature],
-            as_moment(*gaps.since[feature].tolist()),
-            states[feature] == STOPPED,
-        )
-        states[feature] = SILENT if stopped else REPORTING
-        deed = "has had no value" if stopped else "is reporting again, after a gap"
-        events.append(
-            DriftEvent(
-                type="data.gap" if stopped else "data.restored",
-                at=at,
-                summary=f"{name} {deed} since {when(since)}.",
-                episode=int(gaps.episodes[feature]),
-                since=since,
-                causes=("silent_feature",),
-                features=(FeatureChange(name, None, None),),
-                feature=name,
-            )
-        )
-    return events

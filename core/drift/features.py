@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.compiled import F32, F64, U8, State, array, kernel
 from driftnest.core.drift.relations import HIGH, LOW, MEAN, Relations
 from driftnest.core.drift.signals import CURVED, GAIN, LEVEL, MUTED, Signals
-from driftnest.core.ledger import Ledger
-from driftnest.core.scaling import Scaler
+from driftnest.core.preprocess.scaling import Scaler
 
 SPREAD, RELATION, PER_FEATURE = 1, 2, 3  # after a feature's MEAN signal
 DEPTH = 3  # the third highest and lowest values stand for the extremes, so two wild ones do no harm
@@ -60,7 +60,7 @@ class Features(State):
 
     @kernel
     def report(
-        self, signals: Signals, ledger: Ledger, scaler: Scaler, width: int, steady: bool, restless: bool
+        self, signals: Signals, stats: PeriodStats, scaler: Scaler, width: int, steady: bool, restless: bool
     ) -> None:
         """Put the period's signals, and start the next.
 
@@ -69,7 +69,7 @@ class Features(State):
         self.relations.steps[:] = 0
         self.related = False
         for feature in range(width):
-            count, mean, variance = self.summarise(ledger, feature)
+            count, mean, variance = self.summarise(stats, feature)
             usual = self.usual_count[feature]
             self.usual_count[feature] += (count - usual) / 4
             self.variance[feature] = variance if count >= max(FEWEST, usual / 3) else np.nan
@@ -103,14 +103,14 @@ class Features(State):
         self.variance[feature] = self.last[feature, MEAN] = np.nan
 
     @kernel
-    def summarise(self, ledger: Ledger, feature: int) -> tuple[int, float, float]:
+    def summarise(self, stats: PeriodStats, feature: int) -> tuple[int, float, float]:
         """The period's count, and its mean and variance with the extremes pulled in."""
         count, total, squares = 0, 0.0, 0.0
-        for slot in range(len(ledger.counts)):
-            if ledger.counts[slot] > 0:
-                count += ledger.counts[slot] - ledger.absent[slot, feature]
-                total += ledger.sums[slot, feature]
-                squares += ledger.squares[slot, feature]
+        for slot in range(len(stats.counts)):
+            if stats.counts[slot] > 0:
+                count += stats.counts[slot] - stats.absent[slot, feature]
+                total += stats.sums[slot, feature]
+                squares += stats.squares[slot, feature]
         for side in range(2):
             inner = np.float64(self.extremes[side, DEPTH - 1, feature])
             for rank in range(DEPTH - 1):

@@ -11,7 +11,7 @@ from driftnest.core.drift.readings import Findings, Lead, Readings
 from driftnest.core.drift.relations import GROUP, MEAN
 from driftnest.core.drift.signals import GAIN, MUTED
 from driftnest.core.drift.survey import Survey
-from driftnest.core.scaling import Scaler
+from driftnest.core.preprocess.scaling import Scaler
 
 RESCALED = 0.4  # the logarithm of a change in a whole feature's spread that is plain to see
 

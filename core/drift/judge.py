@@ -1,18 +1,17 @@
 """Compares each period with the last stable reference, and sees each episode through to one verdict."""
 
-from driftnest.core.batch import NO_TIME
-from driftnest.core.clock import Clock
+from driftnest.core.cluster.period_stats import PeriodStats
+from driftnest.core.cluster.registry import ClusterRegistry
 from driftnest.core.compiled import F32, I64, State, array, kernel, yield_to_python
 from driftnest.core.drift.evidence import Evidence
-from driftnest.core.drift.gaps import Gaps
 from driftnest.core.drift.precedents import Precedents
 from driftnest.core.drift.shares import Shares
 from driftnest.core.drift.signals import KEPT, LONGEST_WINDOW
 from driftnest.core.drift.survey import Survey
-from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
-from driftnest.core.ledger import Ledger
-from driftnest.core.roster import Roster
-from driftnest.core.scaling import Scaler
+from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
+from driftnest.core.preprocess.event_time import EventTimeTracker
+from driftnest.core.preprocess.scaling import Scaler
 from driftnest.core.settings import ModelSettings
 
 STRIKES = 3
@@ -38,7 +37,6 @@ class Judge(State):
     survey: Survey
     evidence: Evidence
     shares: Shares
-    gaps: Gaps
     precedents: Precedents
 
     def configure(self, settings: ModelSettings) -> None:
@@ -53,25 +51,27 @@ class Judge(State):
             yield_to_python(self)
 
     @kernel
-    def close_period(self, ledger: Ledger, roster: Roster, scaler: Scaler, clock: Clock) -> int:
+    def close_period(
+        self, stats: PeriodStats, registry: ClusterRegistry, scaler: Scaler, event_time: EventTimeTracker
+    ) -> int:
         """Judge the period, before the engine closes it. Yields to Python if there is news."""
         survey, starts = self.survey, self.starts
         for row in range(LONGEST_WINDOW - 1, 0, -1):
             starts[row, 0], starts[row, 1] = starts[row - 1, 0], starts[row - 1, 1]
-        starts[0, 0], starts[0, 1] = clock.first_offset, clock.first_time
-        survey.report(ledger, scaler, self.evidence)
-        verdict = self.follow(ledger, roster) if self.age > 0 else self.suspect(ledger, roster)
+        starts[0, 0], starts[0, 1] = event_time.first_offset, event_time.first_time
+        survey.report(stats, scaler, self.evidence)
+        verdict = self.follow(stats, registry) if self.age > 0 else self.suspect(stats, registry)
         if verdict == CALM:
             self.calm += 1
             self.habit = max(
                 self.habit * (HABIT_FADING if self.evidence.habit > 1 else FREE_HABIT_FADING), 1.0
             )
             self.apply_habit()
-            survey.learn(roster)
-            self.shares.learn(ledger, roster)
+            survey.learn(registry)
+            self.shares.learn(stats, registry)
         elif verdict != UNSETTLED:
             if verdict == SUSPECTED:
-                self.episode = clock.last_offset
+                self.episode = event_time.last_offset
             self.news = verdict
             self.evidence.weigh(survey.signals, self.shown, 0)
             yield_to_python(self)
@@ -79,11 +79,11 @@ class Judge(State):
         return verdict
 
     @kernel
-    def suspect(self, ledger: Ledger, roster: Roster) -> int:
+    def suspect(self, stats: PeriodStats, registry: ClusterRegistry) -> int:
         """Open an episode if this period, or the last two or three together, have drifted."""
         signals, best, periods = self.survey.signals, 1.0, 0
         if self.shares.by_thresholds:
-            periods = int(self.shares.passes_thresholds(ledger, roster))
+            periods = int(self.shares.passes_thresholds(stats, registry))
         else:
             for window in range(1, min(self.calm + 1, LONGEST_WINDOW) + 1):
                 score = self.evidence.weigh(signals, latest(window), window - 1)
@@ -98,16 +98,16 @@ class Judge(State):
         self.survey.cells.sampled, self.survey.doubted = 0, True
         if self.calm < BACK_TO_BACK and self.episode > 0:
             self.habit *= HABIT_GROWTH
-        self.note(ledger, roster)
+        self.note(stats, registry)
         return SUSPECTED
 
     @kernel
-    def follow(self, ledger: Ledger, roster: Roster) -> int:
+    def follow(self, stats: PeriodStats, registry: ClusterRegistry) -> int:
         """Ask whether the change that the episode has shown so far is still there."""
         self.age += 1
         self.shown = self.shown << 1 & latest(KEPT)
         if self.shares.by_thresholds:
-            dose = 1.0 if self.shares.passes_thresholds(ledger, roster) else 0.0
+            dose = 1.0 if self.shares.passes_thresholds(stats, registry) else 0.0
             verdict = TEMPORARY if dose == 0 else SUSTAINED if self.age >= STRIKES else UNSETTLED
         else:
             dose, verdict = self.weigh_episode()
@@ -118,7 +118,7 @@ class Judge(State):
         elif dose > 0.7 or self.shown == 0:
             self.shown |= 1
         if self.shown & 1:
-            self.note(ledger, roster)
+            self.note(stats, registry)
         return verdict
 
     @kernel
@@ -156,8 +156,8 @@ class Judge(State):
         self.survey.resting = self.evidence.habit > HABIT_GROWTH and not self.shares.by_thresholds
 
     @kernel
-    def note(self, ledger: Ledger, roster: Roster) -> None:
-        self.shares.note(ledger, roster)
+    def note(self, stats: PeriodStats, registry: ClusterRegistry) -> None:
+        self.shares.note(stats, registry)
         self.survey.note()
 
     @kernel
@@ -172,7 +172,7 @@ class Judge(State):
             self.age, self.calm, self.survey.doubted = 0, 1, False
             self.apply_habit()
         self.news = CALM
-        self.survey.catch_up(scaler.grain)
+        self.survey.catch_up(scaler.resolution)
 
 
 @kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from driftnest.core.compiled import F32, F64, I64, kernel
-from driftnest.core.vectors import squared_distance
+from driftnest.core.compiled.vectors import squared_distance
 
 SEEDS = 24
 MOST_GROUPS = 16

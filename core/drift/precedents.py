@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import F64, I64, State, array
+from driftnest.core.interface.batch import NO_TIME
 
 # The rows of a change, by feature: its shift in the user's units, the logarithm of its widening, and
 # the logarithm of its gain against the other features.

@@ -4,9 +4,9 @@ These name the clusters in an explanation. They decide nothing, unless the user 
 the UIClust paper (its Algorithm 3) by setting one of its two thresholds.
 """
 
+from driftnest.core.cluster.period_stats import PeriodStats
+from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import F32, I64, State, array, kernel
-from driftnest.core.ledger import Ledger
-from driftnest.core.roster import NO_CLUSTER, Roster
 from driftnest.core.settings import ModelSettings
 
 PAPER_OUTLIERS, PAPER_SHARES = 0.18, 0.6
@@ -19,7 +19,7 @@ class Shares(State):
     outlier_threshold: float = PAPER_OUTLIERS
     share_threshold: float = PAPER_SHARES
     periods: int = 0  # that `usual` was learned from
-    roster_changes: int = 0
+    registry_changes: int = 0
     points: int = 0  # that `during` was taken from
     usual: F32 = array("slot")
     during: F32 = array("slot")  # in the episode
@@ -31,36 +31,36 @@ class Shares(State):
         self.share_threshold = settings.share_threshold or PAPER_SHARES
 
     @kernel
-    def learn(self, ledger: Ledger, roster: Roster) -> None:
+    def learn(self, stats: PeriodStats, registry: ClusterRegistry) -> None:
         """Take a calm period as normal. The past is dropped if clusters have come or gone."""
-        if roster.changes != self.roster_changes:
-            self.periods, self.roster_changes = 0, roster.changes
-        labelled = ledger.points - ledger.unready
+        if registry.changes != self.registry_changes:
+            self.periods, self.registry_changes = 0, registry.changes
+        labelled = stats.points - stats.unready
         if labelled > 0:
             self.periods = min(self.periods + 1, MEMORY)
             for slot in range(len(self.usual)):
-                self.usual[slot] += (share_of(ledger, slot) - self.usual[slot]) / self.periods
-                self.ids[slot] = roster.ids[slot]
+                self.usual[slot] += (share_of(stats, slot) - self.usual[slot]) / self.periods
+                self.ids[slot] = registry.ids[slot]
 
     @kernel
-    def note(self, ledger: Ledger, roster: Roster) -> None:
+    def note(self, stats: PeriodStats, registry: ClusterRegistry) -> None:
         """Keep a drifted period's shares."""
-        self.points = ledger.points - ledger.unready
+        self.points = stats.points - stats.unready
         for slot in range(len(self.usual)):
-            self.during[slot] = share_of(ledger, slot)
-            if self.ids[slot] != roster.ids[slot]:
-                self.ids[slot], self.usual[slot] = roster.ids[slot], 0
+            self.during[slot] = share_of(stats, slot)
+            if self.ids[slot] != registry.ids[slot]:
+                self.ids[slot], self.usual[slot] = registry.ids[slot], 0
 
     @kernel
-    def passes_thresholds(self, ledger: Ledger, roster: Roster) -> bool:
+    def passes_thresholds(self, stats: PeriodStats, registry: ClusterRegistry) -> bool:
         """The paper's test, but against the reference, and only where chance cannot explain it."""
-        labelled = ledger.points - ledger.unready
+        labelled = stats.points - stats.unready
         if self.periods == 0 or labelled == 0:
             return False
-        if share_of(ledger, NO_CLUSTER) > self.outlier_threshold:
+        if share_of(stats, NO_CLUSTER) > self.outlier_threshold:
             return True
-        for slot in range(1, len(self.usual) if roster.changes == self.roster_changes else 0):
-            before, after = self.usual[slot], share_of(ledger, slot)
+        for slot in range(1, len(self.usual) if registry.changes == self.registry_changes else 0):
+            before, after = self.usual[slot], share_of(stats, slot)
             if abs(after - before) > self.share_threshold * before and _differ(
                 before, after, labelled, self.periods
             ):
@@ -69,9 +69,9 @@ class Shares(State):
 
 
 @kernel
-def share_of(ledger: Ledger, slot: int) -> float:
-    count = ledger.counts[slot] - (ledger.unready if slot == NO_CLUSTER else 0)
-    return count / max(ledger.points - ledger.unready, 1)
+def share_of(stats: PeriodStats, slot: int) -> float:
+    count = stats.counts[slot] - (stats.unready if slot == NO_CLUSTER else 0)
+    return count / max(stats.points - stats.unready, 1)
 
 
 def differ(before: float, after: float, points: int, periods: int) -> bool:

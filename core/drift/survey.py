@@ -2,6 +2,8 @@
 
 import math
 
+from driftnest.core.cluster.period_stats import PeriodStats
+from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import F32, I64, State, array, kernel
 from driftnest.core.drift.cells import SAMPLE, Cells
 from driftnest.core.drift.census import POINTS, Census, block_size
@@ -10,9 +12,7 @@ from driftnest.core.drift.evidence import Evidence
 from driftnest.core.drift.features import PER_FEATURE, Features
 from driftnest.core.drift.partition import GOLDEN
 from driftnest.core.drift.signals import Signals
-from driftnest.core.ledger import Ledger
-from driftnest.core.roster import NO_CLUSTER, Roster
-from driftnest.core.scaling import FARTHEST, Scaler
+from driftnest.core.preprocess.scaling import FARTHEST, Scaler
 
 MOST_POINTS = 2048  # of a period, that are placed in cells
 THIN = 0.15  # a census of less of the period is not used
@@ -22,7 +22,7 @@ MORE_STRAYS = 0.03  # than when they had settled, at which old cells are drawn a
 
 class Survey(State):
     width: int = 0  # features that have signals
-    # The sizes that the frame must give these axes before the next point.
+    # The sizes that the chain must give these axes before the next point.
     signal_room: int = 0
     sample_room: int = SAMPLE
     seen: int = 0  # points in this period
@@ -109,7 +109,7 @@ class Survey(State):
         self.features.rescale(factor, shift)
 
     @kernel
-    def report(self, ledger: Ledger, scaler: Scaler, evidence: Evidence) -> None:
+    def report(self, stats: PeriodStats, scaler: Scaler, evidence: Evidence) -> None:
         """Put the period's signals, and prepare `evidence` to weigh them."""
         signals, cells = self.signals, self.cells
         signals.advance(self.count())
@@ -119,14 +119,14 @@ class Survey(State):
         if counted:
             self.census.report(cells, signals, self.first_cell(), self.width)
         restless = evidence.restless
-        self.features.report(signals, ledger, scaler, self.width, counted and not restless, restless)
+        self.features.report(signals, stats, scaler, self.width, counted and not restless, restless)
 
     @kernel
     def is_counted(self) -> bool:
         return self.cells.count > 0 and self.census.points > THIN * min(self.seen, MOST_POINTS)
 
     @kernel
-    def learn(self, roster: Roster) -> None:
+    def learn(self, registry: ClusterRegistry) -> None:
         """Take the period just reported as calm."""
         self.signals.remember(self.count())
         self.signals.learn(0, self.count(), True)
@@ -136,7 +136,7 @@ class Survey(State):
             self.age += 1
             for cell in range(self.cells.count):
                 if self.census.counts[cell] > 0:
-                    self.owners[cell] = roster.ids[max(self.census.candidates[cell], NO_CLUSTER)]
+                    self.owners[cell] = registry.ids[max(self.census.candidates[cell], NO_CLUSTER)]
         if self.cells.count > 0:
             self.redraw |= self.is_stale()
 

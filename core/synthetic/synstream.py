@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from driftnest.core.batch import MAX_FEATURES
 from driftnest.core.compiled import F64
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import MAX_FEATURES
 from driftnest.core.settings import MAX_CLUSTERS
 from driftnest.core.synthetic.labelled import Labelled
 

@@ -8,7 +8,7 @@ import threading
 import time
 from unittest import mock
 
-from driftnest.core import events
+from driftnest.core.interface import events
 from driftnest.core.settings import SECOND
 from driftnest.schemas.events import encode_news
 from driftnest.worker.alerts.watch import Watch

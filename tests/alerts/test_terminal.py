@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from confluent_kafka.admin import NewPartitions
 
-from driftnest.core.events import FeatureChange
+from driftnest.core.interface.events import FeatureChange
 from driftnest.worker.children import Child
 from driftnest.worker.kafka import clients
 from tests.alerts.app import YEAR, App, event, watch_command

@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftnest.core import MDSC
-from driftnest.core.events import ClusterEvent
+from driftnest.core.interface.events import ClusterEvent
 from driftnest.core.measures import measure
 
 A, B, C, D = [0, 0], [10, 0], [0, 10], [10, 10]

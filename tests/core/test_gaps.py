@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftnest.core import MDSC, UIClust
-from driftnest.core.events import DriftEvent
+from driftnest.core.interface.events import DriftEvent
 
 pytestmark = pytest.mark.parametrize("engine", [MDSC, UIClust])
 WEEK = 168

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from driftnest.core import MDSC, UIClust
-from driftnest.core.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP
 from driftnest.core.errors import SnapshotError
-from driftnest.core.events import ClusterEvent
+from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP
+from driftnest.core.interface.events import ClusterEvent
 
 pytestmark = pytest.mark.parametrize("engine", [MDSC, UIClust])
 SEEDS = pytest.mark.parametrize("seed", range(4))

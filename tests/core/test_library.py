@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from driftnest.core import MDSC, DriftnestError, UIClust, library
+from driftnest.core import MDSC, DriftnestError, UIClust
+from driftnest.core.model import library
 
 VALUES = np.random.default_rng(0).normal(size=(1500, 2)) + np.arange(1500)[:, None] % 2 * 12
 

@@ -72,10 +72,10 @@ def test_blobs_of_unequal_shares_are_silent_once_settled(random, width):
 def test_pure_noise_is_silent_and_keeps_the_state_flat(width):
     values = np.random.default_rng(0).random((400_000, width))
     model = MDSC().partial_fit(values[:200_000])
-    engine = model._model.frame.engine
+    engine = model._model.chain.engine
     sizes = len(engine.colony.micros.weights), len(engine.colony.recent.owners)
     assert news(model, values[200_000:]) == []
-    engine = model._model.frame.engine
+    engine = model._model.chain.engine
     assert (len(engine.colony.micros.weights), len(engine.colony.recent.owners)) == sizes
 
 

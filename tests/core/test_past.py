@@ -1,11 +1,11 @@
-"""The history and the diary stay bounded, and stay true."""
+"""The history and the event_log stay bounded, and stay true."""
 
 import numpy as np
 import pytest
 
-from driftnest.core.diary import Diary
-from driftnest.core.events import DriftEvent, Moment
-from driftnest.core.history import BIN, COUNT
+from driftnest.core.explain.event_log import EventLog
+from driftnest.core.explain.history import BIN, COUNT
+from driftnest.core.interface.events import DriftEvent, Moment
 from tests.pipeline.driving import drive, pipeline
 
 
@@ -17,12 +17,12 @@ def test_the_history_joins_bins_and_forgets_only_if_clusters_keep_changing(restl
     values[::2] = random.normal(100, 1, (15_000, 3))
     documents = [{"features": row} for row in values.tolist()]
     drive(subject, documents[:100])
-    subject.model(b"").frame.history.most_rows = 64
+    subject.model(b"").chain.history.most_rows = 64
     drive(subject, documents[100:], first_offset=100)
-    frame = subject.model(b"").frame
-    history = frame.history
+    chain = subject.model(b"").chain
+    history = chain.history
     rows = history.rows[: history.length]
-    assert len(rows) <= max(64, 4 * len(frame.ledger.counts))
+    assert len(rows) <= max(64, 4 * len(chain.period_stats.counts))
     assert history.stride > 1 or restless
     assert history.forgotten == 0 or restless
     assert rows[:, COUNT].sum() + history.forgotten == pytest.approx(30_000, abs=100)
@@ -36,8 +36,8 @@ def event(kind, offset, feature=None):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_full_diary_still_knows_what_is_open_and_how_many_drifts_lasted(seed):
-    random, diary = np.random.default_rng(seed), Diary(12)
+def test_a_full_event_log_still_knows_what_is_open_and_how_many_drifts_lasted(seed):
+    random, event_log = np.random.default_rng(seed), EventLog(12)
     still_open, sustained = {}, 0
     for offset in range(600):
         feature = random.choice([None, None, None, *"abcdefghijklmnopqrstuvwxyz"[: 5 * seed + 1]])
@@ -47,9 +47,9 @@ def test_a_full_diary_still_knows_what_is_open_and_how_many_drifts_lasted(seed):
         else:
             kind, still_open[feature] = "data.gap" if feature else "drift.suspected", offset
         sustained += kind == "drift.sustained"
-        diary.add(event(kind, offset, feature))
-        for each in (diary, Diary(12, diary.entries, diary.dropped)):
+        event_log.add(event(kind, offset, feature))
+        for each in (event_log, EventLog(12, event_log.entries, event_log.dropped)):
             assert {entry.feature: entry.offset for entry in each.open.values()} == still_open
             assert each.count("drift.sustained") == sustained
-        assert len(diary.entries) <= 12 + len(still_open)
-        assert len(diary.entries) + diary.dropped.total() == offset + 1
+        assert len(event_log.entries) <= 12 + len(still_open)
+        assert len(event_log.entries) + event_log.dropped.total() == offset + 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from driftnest.core import MDSC
-from driftnest.core.scaling import Scaler
+from driftnest.core.preprocess.scaling import Scaler
 from driftnest.core.settings import ModelSettings
 from tests.core.clusters import A, B, C, agreement, assert_finds, blobs
 

@@ -3,7 +3,7 @@ import pytest
 from numba.core.runtime import _nrt_python, rtsys
 
 from driftnest.core.compiled import F64, I64, State, array, copy_state, kernel, needs_python, reserve
-from driftnest.core.snapshot import pack, unpacking
+from driftnest.core.model.snapshot import pack, unpacking
 
 
 class Tally(State):
@@ -48,9 +48,9 @@ def test_kernels_and_python_share_fields_and_growth_keeps_them():
 def test_a_later_version_with_more_fields_opens_an_earlier_state():
     tally = Tally(feature=2)
     tally.add(np.array([1.0, 2.0]))
-    with unpacking(pack({"note": "kept"}, tally)) as (facts, stored):
+    with unpacking(pack({"note": "kept"}, tally)) as (metadata, stored):
         later = stored.restore(LaterTally)
-    assert (facts, later.count, later.rate) == ({"note": "kept"}, 1, 0.5)
+    assert (metadata, later.count, later.rate) == ({"note": "kept"}, 1, 0.5)
     assert (later.sums[0].tolist(), later.extra.tolist()) == ([1, 2], [7, 7])
 
 

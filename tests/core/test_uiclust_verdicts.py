@@ -3,47 +3,48 @@
 import numpy as np
 import pytest
 
-from driftnest.core import roster
-from driftnest.core.compiled import State, kernel
-from driftnest.core.engine import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
-from driftnest.core.ledger import Ledger
+from driftnest.core.cluster import registry
+from driftnest.core.cluster.period_stats import PeriodStats
+from driftnest.core.cluster.registry import ClusterRegistry
+from driftnest.core.cluster.uiclust.engine import UiClust
+from driftnest.core.compiled import State, kernel, link
+from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
 from driftnest.core.settings import ModelSettings
-from driftnest.core.uiclust import UiClust
 
 A, B, C, D = [0, 0], [0, 2], [2, 0], [3, 3]
 STRIKES = (SUSPECTED, UNSETTLED, SUSTAINED)
 KINDS = {
-    roster.CREATED: "created",
-    roster.MOVED: "moved",
-    roster.ABSORBED: "merged",
-    roster.SPLIT: "split",
-    roster.ENDED: "expired",
-    roster.RETURNED: "returned",
+    registry.CREATED: "created",
+    registry.MOVED: "moved",
+    registry.ABSORBED: "merged",
+    registry.SPLIT: "split",
+    registry.ENDED: "expired",
+    registry.RETURNED: "returned",
 }
 
 
 class Rig(State):
     engine: UiClust
-    ledger: Ledger
+    stats: PeriodStats
+    registry: ClusterRegistry = link()
 
 
 @kernel
 def run_period(rig, rows, verdict):
     for index in range(len(rows)):
-        row = rows[index]
-        slot = rig.engine.learn(row, True)
-        rig.ledger.unready += slot < 0
-        rig.ledger.add(max(slot, 0), row, True)
-    rig.engine.study(rig.ledger, verdict)
+        point = rig.engine.point
+        point.row[:], point.scaled, point.complete = rows[index], True, True
+        rig.engine.learn()
+        rig.stats.learn()
     rig.engine.close_period(verdict)
-    rig.engine.roster.review()
-    rig.ledger.clear()
+    rig.registry.review()
+    rig.stats.open_period()
 
 
 class Trial:
     def __init__(self, centres, clusters=None):
         self.rig, self.random = Rig(feature=2), np.random.default_rng(0)
-        self.rig.engine.configure(ModelSettings(engine="uiclust", clusters=clusters))
+        self.rig.engine.configure(ModelSettings(engine="uiclust", clusters=clusters), ["x", "y"])
         self.play(centres, *[CALM] * 12)
 
     def play(self, centres, *verdicts, shares=None):
@@ -52,9 +53,8 @@ class Trial:
         for verdict in verdicts:
             chosen = np.array(centres)[self.random.choice(len(centres), 250, p=shares)]
             run_period(rig, self.random.normal(chosen, 0.1).astype(np.float32), verdict)
-            while not rig.engine.catch_up():
-                rig.grow()
-            names = rig.engine.roster
+            rig.engine.take_events([], None)
+            names = rig.registry
             notices = names.notices.reshape(-1, 3)[: names.notice_count]
             events += [(KINDS[kind], int(names.ids[slot])) for kind, slot, _ in notices if kind in KINDS]
             names.notice_count = 0
@@ -63,14 +63,14 @@ class Trial:
 
     def ids(self, *points):
         engine = self.rig.engine
-        return [int(engine.roster.ids[engine.predict(np.float32(point), True)]) for point in points]
+        return [int(registry.ids[engine.predict(np.float32(point), True)]) for point in points]
 
 
 def test_drifted_periods_do_not_pull_the_centres():
     trial = Trial([A, B, C])
-    before = trial.rig.engine.roster.centres.copy()
+    before = trial.rig.registry.centres.copy()
     events = trial.play([[0.2, 0.1], B, D], SUSPECTED, UNSETTLED) + trial.play([A, B, C], TEMPORARY)
-    assert np.array_equal(trial.rig.engine.roster.centres, before, equal_nan=True)
+    assert np.array_equal(trial.rig.registry.centres, before, equal_nan=True)
     assert events + trial.play([A, B, C], *[CALM] * 40) == []
 
 

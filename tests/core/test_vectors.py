@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from driftnest.core.compiled import kernel
-from driftnest.core.vectors import squared_distance, weighted_product
+from driftnest.core.compiled.vectors import squared_distance, weighted_product
 
 
 @kernel

@@ -9,8 +9,8 @@ import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
 from deploy.publish_schemas import FOLDER, OUTPUTS, SCHEMA_FILES, documents
-from driftnest.core.batch import STATUS_NAMES
-from driftnest.core.events import ClusterEventType, DriftEventType
+from driftnest.core.interface.batch import STATUS_NAMES
+from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.schemas.dead_letters import KEPT_VALUE_BYTES, DeadLetterLine, Reason
 from driftnest.schemas.points import Point
 from driftnest.schemas.records import Records

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pyarrow.parquet
 
-from driftnest.core.batch import NO_TIME
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.schemas.settings import FieldSettings
 from driftnest.schemas.times import format_time
 from driftnest.worker.cli import main

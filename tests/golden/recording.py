@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from driftnest.core.frame import FRAMES
-from driftnest.core.snapshot import ALGORITHM_VERSION
+from driftnest.core.model.snapshot import ALGORITHM_VERSION
+from driftnest.core.settings import ENGINES
 from driftnest.core.synthetic.air import simulate_air
 from tests.pipeline.driving import drive, hour, pipeline, points
 
@@ -58,7 +58,7 @@ def stations():
 
 
 STREAMS = {stream.__name__: stream for stream in (air, restless, stations)}
-CASES = [f"{engine}/{stream}" for engine in FRAMES for stream in STREAMS]
+CASES = [f"{engine}/{stream}" for engine in ENGINES for stream in STREAMS]
 
 
 def digests(case):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from driftnest.core.snapshot import ALGORITHM_VERSION
+from driftnest.core.model.snapshot import ALGORITHM_VERSION
 from tests.golden.recording import CASES, FILE, digests
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftnest.core.batch import MAX_FEATURES
+from driftnest.core.interface.batch import MAX_FEATURES
 from driftnest.schemas.dead_letters import KEPT_VALUE_BYTES
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from tests.pipeline.driving import drive, labels, pipeline, points

@@ -12,7 +12,7 @@ def late_ids(seen):
 
 
 def periods_ended(subject):
-    return subject.model(PARTITION_MODEL).frame.clock.periods
+    return subject.model(PARTITION_MODEL).chain.event_time.periods
 
 
 @PERIODS

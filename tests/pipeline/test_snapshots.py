@@ -58,4 +58,4 @@ def test_a_new_period_applies_from_the_next_record():
     drive(subject, points(300))
     subject.configure(dataclasses.replace(subject.settings, period=Period(points=20)))
     drive(subject, points(100, first_hour=300))
-    assert subject.model(PARTITION_MODEL).frame.clock.periods == 3 + 5
+    assert subject.model(PARTITION_MODEL).chain.event_time.periods == 3 + 5

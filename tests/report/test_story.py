@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import pytest
 
-from driftnest.core.batch import MAX_FEATURES, NO_TIME
-from driftnest.core.diary import Entry
+from driftnest.core.explain.event_log import LogEntry
+from driftnest.core.interface.batch import MAX_FEATURES, NO_TIME
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.report import write_report
 from driftnest.worker.report.axis import Axis
@@ -80,7 +80,7 @@ def test_ten_thousand_models_are_counted_but_not_all_shown(tmp_path):
 def test_diaries_full_of_long_markup_still_fit(tmp_path):
     subject = fed(points(1200), [b"a", b"b", b"c"] * 400, model_per="key")
     for member in subject.members():
-        member.model.diary.entries += [Entry("cluster.moved", 9, None, "<" * 5000, 1)] * 5000
+        member.model.event_log.entries += [LogEntry("cluster.moved", 9, None, "<" * 5000, 1)] * 5000
     report = contents(subject, tmp_path)
     assert 0 < len(report["stories"]) < report["total"]
     assert report["stories"][0]["eventsLeftOut"] > 4000

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgpack
 
-from driftnest.core.frame import FRAMES
-from driftnest.core.snapshot import FORMAT_VERSION
+from driftnest.core.model.snapshot import FORMAT_VERSION
+from driftnest.core.settings import ENGINES
 from driftnest.worker.state.checkpoint import Checkpoint, checkpoint_key
 from driftnest.worker.state.snapshots import Head, Snapshots
 from tests.pipeline.driving import drive, pipeline, points
@@ -40,5 +40,5 @@ def store(engine):
 
 
 if __name__ == "__main__":
-    for name in FRAMES:
+    for name in ENGINES:
         store(name)

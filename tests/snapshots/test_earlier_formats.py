@@ -3,8 +3,6 @@
 import msgpack
 import pytest
 
-from driftnest.core.frame import FRAMES
-from driftnest.core.snapshot import FORMAT_VERSION
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.state.checkpoint import Checkpoint, checkpoint_key
 from driftnest.worker.state.snapshots import Snapshots
@@ -12,10 +10,9 @@ from tests.pipeline.driving import drive
 from tests.snapshots.keeping import FOLDER, STORED, stream
 
 
-@pytest.mark.parametrize("engine", FRAMES)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_stored_state_opens_and_goes_on_with_its_ids_and_its_open_episode(version, engine):
-    kept = msgpack.unpackb((FOLDER / f"v{version}-{engine}.msgpack").read_bytes())
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("v*.msgpack")))
+def test_stored_state_opens_and_goes_on_with_its_ids_and_its_open_episode(name):
+    kept, engine = msgpack.unpackb((FOLDER / f"{name}.msgpack").read_bytes()), name.partition("-")[2]
     checkpoint = Checkpoint.decode(kept["table"][checkpoint_key("points")])
     snapshots = Snapshots("points", kept["table"].get)
     head = snapshots.head(checkpoint.snapshot)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import orjson
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.settings import SECOND
 from driftnest.schemas.events import Stream
 from driftnest.schemas.times import parse_time

@@ -9,7 +9,7 @@ import numpy as np
 import orjson
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
-from driftnest.core.batch import STATUS_NAMES
+from driftnest.core.interface.batch import STATUS_NAMES
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.events import Message, Stream
 from driftnest.worker.files.chunks import TOPIC

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.schemas.documents import Parser, parse_one
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.settings import FieldSettings

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.schemas.records import Headers
 from driftnest.schemas.times import LATEST
 

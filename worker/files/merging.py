@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.worker.files.chunks import Chunk
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import orjson
 
-from driftnest.core.batch import NO_TIME, Batch
 from driftnest.core.compiled import I64
+from driftnest.core.interface.batch import NO_TIME, Batch
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.records import Points
 from driftnest.worker.files.chunks import Chunk, listed, objects

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from driftnest.core.batch import NO_TIME
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.worker.files.chunks import TOPIC, Chunk, objects
 from driftnest.worker.files.documents import JsonLines, filled_lines
 from driftnest.worker.files.kcat import Recorded, parse_lines

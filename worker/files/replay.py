@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from confluent_kafka import KafkaError, KafkaException
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.settings import SECOND
 from driftnest.worker.files.chunks import Chunk, listed
 from driftnest.worker.files.feed import Feed

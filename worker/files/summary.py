@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftnest.core.batch import FIRST_REFUSAL
+from driftnest.core.interface.batch import FIRST_REFUSAL
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.events import Message
 from driftnest.worker.files.folder import REPORT

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from driftnest.core.batch import FIRST_REFUSAL, NO_DATA, Labels
+from driftnest.core.interface.batch import FIRST_REFUSAL, NO_DATA, Labels
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.settings import PipelineSettings
 

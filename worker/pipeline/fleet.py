@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from driftnest.core.compiled import I64
-from driftnest.core.model import Model
+from driftnest.core.model.model import Model
+from driftnest.core.model.snapshot import dump_model, load_model
 from driftnest.core.settings import ModelSettings
-from driftnest.core.snapshot import dump_model, load_model
 from driftnest.schemas.assignments import opening
 
 PARTITION_MODEL = b""  # the key of the one model under `model-per partition`
@@ -95,7 +95,7 @@ class Fleet:
     def addresses(self, numbers: I64) -> I64:
         """Where the frames of these members are, now that points are to change them."""
         for number in set(numbers[self._addresses[numbers] == 0].tolist()):
-            self._addresses[number] = self.model(number).frame.address
+            self._addresses[number] = self.model(number).chain.address
         self._changed[numbers] = True
         return self._addresses[numbers]
 

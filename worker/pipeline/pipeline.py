@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from driftnest.core.batch import FIRST_REFUSAL, Labels
 from driftnest.core.compiled import I64
-from driftnest.core.model import Model
-from driftnest.core.presence import FREE, Presence
-from driftnest.core.snapshot import ALGORITHM_VERSION, pack, unpacking
+from driftnest.core.interface.batch import FIRST_REFUSAL, Labels
+from driftnest.core.model.model import Model
+from driftnest.core.model.snapshot import ALGORITHM_VERSION, pack, unpacking
+from driftnest.core.preprocess.key_silence import FREE, KeySilenceMonitor
 from driftnest.schemas.assignments import Lines, encode_assignments
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.documents import Parser, parse_json
@@ -60,7 +60,7 @@ class Pipeline:
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
         self.settings, self._parse = settings, parse
         self._fleet = Fleet(f"{topic}/{partition}", settings.per_key, settings.for_model(), generation, load)
-        self._presence = Presence()
+        self._monitor = KeySilenceMonitor()
         self._advice = Advice(f"{topic}[{partition}]")
         self.configure(settings)
 
@@ -69,9 +69,9 @@ class Pipeline:
         settings.check_can_follow(self.settings)
         self.settings, self._decoder = settings, PointDecoder(settings, self._parse)
         self._fleet.configure(settings.for_model())
-        presence = self._presence
-        presence.period_points, presence.period_span = settings.period.points, settings.period.span
-        presence.retention = settings.key_retention or 0
+        monitor = self._monitor
+        monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
+        monitor.retention = settings.key_retention or 0
 
     def process(self, records: Records) -> Outputs:
         return self.label(self._decoder.decode(records))
@@ -81,7 +81,7 @@ class Pipeline:
         model_keys = points.model_keys or points.keys
         routing = Routing(self._fleet, batch, needs_time=self.settings.period.span > 0)
         if self.settings.per_key:
-            routing.by_key(model_keys or [None] * len(batch), self._presence)
+            routing.by_key(model_keys or [None] * len(batch), self._monitor)
         else:
             _number_sources(model_keys, rows.sources)
             routing.to_one_model()
@@ -128,7 +128,7 @@ class Pipeline:
         """Forget one model. Its key's next point starts the next generation."""
         number = self._fleet.numbers[key]
         self._fleet.drop(number)
-        self._presence.states[number] = FREE
+        self._monitor.states[number] = FREE
 
     def newest_generation(self) -> int:
         return self._fleet.newest_generation()
@@ -141,7 +141,7 @@ class Pipeline:
             "settings": self.settings.as_facts(),
             "fleet": self._fleet.as_facts(),
         }
-        return Snapshot(pack(facts, self._presence), self._fleet.take_changes())
+        return Snapshot(pack(facts, self._monitor), self._fleet.take_changes())
 
     def release(self, snapshots: int) -> None:
         """Free the memory of models unchanged for this many snapshots. `load` must have their bytes."""
@@ -150,12 +150,12 @@ class Pipeline:
     @classmethod
     def restore(cls, head: bytes, load: Loader, parse: Parser = parse_json) -> Self:
         """The pipeline as it was, with the settings it had. Models are loaded when points need them."""
-        with unpacking(head) as (facts, presence):
+        with unpacking(head) as (facts, monitor):
             settings = PipelineSettings.from_facts(facts["settings"])
             pipeline = cls(settings, facts["topic"], facts["partition"], parse=parse, load=load)
             pipeline.algorithm_version = facts["algorithm"]
             pipeline._fleet.take_facts(facts["fleet"])
-            pipeline._presence = presence.restore(Presence)
+            pipeline._monitor = monitor.restore(KeySilenceMonitor)
             return pipeline
 
 

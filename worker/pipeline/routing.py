@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftnest.core import presence as keys_can
-from driftnest.core.batch import FIRST_REFUSAL, NO_TIME, WRONG_LENGTH, Batch, Labels
 from driftnest.core.compiled import I64
-from driftnest.core.events import News
-from driftnest.core.model import Model, label, moment_of
-from driftnest.core.presence import UNKNOWN, Presence
+from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, WRONG_LENGTH, Batch, Labels
+from driftnest.core.interface.events import ModelEvent
+from driftnest.core.model.model import Model, label, moment_of
+from driftnest.core.preprocess import key_silence
+from driftnest.core.preprocess.key_silence import UNKNOWN, KeySilenceMonitor
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.records import MAX_KEY_BYTES
 from driftnest.worker.pipeline.fleet import MAX_KEYS, PARTITION_MODEL, Fleet, Member, key_text
@@ -26,7 +26,7 @@ class Routing:
         self._fleet, self._batch = fleet, batch
         self.labels = Labels.room_for(len(batch))
         self.refusals: dict[int, Rejection] = {}
-        self.news: list[tuple[int, Member, News]] = []
+        self.news: list[tuple[int, Member, ModelEvent]] = []
         self.openings: list[bytes] = [b""]
         self.opening_of = np.zeros(len(batch), np.int64)
         self._numbers = np.full(len(batch), UNKNOWN)
@@ -45,18 +45,18 @@ class Routing:
             self._numbers[waiting] = self._fleet.admit(PARTITION_MODEL) if number is None else number
             self._label_until(len(self._batch))
 
-    def by_key(self, keys: Sequence[bytes | None], presence: Presence) -> None:
+    def by_key(self, keys: Sequence[bytes | None], monitor: KeySilenceMonitor) -> None:
         rows, count = self._batch.rows, len(self._batch)
         self._look_up(keys, 0, count)
         point = 0
-        while (point := presence.scan(self._numbers, rows.times, rows.offsets, point)) < count:
+        while (point := monitor.scan(self._numbers, rows.times, rows.offsets, point)) < count:
             if self._numbers[point] != UNKNOWN:
-                self._report(point, presence)
+                self._report(point, monitor)
                 point += 1
             elif keys[point] in self._fleet.numbers:
                 self._look_up(keys, point, point + LOOK_AHEAD)
             else:
-                self._admit(point, keys[point], presence)
+                self._admit(point, keys[point], monitor)
         self._label_until(count)
 
     def _look_up(self, keys: Sequence[bytes | None], start: int, stop: int) -> None:
@@ -64,7 +64,7 @@ class Routing:
         found = map(self._fleet.numbers.get, keys[start:stop], itertools.repeat(UNKNOWN))  # type: ignore[arg-type]
         np.copyto(numbers, np.fromiter(found, np.int64, len(numbers)), where=numbers != REFUSED)
 
-    def _admit(self, point: int, key: bytes | None, presence: Presence) -> None:
+    def _admit(self, point: int, key: bytes | None, monitor: KeySilenceMonitor) -> None:
         if not key or len(key) > MAX_KEY_BYTES:
             fact = f"has a key of over {MAX_KEY_BYTES} bytes" if key else "has no key"
             message = f"The record {fact}, and each key gets a model. Key it, or name the key field."
@@ -77,23 +77,23 @@ class Routing:
             self._refuse(point, Rejection("too_many_keys", message))
         else:
             self._numbers[point] = number = self._fleet.admit(key)
-            if number >= presence.layout.sizes["key"]:
-                presence.resize(key=2 * number)
+            if number >= monitor.layout.sizes["key"]:
+                monitor.resize(key=2 * number)
 
-    def _report(self, point: int, presence: Presence) -> None:
+    def _report(self, point: int, monitor: KeySilenceMonitor) -> None:
         """Tell of keys that this point showed to be silent, back or abandoned."""
         self._label_until(point + 1)
         fleet, at = self._fleet, moment_of(self._batch, point)
-        changes = (keys_can.FELL_SILENT, keys_can.RESUMED, keys_can.ABANDONED)
-        for number in np.flatnonzero(np.isin(presence.states, changes, kind="table")).tolist():
+        changes = (key_silence.FELL_SILENT, key_silence.RESUMED, key_silence.ABANDONED)
+        for number in np.flatnonzero(np.isin(monitor.states, changes, kind="table")).tolist():
             member, model = fleet.members[number], fleet.model(number)
-            if presence.states[number] == keys_can.ABANDONED:
+            if monitor.states[number] == key_silence.ABANDONED:
                 news = model.retire(at)
                 fleet.drop(number)
-                presence.states[number] = keys_can.FREE
+                monitor.states[number] = key_silence.FREE
                 self._numbers[self._numbers == number] = UNKNOWN
             else:
-                news = model.note([presence.report(number, key_text(member.key), at)])
+                news = model.log([monitor.report(number, key_text(member.key), at)])
             self.news += [(point, member, item) for item in news]
 
     def _label_until(self, stop: int) -> None:

@@ -4,8 +4,8 @@ import bisect
 
 import numpy as np
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import F64, I64
+from driftnest.core.interface.batch import NO_TIME
 
 MILLISECOND = 1000
 LEAST_IN_ORDER = 0.75  # the share of the edges' times that must run forward

@@ -1,8 +1,8 @@
-"""A model's diary as the page shows it: events, and the episodes that they open and end."""
+"""A model's event log as the page shows it: events, and the episodes that they open and end."""
 
 from typing import Any
 
-from driftnest.core.diary import Diary, Entry
+from driftnest.core.explain.event_log import EventLog, LogEntry
 from driftnest.worker.logs import printable
 from driftnest.worker.report.axis import MILLISECOND, Axis
 
@@ -18,15 +18,15 @@ _OUTCOMES = {
 }
 
 
-def chronicle(diary: Diary, axis: Axis) -> dict[str, Any]:
-    entries = diary.entries[-MOST_EVENTS:]
-    still_open = set(diary.open.values())
+def chronicle(event_log: EventLog, axis: Axis) -> dict[str, Any]:
+    entries = event_log.entries[-MOST_EVENTS:]
+    still_open = set(event_log.open.values())
     return {
-        "sustained": diary.count("drift.sustained"),
-        "temporary": diary.count("drift.temporary"),
-        "gaps": diary.count("data.gap"),
+        "sustained": event_log.count("drift.sustained"),
+        "temporary": event_log.count("drift.temporary"),
+        "gaps": event_log.count("data.gap"),
         "events": [_event(entry, axis) for entry in entries],
-        "eventsLeftOut": diary.dropped.total() + len(diary.entries) - len(entries),
+        "eventsLeftOut": event_log.dropped.total() + len(event_log.entries) - len(entries),
         "episodes": [
             _episode(index, entry, axis, entry in still_open)
             for index, entry in enumerate(entries)
@@ -41,7 +41,7 @@ def clipped(text: str, letters: int = NAME_LETTERS) -> str:
     return shown if len(shown) <= letters else f"{shown[: letters - 1]}\N{HORIZONTAL ELLIPSIS}"
 
 
-def _event(entry: Entry, axis: Axis) -> dict[str, Any]:
+def _event(entry: LogEntry, axis: Axis) -> dict[str, Any]:
     return {
         "type": entry.type,
         "at": axis.place(entry.offset, entry.time),
@@ -53,7 +53,7 @@ def _event(entry: Entry, axis: Axis) -> dict[str, Any]:
     }
 
 
-def _episode(index: int, entry: Entry, axis: Axis, is_open: bool) -> dict[str, Any]:
+def _episode(index: int, entry: LogEntry, axis: Axis, is_open: bool) -> dict[str, Any]:
     assert entry.since_offset is not None
     return {
         "kind": _OUTCOMES[entry.type],

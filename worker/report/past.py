@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from driftnest.core.compiled import F64, I64
-from driftnest.core.frame import Frame
-from driftnest.core.history import BIN, CLUSTER, COUNT, FIRST_OFFSET, FIRST_TIME
+from driftnest.core.explain.history import BIN, CLUSTER, COUNT, FIRST_OFFSET, FIRST_TIME
+from driftnest.core.model.chain import Chain
 
 MOST_BINS = 300
 
@@ -24,9 +24,9 @@ class Past:
     first_times: I64
 
     @classmethod
-    def of(cls, frame: Frame) -> Self:
-        history = frame.history
-        open_rows, open_means = _unfinished_period(frame)
+    def of(cls, chain: Chain) -> Self:
+        history = chain.history
+        open_rows, open_means = _unfinished_period(chain)
         rows = np.concatenate([history.rows[: history.length], open_rows])
         means = np.concatenate([history.means[: history.length], open_means])
         bins = np.unique(rows[:, BIN], return_inverse=True)[1]
@@ -67,14 +67,16 @@ def weighted_means(groups: I64, weights: I64, values: F64) -> F64:
     return _ratio(sums, totals)
 
 
-def _unfinished_period(frame: Frame) -> tuple[I64, F64]:
-    ledger, clock, history = frame.ledger, frame.clock, frame.history
-    slots = np.flatnonzero(ledger.counts)
+def _unfinished_period(chain: Chain) -> tuple[I64, F64]:
+    period_stats, event_time, history = chain.period_stats, chain.event_time, chain.history
+    slots = np.flatnonzero(period_stats.counts)
     rows = np.zeros((len(slots), history.rows.shape[1]), np.int64)
-    rows[:, BIN] = clock.periods // history.stride
-    rows[:, CLUSTER], rows[:, COUNT] = frame.engine.roster.ids[slots], ledger.counts[slots]
-    rows[:, FIRST_OFFSET], rows[:, FIRST_TIME] = clock.first_offset, clock.first_time
-    return rows, _ratio(ledger.sums[slots], ledger.counts[slots, None] - ledger.absent[slots])
+    rows[:, BIN] = event_time.periods // history.stride
+    rows[:, CLUSTER], rows[:, COUNT] = chain.registry.ids[slots], period_stats.counts[slots]
+    rows[:, FIRST_OFFSET], rows[:, FIRST_TIME] = event_time.first_offset, event_time.first_time
+    return rows, _ratio(
+        period_stats.sums[slots], period_stats.counts[slots, None] - period_stats.absent[slots]
+    )
 
 
 def _ratio(sums: F64, counts: F64 | I64) -> F64:

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from driftnest.core.model import Model
-from driftnest.core.roster import LIVE
+from driftnest.core.cluster.registry import LIVE
+from driftnest.core.model.model import Model
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,10 +18,10 @@ class Standing:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        suspected = ("drift", None) in model.diary.open
+        suspected = ("drift", None) in model.event_log.open
         return cls(
-            clusters=int(np.count_nonzero(model.frame.engine.roster.states == LIVE)),
+            clusters=int(np.count_nonzero(model.chain.registry.states == LIVE)),
             drift="suspected" if suspected else "stable",
-            gaps=len(model.diary.open) - suspected,
-            sustained=model.diary.count("drift.sustained"),
+            gaps=len(model.event_log.open) - suspected,
+            sustained=model.event_log.count("drift.sustained"),
         )

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from driftnest.core.catalog import STATE_NAMES
+from driftnest.core.cluster.registry import LIVE, MERGED
 from driftnest.core.compiled import F32, F64, I64
-from driftnest.core.descriptions import describe
-from driftnest.core.model import Model
-from driftnest.core.roster import LIVE, MERGED
+from driftnest.core.explain.catalog import STATE_NAMES
+from driftnest.core.model.model import Model
 from driftnest.worker.pipeline.fleet import Member
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.chronicle import SENTENCE_LETTERS, chronicle, clipped
@@ -20,31 +19,32 @@ OUTLIERS = -1  # in place of a cluster's id
 
 def story_of(member: Member, model: Model) -> dict[str, Any]:
     """A model that has labelled nothing yet has no `edges`, and only the first few fields."""
-    frame, settings = model.frame, model.settings
-    past = Past.of(frame)
+    chain, settings = model.chain, model.settings
+    past = Past.of(chain)
     story = {
         "name": member.name,
         "generation": member.generation,
         "engine": settings.engine,
         "period": f"{settings.period.points:,} points" if settings.period.points else str(settings.period),
         "timezone": settings.timezone,
-        "offset": frame.next_offset - 1,
+        "offset": chain.next_offset - 1,
         "points": int(past.counts.sum()),
     }
     if not len(past.counts):
         return story
     axis = Axis(
-        np.append(past.first_offsets, frame.next_offset), np.append(past.first_times, frame.clock.last_time)
+        np.append(past.first_offsets, chain.next_offset),
+        np.append(past.first_times, chain.event_time.last_time),
     )
     portraits = _Portraits(model, past)
     return story | {
-        "periods": frame.clock.periods,
+        "periods": chain.event_time.periods,
         "timed": axis.timed,
         "edges": axis.edges,
-        "pointsForgotten": frame.history.forgotten,
+        "pointsForgotten": chain.history.forgotten,
         **portraits.features(),
         **portraits.clusters(),
-        **chronicle(model.diary, axis),
+        **chronicle(model.event_log, axis),
     }
 
 
@@ -53,9 +53,9 @@ class _Portraits:
 
     def __init__(self, model: Model, past: Past) -> None:
         self._model, self._past = model, past
-        self._roster, self._scaler = model.frame.engine.roster, model.frame.scaler
+        self._registry, self._scaler = model.chain.registry, model.chain.scaler
         self._slots = {
-            int(self._roster.ids[slot]): slot for slot in np.flatnonzero(self._roster.states).tolist()
+            int(self._registry.ids[slot]): slot for slot in np.flatnonzero(self._registry.states).tolist()
         }
         self._shown = self._telling_features()
         self._scales = self._scaler.lengths_to_user(np.ones(len(model.names)))[self._shown]
@@ -72,7 +72,7 @@ class _Portraits:
 
     def clusters(self) -> dict[str, Any]:
         past = self._past
-        live = [id_ for id_, slot in self._slots.items() if self._roster.states[slot] == LIVE]
+        live = [id_ for id_, slot in self._slots.items() if self._registry.states[slot] == LIVE]
         totals = dict.fromkeys(live, 0) | past.totals()
         totals.pop(OUTLIERS, None)
         shown = sorted(sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS])
@@ -87,13 +87,13 @@ class _Portraits:
 
     def _telling_features(self) -> I64:
         """Those named by a drift first, then those that vary most. They keep the model's order."""
-        named = {entry.feature for entry in self._model.diary.entries if entry.type.startswith("drift.")}
+        named = {entry.feature for entry in self._model.event_log.entries if entry.type.startswith("drift.")}
         unnamed = np.array([name not in named for name in self._model.names])
         return np.sort(np.lexsort((-self._past.variation(), unnamed))[:MOST_FEATURES])
 
     def _cluster(self, id_: int) -> dict[str, Any]:
         """One whose slot has gone to another has no centre, spread or hours any more."""
-        roster, slot = self._roster, self._slots.get(id_)
+        registry, slot = self._registry, self._slots.get(id_)
         cluster = {
             "id": id_,
             "state": "expired",
@@ -103,20 +103,22 @@ class _Portraits:
         if slot is None:
             return cluster
         return cluster | {
-            "state": STATE_NAMES[roster.states[slot]],
-            "mergedInto": int(roster.merged_into[slot]) if roster.states[slot] == MERGED else None,
-            "centre": self._in_units(roster.centres[slot][self._shown]),
-            "spread": self._rounded(self._scaler.lengths_to_user(roster.spreads[slot])[self._shown]),
-            "hours": roster.hours[slot].tolist(),
+            "state": STATE_NAMES[registry.states[slot]],
+            "mergedInto": int(registry.merged_into[slot]) if registry.states[slot] == MERGED else None,
+            "centre": self._in_units(registry.centres[slot][self._shown]),
+            "spread": self._rounded(self._scaler.lengths_to_user(registry.spreads[slot])[self._shown]),
+            "hours": registry.hours[slot].tolist(),
         }
 
     def _description(self, id_: int) -> str:
         """A cluster that expired keeps the words of that event, which set it against its own time."""
         slot = self._slots.get(id_)
-        last = next((entry for entry in reversed(self._model.diary.entries) if entry.cluster == id_), None)
+        last = next(
+            (entry for entry in reversed(self._model.event_log.entries) if entry.cluster == id_), None
+        )
         if last and last.description and (slot is None or last.type == "cluster.expired"):
             return last.description
-        return "" if slot is None else describe(self._roster, slot, self._model.names)
+        return "" if slot is None else self._model.catalog().describe(slot)
 
     def _series(self, chosen: Any) -> dict[str, Any]:
         bins, counts, means = self._past.course(np.flatnonzero(chosen), self._shown)

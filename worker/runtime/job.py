@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 import platformdirs
 
-from driftnest.core.snapshot import ALGORITHM_VERSION
+from driftnest.core.model.snapshot import ALGORITHM_VERSION
 from driftnest.schemas.documents import Parser
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.settings.kafka import KafkaSettings

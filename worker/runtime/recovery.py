@@ -7,7 +7,7 @@ import faust
 from confluent_kafka import KafkaError, KafkaException
 
 from driftnest.core.errors import DriftnestError, SnapshotError
-from driftnest.core.snapshot import ALGORITHM_VERSION
+from driftnest.core.model.snapshot import ALGORITHM_VERSION
 from driftnest.worker.runtime.cluster import Cluster, Progress
 from driftnest.worker.runtime.job import Job
 from driftnest.worker.runtime.partition import Partition, reset_advice

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Annotated, Literal
 
 from driftnest.core.errors import DriftnestError
-from driftnest.core.events import ClusterEventType, DriftEventType
+from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.core.settings import Span
 from driftnest.worker.settings.kafka import is_web_address
 from driftnest.worker.settings.kinds import Secret

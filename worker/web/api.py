@@ -12,7 +12,7 @@ import orjson
 from aiohttp import hdrs, web
 from yarl import URL
 
-from driftnest.core.model import Model
+from driftnest.core.model.model import Model
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.pipeline.fleet import Member
 from driftnest.worker.report.standing import Standing

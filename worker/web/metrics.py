@@ -13,8 +13,8 @@ from prometheus_client import (
     disable_created_metrics,
 )
 
-from driftnest.core.batch import MEMBER, OUTLIER, STATUS_NAMES
-from driftnest.core.events import ClusterEventType, DriftEventType
+from driftnest.core.interface.batch import MEMBER, OUTLIER, STATUS_NAMES
+from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.schemas.dead_letters import Reason
 from driftnest.worker.pipeline import Outputs
 from driftnest.worker.web.census import Census, Tally

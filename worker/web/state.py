@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from driftnest.core.batch import NO_TIME
-from driftnest.core.diary import Entry
-from driftnest.core.model import Model
+from driftnest.core.explain.event_log import LogEntry
+from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.model.model import Model
 from driftnest.schemas.events import episode_id, profile
 from driftnest.schemas.times import format_time
 from driftnest.worker.pipeline.fleet import Member
@@ -12,14 +12,14 @@ from driftnest.worker.report.standing import Standing
 
 
 def state_of(member: Member, model: Model) -> dict[str, Any]:
-    diary, clock = model.diary, model.frame.clock
-    drifts = [entry for entry in diary.entries if entry.type.startswith("drift.")]
+    event_log, event_time = model.event_log, model.chain.event_time
+    drifts = [entry for entry in event_log.entries if entry.type.startswith("drift.")]
     sustained = [entry for entry in drifts if entry.type == "drift.sustained"]
     return {
         "model": member.name,
         "generation": member.generation,
-        "offset": model.frame.next_offset - 1,
-        "time": None if clock.last_time == NO_TIME else format_time(clock.last_time),
+        "offset": model.chain.next_offset - 1,
+        "time": None if event_time.last_time == NO_TIME else format_time(event_time.last_time),
         "engine": model.settings.engine,
         "period": str(model.settings.period),
         "features": model.names,
@@ -32,11 +32,11 @@ def state_of(member: Member, model: Model) -> dict[str, Any]:
             "latest": _event(member, drifts[-1]) if drifts else None,
             "latest_sustained": _event(member, sustained[-1]) if sustained else None,
         },
-        "gaps": [_event(member, entry) for entry in diary.open.values() if entry.type == "data.gap"],
+        "gaps": [_event(member, entry) for entry in event_log.open.values() if entry.type == "data.gap"],
     }
 
 
-def _event(member: Member, entry: Entry) -> dict[str, Any]:
+def _event(member: Member, entry: LogEntry) -> dict[str, Any]:
     assert entry.episode is not None
     return {
         "type": entry.type,

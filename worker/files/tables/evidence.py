@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.schemas.times import format_time
 from driftnest.worker.files.tables.numbers import Numbers, number_in
 from driftnest.worker.files.tables.sheet import is_text, text_of, texts_of

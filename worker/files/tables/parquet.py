@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from driftnest.core.batch import positional_names
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import positional_names
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.worker.files.chunks import repeated
 from driftnest.worker.files.source import BLOCK_BYTES, Source

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.core.batch import MAX_FEATURES, NO_TIME
 from driftnest.core.compiled import F64, I64
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import MAX_FEATURES, NO_TIME
 from driftnest.schemas.columns import Problems
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.records import MAX_ID_LENGTH, MAX_NAME_LENGTH

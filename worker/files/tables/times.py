@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.core.batch import NO_TIME
 from driftnest.core.compiled import I64
-from driftnest.core.prose import MICROSECOND, as_datetime
+from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.wording import MICROSECOND, as_datetime
 from driftnest.core.settings import SECOND
 from driftnest.schemas.times import EARLIEST, EPOCH_UNITS, LATEST
 from driftnest.worker.files.chunks import Objects

@@ -1,0 +1,1 @@
+"""The engine interface, the registry of cluster ids, and one folder for each engine."""

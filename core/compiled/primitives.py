@@ -1,0 +1,48 @@
+"""What kernels can do to a state, beyond reading and writing its fields.
+
+The bodies here run under NUMBA_DISABLE_JIT=1. `lowering` has the machine code for each.
+"""
+
+from typing import TypeVar, cast
+
+from driftnest.core.compiled import lowering
+from driftnest.core.compiled.kernels import compiled_as
+from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, SIZE_WORD, YIELDED
+from driftnest.core.compiled.state import BY_ADDRESS, State
+
+S = TypeVar("S", bound=State)
+
+
+@compiled_as(lowering.state_at)
+def state_at(like: S, address: int) -> S:
+    """The outermost state of `like`'s class at an address that Python keeps alive."""
+    return cast(S, BY_ADDRESS[address])
+
+
+@compiled_as(lowering.yield_to_python)
+def yield_to_python(state: State) -> None:
+    """Stop after this point, because there is something to report."""
+    state._words[ATTENTION_WORD] |= YIELDED
+
+
+@compiled_as(lowering.needs_python)
+def needs_python(state: State) -> bool:
+    """Whether any part of the outermost state has yielded or reserved."""
+    return state._words[ATTENTION_WORD] != 0
+
+
+@compiled_as(lowering.reserve)
+def reserve(state: State, axis: str, size: int) -> None:
+    """Before the next point, make this axis at least `size` long."""
+    wanted = state._word + state.header.axis_words[axis] + 1
+    if size > state._words[wanted]:
+        state._words[wanted] = int(size)
+        state._words[ATTENTION_WORD] |= RESERVED
+
+
+@compiled_as(lowering.copy_state)
+def copy_state(target: S, source: S) -> None:
+    """Copy one part over another of the same class. The class must have no links."""
+    start, stop = ATTENTION_WORD + 1, target._words[target._word + SIZE_WORD] // 8
+    words = target._words
+    words[target._word + start : target._word + stop] = words[source._word + start : source._word + stop]

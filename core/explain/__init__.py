@@ -1,0 +1,1 @@
+"""A model's clusters and past, as people read them: the catalog, descriptions, history and event log."""

@@ -1,0 +1,90 @@
+"""One step of a model. `model/chain.py` lists the stages, and calls each hook on all of them in turn.
+
+A stage must be a pure function of those calls: no wall clock, and no unseeded randomness.
+"""
+
+from collections.abc import Sequence
+
+from driftnest.core.compiled import F32, F64, State, array, kernel, link
+from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.events import ModelEvent, Moment
+from driftnest.core.interface.stored import StoredFields
+from driftnest.core.settings import ModelSettings
+
+NOT_READY = -1  # in place of a cluster's slot, while there are no clusters or the point has no usable value
+
+# The drift detector's verdict on a period. A drifted period is SUSPECTED the first time, then UNSETTLED until
+# the episode ends: TEMPORARY (this period is as before) or SUSTAINED (this period is the new normal).
+CALM, SUSPECTED, UNSETTLED, TEMPORARY, SUSTAINED = range(5)
+
+
+class Point(State):
+    """The point that is passing through the chain. Each stage reads what the earlier ones wrote."""
+
+    offset: int = 0
+    time: int = NO_TIME
+    late: bool = False
+    values: F64 = array("feature")  # in the user's units and the model's order of features; NaN is missing
+    missing: int = 0  # how many values are NaN
+    # From the scaler.
+    row: F32 = array("feature")  # `values`, scaled; NaN also where a feature has no scale yet
+    scaled: bool = False  # whether `row` holds at least one number; if not, it is not to be read
+    complete: bool = False  # whether `row` has no NaN
+    rescaled: bool = False  # whether this point changed the scale
+    # From the engine.
+    slot: int = NOT_READY  # in the cluster registry, or NO_CLUSTER for an outlier
+    cluster: int = -1  # that slot's id
+    score: float = 0.0  # 0 at a cluster's centre, 0.5 at its edge, below 1
+
+
+class Stage(State):
+    """Every hook does nothing unless a stage overrides it.
+
+    A stage's fields are its part of the snapshot. It keeps its tuned numbers in a `Parameters` part,
+    and reads other stages through `link()` fields.
+    """
+
+    point: Point = link()
+
+    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+        """Take settings and feature names: at the first point, and whenever either changes."""
+
+    def add_features(self, first: int) -> None:
+        """The features from number `first` on have just joined. Their cells hold the fields' defaults."""
+
+    @kernel
+    def prepare(self) -> None:
+        """See an on-time point before any stage learns it, even if all its values are missing."""
+
+    @kernel
+    def rescale(self, factor: F32, shift: F32) -> None:
+        """The scale has changed: what was at x in scaled units is now at x * factor + shift."""
+
+    @kernel
+    def learn(self) -> None:
+        """Learn an on-time point that has at least one value."""
+
+    @kernel
+    def predict(self) -> None:
+        """Help to label a point that is late or only asked about, and learn nothing from it."""
+
+    @kernel
+    def judge_period(self) -> int:
+        """Look at an ended period before any stage closes it. The chain takes the highest verdict."""
+        return CALM
+
+    @kernel
+    def close_period(self, verdict: int) -> None:
+        """Act on the period and its verdict. This and `judge_period` skip periods with no scaled point."""
+
+    @kernel
+    def open_period(self) -> None:
+        """Start the next period."""
+
+    def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
+        """After a point at which any kernel yielded to Python: do work put off, and word the events."""
+        return ()
+
+    def migrate(self, stored: StoredFields) -> None:
+        """Claim this stage's fields from a snapshot of an earlier format, after the stages before it."""
+        stored.fill(self)

@@ -1,0 +1,151 @@
+"""The stages of a model, and the order in which a point and a period pass through them."""
+
+import functools
+import importlib
+
+import numpy as np
+from numba import literal_unroll
+
+from driftnest.core.cluster.engine import Engine
+from driftnest.core.cluster.period_stats import PeriodStats
+from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
+from driftnest.core.compiled import I64, State, kernel, link, needs_python, state_at
+from driftnest.core.drift import DriftDetector
+from driftnest.core.drift.gaps import GapMonitor
+from driftnest.core.explain.catalog import Catalog
+from driftnest.core.explain.history import History
+from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP, Labels, Rows
+from driftnest.core.interface.stage import CALM, NOT_READY, Point
+from driftnest.core.interface.stored import StoredFields
+from driftnest.core.preprocess.event_time import EventTimeTracker
+from driftnest.core.preprocess.features import UNKNOWN_FEATURE, FeatureIndex
+from driftnest.core.preprocess.scaling import Scaler
+
+DONE, HAS_EVENTS, HAS_NEW_FEATURES = range(3)
+
+
+class Chain(State):
+    """Everything a model remembers, but for its settings, feature names and event log."""
+
+    # The stages, in order.
+    features: FeatureIndex
+    event_time: EventTimeTracker
+    scaler: Scaler
+    registry: ClusterRegistry
+    engine: Engine
+    period_stats: PeriodStats
+    drift: DriftDetector
+    gaps: GapMonitor
+    catalog: Catalog
+    history: History
+
+    point: Point = link()
+    next_offset: int = 0
+
+    @kernel
+    def step(self, time: int, offset: int, source: int, learning: bool) -> None:
+        """Label the gathered point, and learn it unless it is late or `learning` is off."""
+        point, event_time = self.point, self.event_time
+        point.time, point.offset, point.slot = time, offset, NOT_READY
+        point.late = learning and event_time.is_late(source, time)
+        if learning:
+            self.next_offset = offset + 1
+        if point.late or not learning:
+            self.predict()
+            return
+        if event_time.period_ends_before(time):
+            self.end_period()
+        self.learn()
+        if event_time.period_is_full():
+            self.end_period()
+
+    @kernel
+    def predict(self) -> None:
+        stages = self.parts
+        for stage in literal_unroll(stages):
+            stage.predict()
+
+    @kernel
+    def learn(self) -> None:
+        point, stages = self.point, self.parts
+        for preparing in literal_unroll(stages):
+            preparing.prepare()
+        if point.rescaled:
+            for rescaling in literal_unroll(stages):
+                rescaling.rescale(self.scaler.factor, self.scaler.shift)
+        if point.missing < len(point.values):
+            for learning in literal_unroll(stages):
+                learning.learn()
+
+    @kernel
+    def end_period(self) -> None:
+        stages, verdict = self.parts, CALM
+        self.event_time.measure_period()
+        if self.period_stats.points > 0:  # A period with no values ages nothing.
+            for judging in literal_unroll(stages):
+                verdict = max(verdict, judging.judge_period())
+            for closing in literal_unroll(stages):
+                closing.close_period(verdict)
+        for opening in literal_unroll(stages):
+            opening.open_period()
+
+    @kernel
+    def label(self) -> tuple[int, int, float]:
+        """The last point's cluster id, status and outlier score."""
+        point = self.point
+        if point.slot == NOT_READY:
+            return -1, NO_DATA if point.missing == len(point.values) else WARMING_UP, np.nan
+        return point.cluster, OUTLIER if point.slot == NO_CLUSTER else MEMBER, point.score
+
+    def migrate(self, stored: StoredFields) -> None:
+        self.next_offset = int(stored.take("next_offset"))
+        stored.drop("values", "row", "cluster", "status", "score", "missing", "late")  # the last point
+        for name in self.header.parts:
+            getattr(self, name).migrate(stored)
+
+
+@functools.cache
+def chain_class(engine: str) -> type[Chain]:
+    """The chain whose engine is the `ENGINE` of the folder of that name in `core/cluster`."""
+    name = engine.replace("-", "_")
+    stage = importlib.import_module(f"driftnest.core.cluster.{name}").ENGINE
+    return type(f"{name}_chain", (Chain,), {"__annotations__": {"engine": stage}, "__module__": __name__})
+
+
+def __getattr__(name: str) -> type[Chain]:
+    """The kernel cache finds a class again by its name."""
+    if not name.endswith("_chain"):
+        raise AttributeError(name)
+    return chain_class(name.removesuffix("_chain").replace("_", "-"))
+
+
+@kernel
+def feed(
+    like: Chain, addresses: I64, rows: Rows, labels: Labels, start: int, stop: int, learning: bool
+) -> tuple[int, int]:
+    """Give point i to the chain at `addresses[i]`, until Python is needed or the points run out.
+
+    Returns why it stopped, and at which point: HAS_EVENTS after that point, HAS_NEW_FEATURES before it.
+    """
+    values, starts, codes, code_starts, positional, times, offsets, sources = rows
+    clusters, statuses, scores, missing, late = labels
+    for point in range(start, stop):
+        chain = state_at(like, addresses[point])
+        first, width, first_code = starts[point], starts[point + 1] - starts[point], code_starts[point]
+        problem = chain.features.gather(
+            values[first : first + width],
+            codes[first_code : first_code + width],
+            positional[point] != 0,
+            learning,
+        )
+        if problem == UNKNOWN_FEATURE:
+            return HAS_NEW_FEATURES, point
+        if problem != 0:
+            statuses[point] = problem
+            continue
+        chain.step(times[point], offsets[point], sources[point], learning)
+        clusters[point], statuses[point], scores[point] = chain.label()
+        missing[point], late[point] = chain.point.missing, chain.point.late
+        if needs_python(chain):
+            return HAS_EVENTS, point
+    return DONE, stop

@@ -1,0 +1,174 @@
+"""One model: a chain of stages, with its settings, the names of its features and its event log."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from driftnest.core.cluster.registry import LIVE
+from driftnest.core.compiled import I64
+from driftnest.core.errors import DriftnestError
+from driftnest.core.explain.catalog import CatalogView
+from driftnest.core.explain.event_log import EventLog
+from driftnest.core.interface.batch import (
+    MAX_FEATURES,
+    WRONG_LENGTH,
+    Batch,
+    Labels,
+    as_moment,
+)
+from driftnest.core.interface.events import CatalogUpdate, DriftEvent, FeatureChange, ModelEvent, Moment
+from driftnest.core.interface.stage import Stage
+from driftnest.core.model.chain import DONE, HAS_NEW_FEATURES, Chain, chain_class, feed
+from driftnest.core.settings import ModelSettings
+
+_FULL_LOG, _BRIEF_LOG = 600, 8  # events kept
+
+
+class Model:
+    """A brief model is one of many, and keeps less of its past."""
+
+    def __init__(self, settings: ModelSettings, brief: bool = False) -> None:
+        self.settings, self.brief = settings, brief
+        self.names: list[str] = []
+        self.tuned: dict[str, float] = {}  # the parameters that `tune` has set
+        self.chain: Chain = _template(settings.engine).copy()
+        self.event_log = EventLog(_BRIEF_LOG if brief else _FULL_LOG)
+
+    def configure(self, settings: ModelSettings) -> None:
+        """Use these settings from the next point on."""
+        self.settings = settings
+        if self.names:
+            self.chain.history.brief = self.brief
+            for stage in self._stages("configure"):
+                stage.configure(settings, self.names)
+
+    def parameters(self) -> dict[str, float]:
+        """Every tuned number, by a dotted name such as `scaler.parameters.growth`."""
+        buffer = self.chain.buffer
+        return {name: location.view(buffer).item() for name, location in self.chain.layout.parameters.items()}
+
+    def tune(self, values: Mapping[str, float]) -> None:
+        """Replace some of `parameters`, for a trial or an ablation. Nothing is compiled."""
+        locations = self.chain.layout.parameters
+        if unknown := values.keys() - locations.keys():
+            raise DriftnestError(
+                f"There is no parameter {min(unknown)!r}. Choose from {', '.join(locations)}."
+            )
+        for name, value in values.items():
+            cell = locations[name].view(self.chain.buffer)
+            cell[...] = value
+            self.tuned[name] = cell.item()
+
+    def refusal(self, status: int, width: int) -> str:
+        """Why a point of `width` values was refused with this status."""
+        if status == WRONG_LENGTH:
+            length = self.chain.features.array_length
+            return (
+                f"The point has {width} values, but this model's first array had {length}. "
+                "Send the same length, with null for a missing value."
+            )
+        return (
+            f"The point would take the model past {MAX_FEATURES} features. "
+            "Check that feature names do not vary, or name the ones to use in the features setting."
+        )
+
+    def catalog(self) -> CatalogView:
+        return CatalogView(self.chain.catalog, self.names)
+
+    def add_features(self, names: Sequence[str], at: Moment) -> list[ModelEvent]:
+        """Take on the features in `names` that are new. Those after the first point are reported."""
+        known = set(self.names)
+        joined = [name for name in dict.fromkeys(names) if name not in known]
+        self.names = self.names + joined
+        self.chain.resize(feature=len(self.names))
+        for stage in self._stages("add_features"):
+            stage.add_features(len(known))
+        self.configure(self.settings)
+        return self.log([_joined(name, at) for name in joined] if known else [])
+
+    def take_events(self, at: Moment) -> list[ModelEvent]:
+        """Report what the last point raised, and give the chain the room it asked for."""
+        events = [
+            event for stage in self._stages("take_events") for event in stage.take_events(self.names, at)
+        ]
+        self.chain.grow()
+        return self.log(events)
+
+    def retire(self, at: Moment) -> list[ModelEvent]:
+        """End every live cluster, because the model is being dropped."""
+        registry = self.chain.registry
+        for slot in np.flatnonzero(registry.states == LIVE).tolist():
+            registry.retire(slot)
+        return self.take_events(at)
+
+    def log(self, events: list[ModelEvent]) -> list[ModelEvent]:
+        for item in events:
+            if not isinstance(item, CatalogUpdate):
+                self.event_log.add(item)
+        return events
+
+    def _stages(self, hook: str) -> Iterator[Stage]:
+        """Those that override a hook. Each is looked up in its turn, since a hook may move the buffer."""
+        return (getattr(self.chain, name) for name in _overriding(self.settings.engine, hook))
+
+
+def label(
+    model_of: Callable[[int], Model],
+    addresses: I64,
+    batch: Batch,
+    labels: Labels,
+    points: range,
+    learning: bool,
+) -> Iterator[tuple[int, list[ModelEvent]]]:
+    """Fill `labels` for `points`, and yield each point's events.
+
+    `addresses[i]` is where the chain of `model_of(i)` is, and is kept so.
+    """
+    position = points.start
+    while position < points.stop:
+        like = model_of(position).chain
+        why, position = feed(like, addresses, batch.rows, labels, position, points.stop, learning)
+        if why == DONE:
+            return
+        model, at = model_of(position), moment_of(batch, position)
+        address = model.chain.address
+        events = (
+            model.add_features(batch.names_of(position), at)
+            if why == HAS_NEW_FEATURES
+            else model.take_events(at)
+        )
+        if model.chain.address != address:
+            ahead = addresses[position:]
+            ahead[ahead == address] = model.chain.address
+        if events:
+            yield position, events
+        position += why != HAS_NEW_FEATURES
+
+
+def moment_of(batch: Batch, point: int) -> Moment:
+    return as_moment(batch.rows.offsets[point], batch.rows.times[point])
+
+
+@functools.cache
+def _template(engine: str) -> Chain:
+    return chain_class(engine)()
+
+
+@functools.cache
+def _overriding(engine: str, hook: str) -> list[str]:
+    parts = chain_class(engine).header.parts.items()
+    return [name for name, part in parts if getattr(part.cls, hook) is not getattr(Stage, hook)]
+
+
+def _joined(name: str, at: Moment) -> DriftEvent:
+    return DriftEvent(
+        type="data.joined",
+        at=at,
+        summary=f"A new feature, {name}, has joined the model.",
+        episode=at.offset,
+        since=at,
+        causes=("new_feature",),
+        features=(FeatureChange(name, None, None),),
+        feature=name,
+    )
