@@ -24,6 +24,7 @@ class Records:
     keys: Sequence[bytes | None]
     values: Sequence[bytes | None]
     headers: Sequence[Headers | None] | None = None
+    topic: str | None = None  # names the subject of their schemas
 
 
 @dataclass(frozen=True)

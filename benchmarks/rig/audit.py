@@ -48,7 +48,7 @@ def read(stage: Stage, topic: str, partition: int) -> Iterator[list[Any]]:
 def as_records(messages: list[Any]) -> Records:
     offsets = np.array([each.offset() for each in messages], np.int64)
     keys, values = [each.key() for each in messages], [each.value() for each in messages]
-    return Records(offsets, keys, values, [each.headers() for each in messages])
+    return Records(offsets, keys, values, [each.headers() for each in messages], messages[0].topic())
 
 
 def committed(stage: Stage) -> Run:

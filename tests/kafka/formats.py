@@ -42,7 +42,7 @@ def serialize(serializer, document):
     return serializer(document, context), context.headers
 
 
-def records_of(*items):
+def records_of(*items, topic=None):
     """Each item is a value, or a value and its headers."""
     values, headers = zip(*(item if isinstance(item, tuple) else (item, None) for item in items), strict=True)
-    return Records(np.arange(len(values)), [None] * len(values), values, headers)
+    return Records(np.arange(len(values)), [None] * len(values), values, headers, topic)

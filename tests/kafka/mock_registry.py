@@ -2,17 +2,20 @@
 
 import base64
 import uuid
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from tests.kafka.web_server import WebServer
 
 
 class MockRegistry(WebServer):
-    """Set `failure` to a status and a body to get that in place of every answer."""
+    """Set `failure` to a status and a body to get that in place of every answer.
+
+    Unless it `serializes`, it ignores format=serialized, and gives each schema as it was registered.
+    """
 
     def __init__(self, login=None, tls=None):
         super().__init__(self._answer, tls)
-        self.schemas, self.failure, self.knows_guids = [], None, True
+        self.schemas, self.failure, self.knows_guids, self.serializes = [], None, True, True
         self._authorization = login and f"Basic {base64.b64encode(login.encode()).decode()}"
 
     def register(self, subject, body):
@@ -31,14 +34,15 @@ class MockRegistry(WebServer):
         if self._authorization and request.headers["Authorization"] != self._authorization:
             return 401, {"error_code": 401, "message": "Unauthorized"}
         address = urlsplit(request.path)
-        serialized = parse_qs(address.query).get("format") == ["serialized"]
+        query = dict(parse_qsl(address.query))
+        serialized = query.pop("format", None) == "serialized" and self.serializes
         match request.method, *map(unquote, address.path.strip("/").split("/")):
             case ("POST", "subjects", subject, "versions") | ("POST", "subjects", subject):
                 return 200, self.register(subject, request.json())
             case "GET", "schemas", "types":
                 return 200, ["AVRO", "JSON", "PROTOBUF"]
             case "GET", "schemas", "ids", number if int(number) < 2**31:
-                return self._find(serialized, id=int(number))
+                return self._find(serialized, id=int(number), **query)
             case "GET", "schemas", "guids", guid if self.knows_guids:
                 return self._find(serialized, guid=guid)
             case "GET", "subjects", subject, "versions", version:
@@ -48,6 +52,6 @@ class MockRegistry(WebServer):
     def _find(self, serialized, **wanted):
         for schema in self.schemas:
             if wanted.items() <= schema.items():
-                as_text = schema.get("schemaType") == "PROTOBUF" and not serialized
+                as_text = schema.get("schemaType") == "PROTOBUF" and self.serializes and not serialized
                 return 200, schema | ({"schema": 'syntax = "proto3";'} if as_text else {})
         return 404, {"error_code": 40403, "message": "Schema not found"}

@@ -51,6 +51,11 @@ PROTO_FILES = [
           field { name: "value" number: 2 type: TYPE_DOUBLE } } } }
     enum_type { name: "Site" value { name: "URBAN" number: 0 } value { name: "RURAL" number: 1 } }""",
 ]
+FEATURES_TEXT = """syntax = "proto3"; package air; import "google/protobuf/wrappers.proto";
+message Features { double no2 = 1; google.protobuf.DoubleValue o3 = 2; }"""
+POINT_TEXT = """syntax = "proto3"; package air;
+import "features.proto"; import "google/protobuf/timestamp.proto";
+message Point { string id = 1; google.protobuf.Timestamp time = 2; Features features = 3; }"""
 
 
 def protobuf_class(name):
@@ -108,13 +113,11 @@ def test_a_schema_is_fetched_once(registry, parse):
 
 def test_each_bad_record_is_rejected_alone(registry, parse):
     good, _ = avro(registry)
-    unusable = registry.register("broken", {"schema": '{"type": "nonsense"}'})["id"]
     cases = [
         (b"\0\0\0\0\x63abc", "unknown_schema"),
         (b"\0\xff\xff\xff\xffabc", "unknown_schema"),
         ((b"abc", [("__value_schema_id", b"\1" + b"\7" * 16)]), "unknown_schema"),
         ((b"abc", [("__value_schema_id", b"\x09x")]), "undecodable"),
-        (b"\0" + unusable.to_bytes(4) + b"abc", "undecodable"),
         (b"\0\0", "undecodable"),
         (b"", "undecodable"),
         (good[:8], "undecodable"),
@@ -127,6 +130,39 @@ def test_each_bad_record_is_rejected_alone(registry, parse):
     first, *rejections, last = parse(records_of(good, *(value for value, _ in cases), good))
     assert first == last == POINT
     assert [rejection.reason for rejection in rejections] == [reason for _, reason in cases]
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [
+        ({"schema": '{"type": "nonsense"}'}, "schema 1, but it cannot be used.*nonsense"),
+        ({"schema": "message Point { optional int32 }", "schemaType": "PROTOBUF"}, "Expected field name"),
+        ({"schema": '"A"', "references": [{"name": "A", "subject": "gone", "version": 1}]}, "'gone'"),
+    ],
+)
+def test_a_schema_that_cannot_be_used_costs_no_record(registry, parse, body, complaint):
+    stored, records = registry.register("points-value", body), records_of(b"\0\0\0\0\1\6")
+    with pytest.raises(RegistryUnavailable, match=complaint):
+        parse(records)
+    stored.update(schema='"int"', schemaType="AVRO", references=[])
+    assert parse(records) == [3]
+
+
+def test_protobuf_is_read_from_the_text_of_its_schema(registry, parse):
+    registry.serializes = False
+    registry.register("features", {"schemaType": "PROTOBUF", "schema": FEATURES_TEXT})
+    references = [{"name": "features.proto", "subject": "features", "version": 1}]
+    text = POINT_TEXT.replace("import", 'import "confluent/meta.proto"; import', 1)
+    stored = registry.register("point", {"schemaType": "PROTOBUF", "schema": text, "references": references})
+    value = protobuf_class("air.Point")(**POINT).SerializeToString()
+    assert parse(records_of(b"\0" + stored["id"].to_bytes(4) + b"\0" + value)) == [POINT]
+
+
+def test_an_id_is_looked_up_under_its_topics_subject_and_then_under_any(registry, parse):
+    for subject, kind in [("other-value", "long"), ("points-value", "boolean")]:
+        registry.register(subject, {"schema": json.dumps(kind)})["id"] = 7  # as in two contexts
+    read = {topic: parse(records_of(b"\0\0\0\0\7\2", topic=topic)) for topic in ("points", "other", "third")}
+    assert repr(read) == repr({"points": [True], "other": [1], "third": [1]})
 
 
 def test_an_id_works_as_soon_as_it_is_registered(registry, parse):
@@ -191,7 +227,7 @@ def test_a_stopped_registry_is_an_outage():
         parser_for(RegistrySettings(schema_registry=registry.url))(records)
 
 
-def test_a_secured_registry_needs_its_ca_and_login(registry, tmp_path):
+def test_a_secured_registry_needs_its_ca_and_login(registry, tmp_path, monkeypatch):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -214,3 +250,6 @@ def test_a_secured_registry_needs_its_ca_and_login(registry, tmp_path):
         with pytest.raises(RegistryUnavailable, match="schema-registry-username") as refusal:
             read("hunter2", tmp_path / "ca.pem")
         assert "hunter2" not in str(refusal.value)
+        system = ssl.get_default_verify_paths()._replace(cafile=str(tmp_path / "ca.pem"))
+        monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: system)
+        assert read("s3:cret", None) == [POINT]

@@ -58,7 +58,8 @@ class Chunk:
 
     def records(self, offsets: I64) -> Records:
         keys = listed(self.keys) or [None] * len(self)
-        return Records(offsets, keys, self.raw.tolist(), listed(self.headers))
+        topic = self.topics[0] if self.topics is not None and len(self) else None
+        return Records(offsets, keys, self.raw.tolist(), listed(self.headers), topic)
 
     @classmethod
     def join(cls, chunks: Sequence[Self]) -> Self:

@@ -137,8 +137,8 @@ class Partition:
             began = time.monotonic()
             offsets = np.fromiter(map(_OFFSET, fetched), np.int64, len(fetched))
             headers = None if self._job.parse is parse_json else list(map(_HEADERS, fetched))
-            records = Records(offsets, list(map(_KEY, fetched)), list(map(_VALUE, fetched)), headers)
-            outputs = self.pipeline.process(records)
+            keys, values = list(map(_KEY, fetched)), list(map(_VALUE, fetched))
+            outputs = self.pipeline.process(Records(offsets, keys, values, headers, self.place.topic))
             self._digest = self._digest.after(offsets, outputs.labels.clusters)
             self._pacing.worked(time.monotonic() - began)
         self.position = end

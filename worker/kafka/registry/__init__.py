@@ -8,7 +8,7 @@ from driftnest.worker.settings.kafka import RegistrySettings
 
 
 class RegistryUnavailable(DriftnestError):
-    """The registry is down, slow or refuses our login. No record is at fault: try the same batch again."""
+    """The registry is down, refuses our login or gave a schema we cannot use. Try the same batch again."""
 
 
 def parser_for(settings: RegistrySettings, patience: float = math.inf) -> Parser:

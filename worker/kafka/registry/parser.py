@@ -13,14 +13,14 @@ from driftnest.worker.kafka.registry import RegistryUnavailable
 from driftnest.worker.kafka.registry.avro import avro_reader
 from driftnest.worker.kafka.registry.client import FRAME_BYTES, Registry, describe
 from driftnest.worker.kafka.registry.protobuf import protobuf_reader
-from driftnest.worker.kafka.registry.readers import Reader, undecodable
+from driftnest.worker.kafka.registry.readers import Reader
 from driftnest.worker.settings.kafka import RegistrySettings
 
 SCHEMA_HEADER = "__value_schema_id"
 KEPT_READERS = 1000
 _PLAIN = b""  # in place of a frame
 
-Need = tuple[bytes, int]  # a frame, and the offset of a batch's first record that has it
+Need = tuple[bytes, str | None, int]  # a frame, a topic, and the offset of a batch's first such record
 
 
 class RegistryParser:
@@ -37,11 +37,13 @@ class RegistryParser:
         if not any(frames):
             return parse_json(records)
         if frames.count(frames[0]) == len(frames):
-            return self._reader(frames[0])(values)
+            return self._reader(frames[0], records.topic)(values)
         places: dict[bytes, list[int]] = defaultdict(list)
         for at, frame in enumerate(frames):
             places[frame].append(at)
-        readers = self._readers([(frame, int(records.offsets[group[0]])) for frame, group in places.items()])
+        readers = self._readers(
+            [(frame, records.topic, int(records.offsets[group[0]])) for frame, group in places.items()]
+        )
         documents: list[Any] = [None] * len(frames)
         for reader, group in zip(readers, places.values(), strict=True):
             for at, document in zip(group, reader([values[at] for at in group]), strict=True):
@@ -53,7 +55,7 @@ class RegistryParser:
         deadline = time.monotonic() + self._patience
         for need in needs:
             if need not in self._found:
-                self._found[need] = self._reader(need[0])
+                self._found[need] = self._reader(*need[:2])
                 if time.monotonic() > deadline:
                     raise RegistryUnavailable(
                         f"Schema Registry is being asked for the {len(needs):,} schema ids of one batch. "
@@ -61,26 +63,29 @@ class RegistryParser:
                     )
         return list(map(self._found.pop, needs))
 
-    def _reader(self, frame: bytes) -> Reader:
+    def _reader(self, frame: bytes, topic: str | None) -> Reader:
         if frame == _PLAIN:
             return lambda values: list(map(parse_one, values))
         try:
-            return self._cached_reader(frame)
+            return self._cached_reader(frame, topic)
         except Rejection as rejection:
             reason, message = rejection.reason, rejection.message
             return lambda values: [Rejection(reason, message) for _ in values]
 
-    def _new_reader(self, frame: bytes) -> Reader:
-        schema = self._registry.schema(frame)
+    def _new_reader(self, frame: bytes, topic: str | None) -> Reader:
+        schema = self._registry.schema(frame, topic and f"{topic}-value")
         try:
             if schema.schema_type == "JSON":
                 return lambda values: [parse_one(value[len(frame) :]) for value in values]
             make = protobuf_reader if schema.schema_type == "PROTOBUF" else avro_reader
             return make(self._registry, schema, len(frame))
-        except (Rejection, RegistryUnavailable):
+        except RegistryUnavailable:
             raise
         except Exception as error:  # The schema libraries raise all kinds.
-            raise undecodable(f"Its {describe(frame)} cannot be used", error) from None
+            raise RegistryUnavailable(
+                f"Schema Registry gave {describe(frame)}, but it cannot be used ({error!r:.300}). "
+                "Mend it in the registry, or move the group's offset past its records."
+            ) from None
 
 
 def _framed(records: Records) -> tuple[list[Any], list[bytes]]:

@@ -8,12 +8,11 @@ from datetime import UTC
 from typing import Any
 
 from confluent_kafka.schema_registry import Schema
-from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.schema_registry.serde import SchemaId
-from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message_factory import GetMessageClass
 
 from driftnest.worker.kafka.registry.client import Registry
+from driftnest.worker.kafka.registry.descriptors import load_file
 from driftnest.worker.kafka.registry.readers import Reader, read_each
 
 Converter = Callable[[Any], Any]
@@ -21,14 +20,17 @@ Converter = Callable[[Any], Any]
 
 def protobuf_reader(registry: Registry, schema: Schema, frame_bytes: int) -> Reader:
     """After the frame, a list of indexes says which of the file's messages a record is."""
-    resolver = ProtobufDeserializer(Empty, schema_registry_client=registry)
-    file, pool = resolver._get_parsed_schema(schema)  # noqa: SLF001
+    file, pool = load_file(registry, schema)
 
     @functools.cache
     def kind_at(*indexes: int) -> Any:
-        return GetMessageClass(
-            resolver._get_message_desc(pool, pool.FindFileByName(file.name), list(indexes))  # noqa: SLF001
-        )
+        if min(indexes) < 0:
+            raise IndexError
+        path, messages = [file.package], file.message_type
+        for index in indexes:
+            path.append(messages[index].name)
+            messages = messages[index].nested_type
+        return GetMessageClass(pool.FindMessageTypeByName(".".join(path).lstrip(".")))
 
     def read(value: bytes) -> Any:
         if value[frame_bytes] == 0:  # short for the first message

@@ -15,10 +15,7 @@ def read_each(read: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
         try:
             documents.append(read(value))
         except Exception as error:  # Decoders raise all kinds on bad bytes.
-            documents.append(undecodable("The record does not match its schema", error))
+            # Only the kind of error is named: its text may hold an address, and outputs must repeat exactly.
+            fact = f"The record does not match its schema ({type(error).__name__})"
+            documents.append(Rejection("undecodable", f"{fact}. Check its producer's serializer."))
     return documents
-
-
-def undecodable(fact: str, error: Exception) -> Rejection:
-    """Names only the kind of error: its text may hold an address, and outputs must repeat exactly."""
-    return Rejection("undecodable", f"{fact} ({type(error).__name__}). Check its producer's serializer.")
