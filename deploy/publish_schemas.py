@@ -37,7 +37,7 @@ SCHEMA_FILES: dict[type, str] = {
     DeadLetterLine: "dead-letter-line.schema.json",
 }
 
-Truncated = Annotated[Literal["true"], "The key, or a dead letter's value, was cut to fit."]
+Truncated = Annotated[Literal["true"], "The key, or a dead letter's value or headers, was cut to fit."]
 AssignmentHeaders = TypedDict("AssignmentHeaders", {"driftnest.truncated": NotRequired[Truncated]})
 CatalogHeaders = TypedDict("CatalogHeaders", {"content-type": Literal["application/json"]})
 CloudEventHeaders = TypedDict(

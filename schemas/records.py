@@ -6,14 +6,14 @@ from typing import Any
 
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import Batch
-from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.schemas.dead_letters import DeadLetter, Header
 
 MAX_RECORD_BYTES = 4 * 2**20
 MAX_NAME_LENGTH = 256
 MAX_ID_LENGTH = 1024
 MAX_KEY_BYTES = 1024  # of a key that names a model
 
-Headers = Sequence[tuple[str, bytes | None]]
+Headers = Sequence[Header]
 
 
 @dataclass(frozen=True)

@@ -269,7 +269,7 @@ components:
       type: object
       properties:
         driftnest.truncated:
-          description: The key, or a dead letter's value, was cut to fit.
+          description: The key, or a dead letter's value or headers, was cut to fit.
           enum:
           - 'true'
       required: []
@@ -374,7 +374,7 @@ components:
           description: The event's time, if it has one.
           type: string
         driftnest.truncated:
-          description: The key, or a dead letter's value, was cut to fit.
+          description: The key, or a dead letter's value or headers, was cut to fit.
           enum:
           - 'true'
       required:
@@ -615,7 +615,7 @@ components:
           description: What is wrong, and what to do.
           type: string
         driftnest.truncated:
-          description: The key, or a dead letter's value, was cut to fit.
+          description: The key, or a dead letter's value or headers, was cut to fit.
           enum:
           - 'true'
       required:

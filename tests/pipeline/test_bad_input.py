@@ -1,13 +1,14 @@
 import logging
 
+import numpy as np
 import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from driftnest.core.interface.batch import MAX_FEATURES
-from driftnest.schemas.dead_letters import KEPT_VALUE_BYTES
-from driftnest.schemas.records import MAX_RECORD_BYTES
+from driftnest.schemas.dead_letters import KEPT_VALUE_BYTES, DeadLetter
+from driftnest.schemas.records import MAX_RECORD_BYTES, Records
 from tests.pipeline.driving import drive, labels, pipeline, points
 
 BAD = {
@@ -78,6 +79,23 @@ def test_a_large_dead_letter_is_cut_and_flagged():
     assert dict(headers)["driftnest.truncated"] == b"true"
     assert dict(headers)["__connect.errors.partition"] == b"3"
     assert orjson.loads(letter.as_line("points", 3))["truncated"] is True
+
+
+def test_a_dead_letter_keeps_the_headers_that_fit_and_drops_those_of_an_earlier_rejection():
+    own = [("trace", b"\xff1"), ("trace", None), ("offset", b"x")]
+    headers = [[("a", b"1")], [*own, ("__connect.errors.offset", b"99")], None, [("big", bytes(2**20)), *own]]
+    values = [b'{"features": [1]}', b"not JSON", b"not JSON", b'{"features": [1, 2]}']
+    letters = pipeline().process(Records(np.array([3, 5, 6, 9]), [None] * 4, values, headers)).dead_letters
+    again = [DeadLetter.from_record(*each.as_record("points", 0)) for each in letters]
+    assert [(each.offset, each.headers, each.truncated) for each in again] == [
+        (5, own, False),
+        (6, [], False),
+        (9, own, True),
+    ]
+    assert orjson.loads(letters[0].as_line("points", 0))["headers"][:2] == [
+        {"name": "trace", "value": "/zE="},
+        {"name": "trace", "value": None},
+    ]
 
 
 def test_the_log_gives_each_reason_once(caplog):

@@ -4,9 +4,11 @@ import json
 
 from tests.kafka.formats import avro_serializer, record, serialize
 from tests.kafka.mock_registry import MockRegistry
+from tests.kafka_fixtures import produce
 from tests.worker.scenes import checkpoint, messages, outputs, refusal
 
 SCHEMA = record("Point", features={"type": "array", "items": "double"})
+HEADERS = [("__value_schema_id", b"\0\0\0\0\2"), ("trace", None)]
 
 
 def send(stage, serializer, count):
@@ -26,7 +28,7 @@ def test_an_outage_is_waited_out_and_an_unknown_schema_stays_dead_on_replay(new_
         registry.failure = None
         stage.drain(worker)
 
-        stage.send(([None], [b"\0\0\0\0\2" + value[5:]]))
+        produce(stage.address, stage.topic, [value[5:]], headers=[HEADERS])
         stage.drain(worker)
         send(stage, serializer, 100)
         stage.drain(worker)
@@ -37,6 +39,7 @@ def test_an_outage_is_waited_out_and_an_unknown_schema_stays_dead_on_replay(new_
         stage.drain(worker)
         assert [each["offset"] for each in outputs(stage)] == [*range(100), *range(101, 301)]
         (letter,) = messages(stage, "dead-letters")
+        assert letter.headers()[:2] == HEADERS
         assert dict(letter.headers())["__connect.errors.exception.class.name"] == b"unknown_schema"
 
         worker.kill()

@@ -3,7 +3,7 @@
 import itertools
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -74,7 +74,14 @@ class Pipeline:
         monitor.retention = settings.key_retention or 0
 
     def process(self, records: Records) -> Outputs:
-        return self.label(self._decoder.decode(records))
+        outputs = self.label(self._decoder.decode(records))
+        if outputs.dead_letters and (headers := records.headers):
+            rows = np.searchsorted(records.offsets, [each.offset for each in outputs.dead_letters]).tolist()
+            outputs.dead_letters[:] = [
+                replace(letter, headers=own) if (own := headers[row]) else letter
+                for letter, row in zip(outputs.dead_letters, rows, strict=True)
+            ]
+        return outputs
 
     def label(self, points: Points) -> Outputs:
         batch, rows = points.batch, points.batch.rows

@@ -70,7 +70,7 @@ class Outbox:
         if key and len(key) > KEPT_KEY_BYTES:
             key, headers = key[:KEPT_KEY_BYTES], headers + _TRUNCATED
         size = len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
-        size += sum(len(name) + len(text) + _RECORD_OVERHEAD for name, text in headers)
+        size += sum(len(name.encode()) + len(text or b"") + _RECORD_OVERHEAD for name, text in headers)
         self._batch_for(target, size).extend(_now(), [key], [value], headers)
         self.size += size
 

@@ -4,13 +4,13 @@ import bisect
 import logging
 import operator
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from driftnest.core.errors import DriftnestError
-from driftnest.schemas.documents import parse_json
 from driftnest.schemas.records import Records
 from driftnest.worker.pipeline import Outputs, Pipeline
 from driftnest.worker.pipeline.fleet import Changes
@@ -35,6 +35,22 @@ class Cut:
     head: Head | None  # if it has a snapshot
     draft: Draft
     seconds: float
+
+
+class _LazyHeaders(Sequence[Any]):
+    """Each fetched record's headers. Plain JSON needs them only for dead letters."""
+
+    def __init__(self, records: list[Any]) -> None:
+        self._records = records
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._records[row].headers
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(_HEADERS, self._records)
 
 
 def reset_advice(app: str, place: Place) -> str:
@@ -136,7 +152,7 @@ class Partition:
         if fetched:
             began = time.monotonic()
             offsets = np.fromiter(map(_OFFSET, fetched), np.int64, len(fetched))
-            headers = None if self._job.parse is parse_json else list(map(_HEADERS, fetched))
+            headers = _LazyHeaders(fetched)
             keys, values = list(map(_KEY, fetched)), list(map(_VALUE, fetched))
             outputs = self.pipeline.process(Records(offsets, keys, values, headers, self.place.topic))
             self._digest = self._digest.after(offsets, outputs.labels.clusters)
