@@ -1,7 +1,9 @@
 """Record values as Python objects. JSON is here; other formats plug in as a `Parser`."""
 
+import json
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import orjson
@@ -14,6 +16,7 @@ Parser = Callable[[Records], list[Any]]
 
 # Python's own json module writes a missing float as a bare NaN, which JSON does not allow.
 _STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
+_FRAME_BYTES = 5  # of Schema Registry's: a zero and a schema's id
 
 
 def parse_json(records: Records) -> list[Any]:
@@ -53,3 +56,15 @@ def parse_one(value: bytes | None) -> Any:
         else:
             remedy = "Send one whole JSON object in UTF-8, with finite numbers."
         return Rejection("undecodable", f"The record is not JSON ({error.msg}, at {error.pos}). {remedy}")
+
+
+def parse_exactly(value: bytes | None) -> Any:
+    """JSON with every digit of its numbers, as ints and Decimals. None if it is not JSON.
+
+    orjson is far quicker, but rounds to a float whatever does not fit in 64 bits.
+    """
+    try:
+        unframed = value[_FRAME_BYTES:] if value and value[0] == 0 else value
+        return json.loads(unframed or b"", parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError):
+        return None

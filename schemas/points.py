@@ -4,15 +4,17 @@ import contextlib
 import itertools
 import operator
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import Annotated, Any, NotRequired, TypedDict
 
 import numpy as np
+import orjson
 
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import NO_TIME, Batch, Rows, codes_of
-from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
+from driftnest.schemas.columns import Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import DeadLetter, Rejection
-from driftnest.schemas.documents import Parser, parse_json
+from driftnest.schemas.documents import Parser, parse_exactly, parse_json
 from driftnest.schemas.features import FeatureReader
 from driftnest.schemas.records import MAX_ID_LENGTH, Points, Records
 from driftnest.schemas.settings import FieldSettings
@@ -40,7 +42,7 @@ class PointDecoder:
         if set(map(type, documents)) != {dict}:
             documents = each(_as_object, documents, problems, {})
         features = self._features.read(documents, problems)
-        times, ids = self._times(documents, problems), self._ids(documents, problems)
+        times, ids = self._times(documents, problems), self._ids(documents, records, problems)
         model_keys = self._model_keys(documents, records, problems)
 
         good = np.ones(len(documents), bool)
@@ -102,20 +104,24 @@ class PointDecoder:
         except (ValueError, OverflowError):
             raise _bad_time(value) from None
 
-    def _ids(self, documents: list[Any], problems: Problems) -> list[Any] | None:
+    def _ids(self, documents: list[Any], records: Records, problems: Problems) -> list[Any] | None:
         ids = column(documents, "id")
         if self._settings.id:
             ids = column(documents, self._settings.id, ids)
         kinds = set(map(type, ids))
         if kinds <= {type(None)}:
             return None
-        plain = kinds <= NUMBERS or (kinds == {str} and max(map(len, ids)) <= MAX_ID_LENGTH)
-        return ids if plain else each(_checked_id, ids, problems, None)
+        if kinds == {str} and max(map(len, ids)) <= MAX_ID_LENGTH:
+            return ids
+        if kinds == {int} and min(ids) >= -(2**63) and max(ids) < 2**64:
+            return ids
+        return each(_checked_id, _unrounded(ids, records, self._settings.id or "id", "id"), problems, None)
 
     def _model_keys(self, documents: list[Any], records: Records, problems: Problems) -> list[Any] | None:
         if self._settings.key is None:
             return None
-        return each(_as_key, column(documents, self._settings.key, records.keys), problems, None)
+        keys = column(documents, self._settings.key, records.keys)
+        return each(_as_key, _unrounded(keys, records, self._settings.key), problems, None)
 
 
 def _as_object(document: Any) -> dict[str, Any]:
@@ -127,8 +133,22 @@ def _as_object(document: Any) -> dict[str, Any]:
     return document
 
 
+def _unrounded(values: list[Any], records: Records, *fields: str) -> list[Any]:
+    """A column, in which each float that has lost digits is read again from the first field that has it."""
+    if float in set(map(type, values)):
+        for row in [row for row, value in enumerate(values) if type(value) is float]:
+            document = parse_exactly(records.values[row])
+            found = (follow(document, name) for name in fields)
+            exact = next((each for each in found if type(each) in (int, Decimal)), None)
+            if exact is not None and (type(exact) is int or exact != Decimal(repr(values[row]))):
+                values[row] = exact
+    return values
+
+
 def _checked_id(value: Any) -> Any:
-    if type(value) in NUMBERS or (type(value) is str and len(value) <= MAX_ID_LENGTH):
+    if type(value) in (int, Decimal) and len(digits := str(value)) <= MAX_ID_LENGTH:
+        return orjson.Fragment(digits)
+    if value is None or type(value) is float or (type(value) is str and len(value) <= MAX_ID_LENGTH):
         return value
     message = f"The id is {shown(value)}. Send a number, or text of at most {MAX_ID_LENGTH} characters."
     raise Rejection("bad_id", message)

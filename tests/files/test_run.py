@@ -71,6 +71,12 @@ def test_json_lines_go_on_past_a_torn_first_line(tmp_path, out):
     assert [each["value"] for each in output(out, "dead-letters")] == [b"{"]
 
 
+def test_renaming_a_field_costs_a_long_id_no_digit(tmp_path, out):
+    lines = [json.dumps({"id": 10**25 + at, "features": {"a": at / 7}}) for at in range(3)]
+    assert driftnest("run", *save(tmp_path, "\n".join(lines)), "--out", out, "--rename", "a=b") == 0
+    assert [each["id"] for each in output(out, "assignments")] == [10**25 + at for at in range(3)]
+
+
 def test_a_recording_has_a_model_for_each_partition_and_keeps_its_order(tmp_path, out):
     lines = [recorded(at % 3, json.dumps({"id": at, "features": [at % 7]})) for at in range(30)]
     lines[4] = recorded(1, None)

@@ -13,6 +13,8 @@ import pytest
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 
 from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.pipeline import Pipeline
 from tests.kafka.formats import avro_serializer, client_of, record, records_of, serialize
 
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
@@ -184,3 +186,11 @@ def test_a_union_of_references_that_share_a_reference_is_read(registry, parse):
 def test_an_invalid_default_or_logical_type_costs_no_record(registry, parse, field, written, read):
     frame = frame_for(registry, {"type": "record", "name": "Point", "fields": [{"name": "a", **field}]})
     assert parse(records_of(frame + encoded(*written))) == [{"a": read}]
+
+
+def test_a_long_decimal_id_keeps_every_digit(registry, parse):
+    decimal_id = {"type": "bytes", "logicalType": "decimal", "precision": 38}
+    schema, number = record("Point", id=decimal_id, features=record("Features", a=decimal_id)), 10**37 + 1
+    value = frame_for(registry, schema) + encoded("bytes", number.to_bytes(16)) * 2
+    outputs = Pipeline(PipelineSettings(), "points", 0, parse=parse).process(records_of(value))
+    assert json.loads(outputs.assignments.split()[0])["id"] == number

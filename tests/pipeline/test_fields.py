@@ -1,3 +1,4 @@
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -133,3 +134,20 @@ def test_a_description_names_what_sets_a_cluster_apart_and_its_local_hours():
     catalog = drive(pipeline("168", timezone="Asia/Shanghai"), documents)["catalog"]
     rush_hour = [each for each in catalog if each["centre"]["NOx"] > 80][-1]
     assert rush_hour["description"] == "high NOx, low O3, mostly 07-09 h"
+
+
+LONG_NUMBERS = ["123456789012345678901234567890", "-9223372036854775809", "1433145600.123456789", "7", "0.5"]
+
+
+@pytest.mark.parametrize("others", [b"1", b'"text"', b"null"])
+@pytest.mark.parametrize("number", LONG_NUMBERS)
+def test_a_numeric_id_keeps_every_digit(number, others):
+    values = [b'{"meta": {"n": %b}, "features": [NaN]}' % each for each in (number.encode(), others)]
+    lines = pipeline(id="meta.n").process(Records(np.arange(2), [None] * 2, values)).assignments.split()
+    assert [re.search(rb'"id":(.*?),', line)[1] for line in lines] == [number.encode(), others]
+
+
+def test_long_numeric_keys_that_differ_in_their_last_digit_get_two_models():
+    values = [b'{"device": %d, "features": [1]}' % (10**25 + each) for each in (1, 2)]
+    models = [each["model"] for each in drive(pipeline(key="device"), values)["assignments"]]
+    assert models == [f"points/0/{10**25 + each}" for each in (1, 2)]

@@ -1,8 +1,10 @@
 """JSON Lines, whose records go to the pipeline or a topic as they are."""
 
 import dataclasses
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Set
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ import orjson
 
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
-from driftnest.schemas.documents import Parser, parse_one
+from driftnest.schemas.documents import Parser, parse_exactly, parse_one
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.chunks import Chunk, objects, repeated
 from driftnest.worker.files.source import Source
 
+_LONG_NUMBER = re.compile(rb"[\d.]{17}")  # orjson may round it
 _SLICE = 2000  # records to decode at once: more make the garbage collector slow
 
 
@@ -77,12 +80,13 @@ class JsonLines:
         document = parse_one(value)
         if type(document) is not dict:
             return value
-        document = self._with_new_names(document)
+        exact = _LONG_NUMBER.search(value or b"") and parse_exactly(value)
+        document = self._with_new_names(exact or document)
         if type(document.get("features")) is dict:
             document["features"] = self._with_new_names(document["features"])
         try:
-            return orjson.dumps(document)
-        except orjson.JSONEncodeError:  # It is nested too deeply.
+            return orjson.dumps(_as_written(document) if exact else document)
+        except (orjson.JSONEncodeError, RecursionError):  # It is nested too deeply.
             return value
 
     def _with_new_names(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -100,6 +104,15 @@ def filled_lines(source: Source) -> Iterator[list[bytes]]:
         filled = [line for line in lines if line and not line.isspace()]
         for start in range(0, len(filled), _SLICE):
             yield filled[start : start + _SLICE]
+
+
+def _as_written(value: Any) -> Any:
+    """A document whose numbers orjson will write digit for digit."""
+    if type(value) is dict:
+        return {name: _as_written(each) for name, each in value.items()}
+    if type(value) is list:
+        return list(map(_as_written, value))
+    return orjson.Fragment(str(value)) if type(value) in (int, Decimal) else value
 
 
 def _paths(document: Any, depth: int = 8) -> Iterator[str]:

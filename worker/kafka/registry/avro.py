@@ -16,7 +16,7 @@ from confluent_kafka.schema_registry import Schema
 from fastavro.read import LOGICAL_READERS
 
 from driftnest.worker.kafka.registry.client import Registry
-from driftnest.worker.kafka.registry.readers import Reader, read_each
+from driftnest.worker.kafka.registry.readers import Reader, decimal_number, read_each
 
 _TIMESTAMPS = ("timestamp-millis", "timestamp-micros", "local-timestamp-millis", "local-timestamp-micros")
 _STRUCTURE = ("type", "name", "namespace", "symbols", "size")
@@ -77,7 +77,7 @@ def _logical_type(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _decimal(data: bytes, schema: Any, _reader_schema: Any) -> float:
-    return float(f"{int.from_bytes(data, signed=True)}e{-schema['scale']}")
+    return decimal_number(data, schema["scale"])
 
 
 def _uuid(data: str | bytes, *_schemas: Any) -> str | bytes:

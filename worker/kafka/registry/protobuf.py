@@ -13,7 +13,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from driftnest.worker.kafka.registry.client import Registry
 from driftnest.worker.kafka.registry.descriptors import load_file
-from driftnest.worker.kafka.registry.readers import Reader, read_each
+from driftnest.worker.kafka.registry.readers import Reader, decimal_number, read_each
 
 Converter = Callable[[Any], Any]
 
@@ -106,7 +106,5 @@ _WELL_KNOWN: dict[str, Converter] = {
     "google.protobuf.Struct": lambda message: _sorted_map(_any_value, message.fields),
     "google.protobuf.ListValue": lambda message: list(map(_any_value, message.values)),
     "google.protobuf.Value": _any_value,
-    "confluent.type.Decimal": lambda message: (
-        int.from_bytes(message.value, signed=True) / 10.0**message.scale
-    ),
+    "confluent.type.Decimal": lambda message: decimal_number(message.value, message.scale),
 }

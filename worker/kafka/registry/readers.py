@@ -19,3 +19,9 @@ def read_each(read: Callable[[Any], Any], values: Sequence[Any]) -> list[Any]:
             fact = f"The record does not match its schema ({type(error).__name__})"
             documents.append(Rejection("undecodable", f"{fact}. Check its producer's serializer."))
     return documents
+
+
+def decimal_number(unscaled: bytes, scale: int) -> float:
+    """A float, unless it is a whole number that a float would round, as a database's long ids are."""
+    whole = int.from_bytes(unscaled, signed=True)
+    return whole if scale == 0 and 2**53 < abs(whole) < 2**1000 else float(f"{whole}e{-scale}")
