@@ -22,6 +22,7 @@ import psutil
 from benchmarks.rig import audit
 from benchmarks.rig.points import Points
 from benchmarks.rig.stage import Stage, WorkerProcess
+from driftnest.core.settings import ENGINES
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.kafka.broker import Broker
 from driftnest.worker.warmup import compile_kernels
@@ -201,7 +202,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=204)
     parser.add_argument("--points", type=int, default=10_000_000, help="the least to send")
-    parser.add_argument("--engine", choices=["mdsc", "uiclust"], default="mdsc")
+    parser.add_argument("--engine", choices=ENGINES, default="mdsc")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep logs and data")
     options = parser.parse_args(arguments)
     logging.disable(logging.ERROR)  # This process would report each dead letter and broker restart.

@@ -16,14 +16,12 @@ import numpy as np
 
 from benchmarks.streams import add_data_argument, class_names, load_aberdeen, load_stream
 from benchmarks.tables import print_table
-from driftnest.core import MDSC, UIClust
 from driftnest.core.compiled import F64, I64
 from driftnest.core.measures import Quality, evaluate
-from driftnest.core.model.library import StreamClusterer
+from driftnest.core.model.library import CLASSES, StreamClusterer
 from driftnest.core.synthetic.labelled import NOISE, Labelled
 from driftnest.core.synthetic.synstream import TWENTY_D, synstream
 
-ENGINES = {"mdsc": MDSC, "uiclust": UIClust}
 TWELVE = (
     *("1CSurr", "4CR", "keystroke", "kdd99", "covertype", "coil20"),
     *("4CRE-V1", "UG_2C_2D", "GEARS_2C_2D", "interchangingRBF", "cluto-t7-10k", "2CDT"),
@@ -153,11 +151,11 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_argument(parser)
-    parser.add_argument("--engine", choices=ENGINES, default="mdsc")
+    parser.add_argument("--engine", choices=CLASSES, default="mdsc")
     parser.add_argument("--section", choices=SECTIONS, action="append", help="default: all")
     parser.add_argument("--rows", type=int, default=50_000, help="of each stream")
     options = parser.parse_args(arguments)
-    bench = Bench(options.data, ENGINES[options.engine], options.rows)
+    bench = Bench(options.data, CLASSES[options.engine], options.rows)
     for section in options.section or SECTIONS:
         SECTIONS[section](bench)
 

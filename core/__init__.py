@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from driftnest.core.errors import DriftnestError
 
 if TYPE_CHECKING:
-    from driftnest.core.model.library import MDSC, UIClust
+    from driftnest.core.model.library import MDSC, PaperMDSC, UIClust
 
-__all__ = ["MDSC", "DriftnestError", "UIClust"]
+__all__ = ["MDSC", "DriftnestError", "PaperMDSC", "UIClust"]
 
 
 def __getattr__(name: str) -> Any:

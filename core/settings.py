@@ -14,7 +14,7 @@ MIN_PERIOD = 10
 MAX_CLUSTERS = 1000
 
 # Each is the name of a folder in core/cluster, with a dash for an underscore.
-EngineName = Literal["mdsc", "uiclust"]
+EngineName = Literal["mdsc", "mdsc-paper", "uiclust"]
 ENGINES: tuple[EngineName, ...] = get_args(EngineName)
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}

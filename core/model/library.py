@@ -249,10 +249,19 @@ class MDSC(StreamClusterer):
     engine = "mdsc"
 
 
+class PaperMDSC(StreamClusterer):
+    """MDSC as its paper prints it: a baseline to compare with."""
+
+    engine = "mdsc-paper"
+
+
 class UIClust(StreamClusterer):
     """Keeps k round clusters, and replaces them only after a sustained drift."""
 
     engine = "uiclust"
+
+
+CLASSES = {kind.engine: kind for kind in StreamClusterer.__subclasses__()}  # by the `engine` setting
 
 
 def _floats(values: Any) -> F64:

@@ -47,7 +47,7 @@ def test_a_misspelt_setting_lists_near_matches(tmp_path):
     [
         ("--period", "soon", "such as 7d"),
         ("--horizon", "1.5", "whole number"),
-        ("--engine", "kmeans", "mdsc, uiclust"),
+        ("--engine", "kmeans", "mdsc, mdsc-paper, uiclust"),
         ("--weight", "no2", "NAME=VALUE"),
         ("--sensitivity", "nan", "out of range"),
         ("--missing", "\udcff", "not UTF-8"),

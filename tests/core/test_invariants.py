@@ -10,9 +10,17 @@ from driftnest.core import MDSC, UIClust
 from driftnest.core.errors import SnapshotError
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP
 from driftnest.core.interface.events import ClusterEvent
+from driftnest.core.model.library import CLASSES
+from driftnest.core.settings import ENGINES
 
-pytestmark = pytest.mark.parametrize("engine", [MDSC, UIClust])
+# The paper's MDSC is a baseline, and does not promise to find the right clusters.
+ACCURATE = pytest.mark.parametrize("engine", [MDSC, UIClust])
 SEEDS = pytest.mark.parametrize("seed", range(4))
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    return CLASSES[request.param]
 
 
 def restless(seed, count=6000):
@@ -106,6 +114,7 @@ def test_labels_and_clusters_are_well_formed(engine, seed):
         assert np.isfinite([*cluster.centre.values(), *cluster.spread.values()]).all()
 
 
+@ACCURATE
 @pytest.mark.parametrize(("factor", "shift"), [(1, 0), ([1e-4, 1, 1e5], 0), (1, 1e9)])
 def test_units_do_not_matter(engine, factor, shift):
     values, truth = blobs()
@@ -118,6 +127,7 @@ def test_units_do_not_matter(engine, factor, shift):
     )
 
 
+@ACCURATE
 def test_a_point_is_labelled_from_the_features_it_has(engine):
     values, truth = blobs()
     values[np.arange(1000, 3000, 2), np.arange(1000) % 3] = np.nan
@@ -131,11 +141,13 @@ def test_a_far_point_is_an_outlier(engine):
     assert far.outlier_score > 0.5 > near.outlier_score
 
 
+@ACCURATE
 def test_a_settled_stationary_stream_is_silent(engine):
     model = engine().partial_fit(blobs(30_000)[0])
     assert [event for event in model.take_events() if event.at.offset > 2000] == []
 
 
+@ACCURATE
 @pytest.mark.parametrize("width", [1, 300])
 @pytest.mark.parametrize("period", [10, 100_000])
 def test_extreme_shapes_and_constant_streams_work(engine, width, period):

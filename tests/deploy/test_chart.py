@@ -7,6 +7,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from driftnest.core.settings import ENGINES
 from driftnest.worker.cli import all_settings
 from driftnest.worker.settings.kafka import RegistrySettings
 from driftnest.worker.settings.kinds import Secret
@@ -262,3 +263,8 @@ def test_keda_logs_in_as_the_workers_do(example, values, login):
         else "{name}/{key}".format(**each)
         for each in release.one("TriggerAuthentication")["spec"]["secretTargetRef"]
     }
+
+
+def test_the_values_schema_offers_every_engine():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    assert tuple(schema["properties"]["settings"]["properties"]["engine"]["enum"]) == ENGINES
