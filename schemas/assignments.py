@@ -40,23 +40,28 @@ class Lines:
         return self.data.tobytes().split(b"\n")[:-1]
 
 
-def opening(model: str, generation: int) -> bytes:
-    """How each of a model's assignments begins."""
+def line_prefix(model: str, generation: int) -> bytes:
+    """The bytes with which each of a model's assignments begins."""
     return orjson.dumps({"model": model, "generation": generation})[:-1] + b',"offset":'
 
 
 def encode_assignments(
-    openings: Sequence[bytes], which: I64, offsets: I64, ids: Sequence[Any] | None, times: I64, labels: Labels
+    line_prefixes: Sequence[bytes],
+    which: I64,
+    offsets: I64,
+    ids: Sequence[Any] | None,
+    times: I64,
+    labels: Labels,
 ) -> Lines:
     """One line for each point that was not refused. Point i begins with `openings[which[i]]`."""
     id_array = np.frombuffer(b"" if ids is None else orjson.dumps(ids), np.uint8)
-    lengths = np.fromiter(map(len, openings), np.int64, len(openings))
+    lengths = np.fromiter(map(len, line_prefixes), np.int64, len(line_prefixes))
     ends = np.cumsum(lengths)
     data = np.empty(int(lengths[which].sum()) + len(id_array) + _MOST_BYTES * len(offsets), np.uint8)
     bounds = np.zeros(len(offsets) + 1, np.int64)
-    heads = np.frombuffer(b"".join(openings), np.uint8)
+    prefixes = np.frombuffer(b"".join(line_prefixes), np.uint8)
     count = _write(
-        data, bounds, heads, (ends - lengths)[which], ends[which], offsets, id_array, times, labels
+        data, bounds, prefixes, (ends - lengths)[which], ends[which], offsets, id_array, times, labels
     )
     return Lines(data[: bounds[count]], bounds[: count + 1])
 
@@ -65,7 +70,7 @@ def _text(text: str) -> U8:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-_MOST_BYTES = 200  # of a line, beyond its opening and id
+_MOST_BYTES = 200  # of a line, beyond its prefix and id
 _ID, _TIME, _CLUSTER, _NULL = map(_text, (',"id":', ',"time":', ',"cluster":', "null"))
 _MISSING, _LATE, _END = map(_text, (',"missing":', ',"late":true', "}\n"))
 _STATUSES = [f',"status":"{name}","outlier_score":' for name in STATUS_NAMES]
@@ -78,9 +83,9 @@ _DAY = 86_400_000_000
 def _write(
     data: U8,
     bounds: I64,
-    heads: U8,
-    head_starts: I64,
-    head_ends: I64,
+    prefixes: U8,
+    prefix_starts: I64,
+    prefix_ends: I64,
     offsets: I64,
     ids: U8,
     times: I64,
@@ -94,7 +99,7 @@ def _write(
         status = statuses[point]
         if status >= FIRST_REFUSAL:
             continue
-        at = _copy(data, at, heads, head_starts[point], head_ends[point])
+        at = _copy(data, at, prefixes, prefix_starts[point], prefix_ends[point])
         at = _put(data, _number(data, at, offsets[point]), _ID)
         at = _copy(data, at, ids, id_start, id_end) if len(ids) else _put(data, at, _NULL)
         at = _put(data, at, _TIME)

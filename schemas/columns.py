@@ -49,5 +49,5 @@ def follow(document: Any, path: str, default: Any = None) -> Any:
 
 
 def shown(value: Any) -> str:
-    """A user's value, short and inert enough for an error message."""
+    """A user's value, shortened and escaped for an error message."""
     return "absent" if value is None else reprlib.repr(value)[:200]

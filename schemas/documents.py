@@ -29,7 +29,7 @@ def parse_json(records: Records) -> list[Any]:
     return list(map(parse_one, values))
 
 
-def refusal_of(value: bytes | None) -> Rejection | None:
+def rejection_of(value: bytes | None) -> Rejection | None:
     """Why a value cannot be a point in any format."""
     if value is None:
         return Rejection(
@@ -45,7 +45,7 @@ def refusal_of(value: bytes | None) -> Rejection | None:
 
 def parse_one(value: bytes | None) -> Any:
     if value is None or len(value) > MAX_RECORD_BYTES:
-        return refusal_of(value)
+        return rejection_of(value)
     try:
         if b"NaN" in value:
             value = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", value)

@@ -105,36 +105,40 @@ class Message:
         return [(name, value.encode()) for name, value in headers.items() if value is not None]
 
 
-def encode_news(
-    news: events.ModelEvent, model: str, generation: int, key: bytes | None, rank: int
+def encode_event(
+    event: events.ModelEvent, model: str, generation: int, key: bytes | None, rank: int
 ) -> Message:
     """`rank` tells apart the events that one point raised."""
-    origin = Origin(model=model, generation=generation, offset=news.at.offset, time=format_time(news.at.time))
-    if isinstance(news, events.CatalogUpdate):
-        cluster = news.cluster
+    origin = Origin(
+        model=model, generation=generation, offset=event.at.offset, time=format_time(event.at.time)
+    )
+    if isinstance(event, events.CatalogUpdate):
+        cluster = event.cluster
         entry = CatalogEntry(
             **origin, **profile(cluster), state=cluster.state, merged_into=cluster.merged_into
         )
         return Message("catalog", f"{model}/{generation}/{cluster.id}".encode(), entry)
-    common = Event(event_id=_digest(model, generation, news.at.offset, rank), **origin, summary=news.summary)
-    if isinstance(news, events.ClusterEvent):
-        event = ClusterEvent(type=news.type, **common, **profile(news.cluster), related=list(news.related))
-        return Message("clusters", key, event)
-    family = news.type.partition(".")[0]
+    common = Event(
+        event_id=_digest(model, generation, event.at.offset, rank), **origin, summary=event.summary
+    )
+    if isinstance(event, events.ClusterEvent):
+        body = ClusterEvent(type=event.type, **common, **profile(event.cluster), related=list(event.related))
+        return Message("clusters", key, body)
+    family = event.type.partition(".")[0]
     drift = DriftEvent(
-        type=news.type,
+        type=event.type,
         **common,
-        episode=episode_id(model, generation, family, news.feature, news.episode),
-        since_offset=news.since.offset,
-        since_time=format_time(news.since.time),
-        causes=list(news.causes),
-        clusters=[cast(ClusterChange, change._asdict()) for change in news.clusters],
-        features=[cast(FeatureChange, change._asdict()) for change in news.features],
+        episode=episode_id(model, generation, family, event.feature, event.episode),
+        since_offset=event.since.offset,
+        since_time=format_time(event.since.time),
+        causes=list(event.causes),
+        clusters=[cast(ClusterChange, change._asdict()) for change in event.clusters],
+        features=[cast(FeatureChange, change._asdict()) for change in event.features],
     )
     if family == "data":
-        drift["feature"] = news.feature
-    if news.reverts is not None:
-        drift["reverts"] = episode_id(model, generation, family, None, news.reverts)
+        drift["feature"] = event.feature
+    if event.reverts is not None:
+        drift["reverts"] = episode_id(model, generation, family, None, event.reverts)
     return Message("drift", key, drift)
 
 

@@ -40,65 +40,66 @@ class FeatureReader:
         positional = np.zeros(len(documents), np.uint8)
         if self._named:
             rows = each(self._wanted_values, documents, problems, [None] * len(self._wanted))
-            layouts = [self._wanted] * len(documents)
+            name_lists = [self._wanted] * len(documents)
         else:
-            layouts, rows = self._found(column(documents, "features"), positional, problems)
-        names, name_starts, lengths = _name_table(layouts, problems)
-        values = self._numbers(list(chain.from_iterable(rows)), layouts, lengths, problems)
+            name_lists, rows = self._found(column(documents, "features"), positional, problems)
+        names, name_starts, lengths = _name_table(name_lists, problems)
+        values = self._numbers(list(chain.from_iterable(rows)), name_lists, lengths, problems)
         return Features(values, lengths, names, name_starts, positional)
 
-    def _found(self, holders: list[Any], positional: U8, problems: Problems) -> tuple[list[Names], Any]:
+    def _found(self, containers: list[Any], positional: U8, problems: Problems) -> tuple[list[Names], Any]:
         """The names and values inside each record's `features`."""
-        kinds = set(map(type, holders))
+        kinds = set(map(type, containers))
         if kinds == {list} and not self._excluded:
-            lengths = set(map(len, holders))
+            lengths = set(map(len, containers))
             if len(lengths) == 1 and 0 < min(lengths) <= MAX_FEATURES:
                 positional[:] = True
-                return [positional_names(min(lengths))] * len(holders), holders
+                return [positional_names(min(lengths))] * len(containers), containers
         if kinds != {dict} or self._excluded:
-            positional[:] = [type(holder) is list for holder in holders]
-            holders = each(self._by_name, holders, problems, {})
-        return list(map(tuple, holders)), map(dict.values, holders)
+            positional[:] = [type(container) is list for container in containers]
+            containers = each(self._by_name, containers, problems, {})
+        return list(map(tuple, containers)), map(dict.values, containers)
 
-    def _by_name(self, holder: Any) -> dict[str, Any]:
-        if type(holder) is list and holder:
-            _check_count(len(holder))
-            holder = dict(zip(positional_names(len(holder)), holder, strict=True))
-        if type(holder) is not dict:
+    def _by_name(self, container: Any) -> dict[str, Any]:
+        if type(container) is list and container:
+            _check_count(len(container))
+            container = dict(zip(positional_names(len(container)), container, strict=True))
+        if type(container) is not dict:
             raise Rejection(
                 "wrong_shape",
-                f"features is {shown(holder)}, not an object or array of numbers. "
+                f"features is {shown(container)}, not an object or array of numbers. "
                 "Send that field, or name the fields to use in the features setting.",
             )
-        if self._excluded.isdisjoint(holder):
-            return holder
-        return {name: value for name, value in holder.items() if name not in self._excluded}
+        if self._excluded.isdisjoint(container):
+            return container
+        return {name: value for name, value in container.items() if name not in self._excluded}
 
     def _wanted_values(self, document: dict[str, Any]) -> list[Any]:
         """Named fields are looked for among the record's `features`, then in the record itself."""
-        holder = document.get("features")
-        if type(holder) is list and not (self._has_paths or document.keys() >= self._wanted_set):
-            if len(holder) != len(self._named):
+        container = document.get("features")
+        if type(container) is list and not (self._has_paths or document.keys() >= self._wanted_set):
+            if len(container) != len(self._named):
                 raise Rejection(
                     "wrong_length",
-                    f"The point has {len(holder)} values, but the features setting names {len(self._named)}. "
+                    f"The point has {len(container)} values, but the features setting names {len(self._named)}. "
                     "Send one for each, with null for a missing value.",
                 )
-            holder = dict(zip(self._named, holder, strict=True))
-        fields = document | holder if type(holder) is dict else document
+            container = dict(zip(self._named, container, strict=True))
+        fields = document | container if type(container) is dict else document
         if fields.keys() >= self._wanted_set:
             return [fields[name] for name in self._wanted]
         return [follow(fields, name) for name in self._wanted]
 
-    def _numbers(self, flat: list[Any], layouts: list[Names], lengths: I64, problems: Problems) -> F64:
+    def _numbers(self, flat: list[Any], name_lists: list[Names], lengths: I64, problems: Problems) -> F64:
         values = self._floats(flat)
         entries = np.flatnonzero(np.isinf(values))
         if len(entries):
             ends = np.cumsum(lengths)
             records, firsts = np.unique(np.searchsorted(ends, entries, "right"), return_index=True)
             for record, entry in zip(records.tolist(), entries[firsts].tolist(), strict=True):
+                name = name_lists[record][entry - ends[record]]
                 message = (
-                    f"Feature {shown(layouts[record][entry - ends[record]])} is {shown(flat[entry])}, "
+                    f"Feature {shown(name)} is {shown(flat[entry])}, "
                     "not a finite number. Send a number or null, or use the exclude or missing setting."
                 )
                 problems.setdefault(record, Rejection("bad_value", message))
@@ -111,8 +112,8 @@ class FeatureReader:
         with contextlib.suppress(struct.error):
             struct.Struct(f"{len(flat)}d").pack_into(values.data, 0, *flat)
             # true and false pack as 1 and 0, so only those entries need their type looked at.
-            doubtful = np.flatnonzero((values == 0) | (values == 1)).tolist()
-            if bool not in set(map(type, map(flat.__getitem__, doubtful))):
+            maybe_bool = np.flatnonzero((values == 0) | (values == 1)).tolist()
+            if bool not in set(map(type, map(flat.__getitem__, maybe_bool))):
                 return values
         return np.array(
             flat if set(map(type, flat)) <= NUMBERS else list(map(self._number, flat)), np.float64
@@ -134,23 +135,23 @@ def missing_numbers(spellings: Sequence[str]) -> list[float]:
     return numbers
 
 
-def _name_table(layouts: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
+def _name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
     """The distinct lists of names end to end, then where each record's begins, and its length."""
-    count = len(layouts)
-    if count and layouts.count(layouts[0]) == count:
+    count = len(name_lists)
+    if count and name_lists.count(name_lists[0]) == count:
         with contextlib.suppress(Rejection):
-            return _checked(layouts[0]), np.zeros(count, np.int64), np.full(count, len(layouts[0]))
+            return _checked(name_lists[0]), np.zeros(count, np.int64), np.full(count, len(name_lists[0]))
     starts: dict[Names, int] = {}
     names: list[str] = []
 
-    def start_of(layout: Names) -> int:
-        if (start := starts.get(layout)) is None:
-            names.extend(_checked(layout))
-            start = starts[layout] = len(names) - len(layout)
+    def start_of(name_list: Names) -> int:
+        if (start := starts.get(name_list)) is None:
+            names.extend(_checked(name_list))
+            start = starts[name_list] = len(names) - len(name_list)
         return start
 
-    found = np.array(each(start_of, layouts, problems, 0), np.int64)
-    return tuple(names), found, np.fromiter(map(len, layouts), np.int64, count)
+    found = np.array(each(start_of, name_lists, problems, 0), np.int64)
+    return tuple(names), found, np.fromiter(map(len, name_lists), np.int64, count)
 
 
 def _checked(names: Names) -> Names:

@@ -30,7 +30,7 @@ class Point(TypedDict):
 
 
 class PointDecoder:
-    """Where a record lacks the field that a setting names, the default place serves."""
+    """Where a record lacks the field that a setting names, the default field is used."""
 
     def __init__(self, settings: FieldSettings, parse: Parser = parse_json) -> None:
         self._settings, self._parse, self._zone = settings, parse, settings.zone()

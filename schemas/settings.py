@@ -49,17 +49,17 @@ class PipelineSettings(ModelSettings, FieldSettings):
             **{each.name: getattr(self, each.name) for each in dataclasses.fields(ModelSettings)}
         )
 
-    def as_facts(self) -> dict[str, Any]:
+    def as_metadata(self) -> dict[str, Any]:
         return vars(self) | {"period": str(self.period), "key_retention": int(self.key_retention or 0)}
 
     @classmethod
-    def from_facts(cls, facts: dict[str, Any]) -> Self:
+    def from_metadata(cls, metadata: dict[str, Any]) -> Self:
         parsed: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in facts.items()
+            name: tuple(value) if isinstance(value, list) else value for name, value in metadata.items()
         }
         parsed["period"], parsed["key_retention"] = (
-            Period.parse(facts["period"]),
-            Span(facts["key_retention"]) or None,
+            Period.parse(metadata["period"]),
+            Span(metadata["key_retention"]) or None,
         )
         return cls(**parsed)
 

@@ -37,16 +37,16 @@ class Child:
     def output(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         """The end of its output, without the frames of stack traces."""
         lines = [line for line in self.output().splitlines() if not line.startswith(("\t", "  "))]
         return "\n".join(lines[-_LOG_TAIL_LINES:])
 
-    def stop(self, patience: float) -> None:
-        """SIGTERM, and SIGKILL if it has not ended after `patience` seconds."""
+    def stop(self, timeout: float) -> None:
+        """SIGTERM, and SIGKILL if it has not ended after `timeout` seconds."""
         try:
             self.process.terminate()
-            self.process.wait(patience)
+            self.process.wait(timeout)
         except subprocess.TimeoutExpired:
             pass
         finally:

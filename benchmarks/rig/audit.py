@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
+import confluent_kafka
 import numpy as np
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException
 
 from benchmarks.rig.stage import Stage
 from driftnest.schemas.documents import Parser, parse_json
 from driftnest.schemas.records import Records
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.kafka import clients
-from driftnest.worker.kafka.topics import output_topics
+from driftnest.worker.kafka.topics import TopicPartition, output_topics
 from driftnest.worker.pipeline import Outputs, Pipeline
-from driftnest.worker.state.checkpoint import Place
 
 Record = tuple[bytes | None, bytes | None, Any]  # key, value and headers
 Run = Iterator[tuple[str, int, list[Record]]]  # a stream, a partition and its next records
@@ -29,12 +29,14 @@ class Tally(NamedTuple):
 
 def read(stage: Stage, topic: str, partition: int) -> Iterator[list[Any]]:
     """Everything in a partition that is committed, once its open transactions have ended."""
-    span = stage.until(lambda: stage.cluster.spans([Place(topic, partition)]))[Place(topic, partition)]
+    span = stage.until(lambda: stage.admin.offset_ranges([TopicPartition(topic, partition)]))[
+        TopicPartition(topic, partition)
+    ]
     if not span:
         return
     properties = {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "fetch.queue.backoff.ms": 10}
     with closing(clients.consumer(stage.kafka, properties)) as consumer:
-        consumer.assign([TopicPartition(topic, partition, span.start)])
+        consumer.assign([confluent_kafka.TopicPartition(topic, partition, span.start)])
         while True:
             messages = stage.until(lambda: consumer.consume(5000, 0.01))
             yield [each for each in messages if each.error() is None]

@@ -10,15 +10,15 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import confluent_kafka
 import numpy as np
 import psutil
-from confluent_kafka import TopicPartition
 
 from benchmarks.rig import copiers
 from benchmarks.rig.points import Chunk, Points
 from benchmarks.rig.stage import Process, Stage, WorkerProcess
 from driftnest.worker.kafka import clients
-from driftnest.worker.state.checkpoint import Place
+from driftnest.worker.kafka.topics import TopicPartition
 
 WARM_UP = 2000  # points, over all partitions
 _STEP = 10_000
@@ -72,14 +72,14 @@ def drain_by_workers(stage: Stage, chunk: Chunk, count: int = 1) -> Drain:
 def drain_by_copier(stage: Stage, chunk: Chunk, name: str, python: Path) -> Drain:
     target = f"{stage.app}.copies"
     stage.create_topic(target, stage.partitions)
-    places = [Place(target, each) for each in range(stage.partitions)]
+    tps = [TopicPartition(target, each) for each in range(stage.partitions)]
     command = [python, "-P", copiers.__file__, name, stage.address, stage.topic, target, stage.folder]
     copier = Process(command, stage.folder / "copier.log")  # type: ignore[arg-type]
     stage.processes.append(copier)
 
     def finish() -> None:
         sent = sum(stage.ends().values())
-        stage.until(lambda: sum(map(len, stage.cluster.spans(places).values())) >= sent, copier)
+        stage.until(lambda: sum(map(len, stage.admin.offset_ranges(tps).values())) >= sent, copier)
 
     return drain(stage, [copier], chunk, finish)
 
@@ -116,10 +116,10 @@ def latencies(stage: Stage, worker: WorkerProcess, rate: int, seconds: float) ->
             stage.send(([None] * len(part), part), partition)
 
     with closing(clients.consumer(stage.kafka)) as consumer:
-        outputs = stage.cluster.spans(
-            [Place(f"{stage.app}.assignments", each) for each in range(stage.partitions)]
+        outputs = stage.admin.offset_ranges(
+            [TopicPartition(f"{stage.app}.assignments", each) for each in range(stage.partitions)]
         )
-        consumer.assign([TopicPartition(*place, span.stop) for place, span in outputs.items()])
+        consumer.assign([confluent_kafka.TopicPartition(*tp, span.stop) for tp, span in outputs.items()])
         consumer.poll(1)
         threading.Thread(target=send, daemon=True).start()
         while sum(map(len, seen)) < len(values):

@@ -20,9 +20,10 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.rig.points import Chunk
 from driftnest.worker.children import Child
 from driftnest.worker.kafka import clients
-from driftnest.worker.runtime.cluster import Cluster, read_offsets
+from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.runtime.admin import KafkaAdmin, read_offsets
 from driftnest.worker.settings.kafka import KafkaSettings
-from driftnest.worker.state.checkpoint import Checkpoint, Place
+from driftnest.worker.state.checkpoint import Checkpoint
 
 T = TypeVar("T")
 PATIENCE_SECONDS = 180
@@ -103,8 +104,8 @@ class Stage:
         self.topics = [f"points{number}-{self.app}" for number in range(topics)]
         self.topic, self.folder = self.topics[0], folder / self.app
         self.address, self.kafka = address, KafkaSettings(brokers=(address,))
-        self.cluster, self.settings = Cluster(self.kafka, self.app), settings
-        self._offsets = self.cluster.offset_reader(stable=False)
+        self.admin, self.settings = KafkaAdmin(self.kafka, self.app), settings
+        self._offsets = self.admin.offset_reader(stable=False)
         self.processes: list[Process] = []
         self.reconnect()
         self.folder.mkdir(parents=True)
@@ -120,8 +121,8 @@ class Stage:
         self._offsets.close()
 
     @property
-    def places(self) -> list[Place]:
-        return [Place(topic, number) for topic in self.topics for number in range(self.partitions)]
+    def tps(self) -> list[TopicPartition]:
+        return [TopicPartition(topic, number) for topic in self.topics for number in range(self.partitions)]
 
     @property
     def naming(self) -> list[str]:
@@ -137,10 +138,12 @@ class Stage:
         self._producer = clients.producer(self.kafka, {"queue.buffering.max.messages": 0})
 
     def create_topic(self, name: str, partitions: int, config: Mapping[str, str] | None = None) -> None:
-        self.cluster.admin.create_topics([NewTopic(name, partitions, config=dict(config or {}))])[
+        self.admin.client.create_topics([NewTopic(name, partitions, config=dict(config or {}))])[
             name
         ].result()
-        self.until(lambda: self.cluster.spans([Place(name, each) for each in range(partitions)]))
+        self.until(
+            lambda: self.admin.offset_ranges([TopicPartition(name, each) for each in range(partitions)])
+        )
 
     def start(
         self, home: str = "first", traps: bool = False, code: Path | None = None, **settings: object
@@ -161,18 +164,16 @@ class Stage:
     def flush(self) -> None:
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 
-    def ends(self) -> dict[Place, int]:
-        return {
-            place: span.stop for place, span in self.until(lambda: self.cluster.spans(self.places)).items()
-        }
+    def ends(self) -> dict[TopicPartition, int]:
+        return {tp: span.stop for tp, span in self.until(lambda: self.admin.offset_ranges(self.tps)).items()}
 
-    def checkpoints(self) -> dict[Place, Checkpoint]:
-        committed = read_offsets(self._offsets, self.places)
-        return {place: each.checkpoint for place, each in committed.items() if each.checkpoint}
+    def checkpoints(self) -> dict[TopicPartition, Checkpoint]:
+        committed = read_offsets(self._offsets, self.tps)
+        return {tp: each.checkpoint for tp, each in committed.items() if each.checkpoint}
 
-    def reached(self, ends: Mapping[Place, int]) -> bool:
+    def reached(self, ends: Mapping[TopicPartition, int]) -> bool:
         checkpoints = self.checkpoints()
-        return all(place in checkpoints and checkpoints[place].offset >= end for place, end in ends.items())
+        return all(tp in checkpoints and checkpoints[tp].offset >= end for tp, end in ends.items())
 
     def drain(self, *watched: Process) -> None:
         """Wait until everything that was sent is committed."""
@@ -190,7 +191,7 @@ class Stage:
                 if result := condition():
                     return result
             except KafkaException:
-                self.cluster.reconnect()
+                self.admin.reconnect()
             if time.monotonic() > deadline or not all(each.running for each in watched):
                 said: Any = (each.output()[-3000:] for each in self.processes[-4:])
                 raise TimeoutError("\n---\n".join([f"{self.app} never got there.", *said]))

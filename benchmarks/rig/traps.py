@@ -37,7 +37,7 @@ def lay_traps(file: Path) -> None:
 
     from driftnest.worker.runtime.outbox import Outbox
     from driftnest.worker.state.snapshots import Snapshots
-    from driftnest.worker.state.table import Shelf
+    from driftnest.worker.state.table import PartitionStore
 
     snapshots_in_flight: list[bool] = []
 
@@ -54,10 +54,10 @@ def lay_traps(file: Path) -> None:
             reach("snapshot")
 
     _before(Outbox, "add_outputs", lambda: reach("agent"))
-    _before(Snapshots, "lay_out", lambda: snapshots_in_flight.append(True))
+    _before(Snapshots, "write", lambda: snapshots_in_flight.append(True))
     _before(AIOKafkaProducer, "send_offsets_to_transaction", lambda: reach("offsets"))
     _before(AIOKafkaProducer, "send_batch", lambda: reach("outputs"))
-    _before(Shelf, "advance", lambda: reach("disk"))
+    _before(PartitionStore, "advance", lambda: reach("disk"))
     commit = AIOKafkaProducer.commit_transaction
 
     async def commit_between_traps(producer: AIOKafkaProducer) -> None:

@@ -10,7 +10,7 @@ from unittest import mock
 
 from driftnest.core.interface import events
 from driftnest.core.settings import SECOND
-from driftnest.schemas.events import encode_news
+from driftnest.schemas.events import encode_event
 from driftnest.worker.alerts.watch import Watch
 from driftnest.worker.cli import main
 from driftnest.worker.settings import Secret
@@ -32,7 +32,7 @@ def event(kind, summary=None, episode=1, model="points/0", age=0, **more):
         news = events.DriftEvent(
             type=kind, at=at, summary=summary, episode=episode, since=at, causes=(), **more
         )
-    return encode_news(news, model, 0, None, 0).body
+    return encode_event(news, model, 0, None, 0).body
 
 
 class App:

@@ -3,7 +3,8 @@ import random
 import pytest
 
 from driftnest.worker.alerts.board import Board
-from driftnest.worker.alerts.feed import Partition, Sighting
+from driftnest.worker.alerts.feed import Sighting
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.settings.watch import EVENT_TYPES, PAGING_TYPES
 from tests.alerts.app import event
 
@@ -12,7 +13,7 @@ MAX_AGE = 20
 
 def sighting(offset, body, age=0):
     """One event is written each second."""
-    return Sighting(body, Partition("app.drift", 0), offset, 1000 + offset, 1000 + offset - age)
+    return Sighting(body, TopicPartition("app.drift", 0), offset, 1000 + offset, 1000 + offset - age)
 
 
 def history(chance):
@@ -60,4 +61,6 @@ def test_a_recreated_topic_is_not_taken_for_one_already_delivered():
     board = Board(PAGING_TYPES, MAX_AGE, None)
     board.take(sighting(50, event("data.gap")), True)
     restarted = Board(PAGING_TYPES, MAX_AGE, board.place()[1])
-    assert not restarted.restore(Sighting(event("data.gap"), Partition("app.drift", 0), 0, 2000, 2000), True)
+    assert not restarted.restore(
+        Sighting(event("data.gap"), TopicPartition("app.drift", 0), 0, 2000, 2000), True
+    )

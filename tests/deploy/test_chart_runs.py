@@ -10,7 +10,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.runtime.admin import KafkaAdmin
 from tests.deploy import eventful
 from tests.deploy.chart import CHART, Release
 from tests.deploy.containers import start_pod
@@ -27,17 +27,17 @@ _RESOURCES = {"topic": "TOPIC", "group": "GROUP", "transactionalId": "TRANSACTIO
 @pytest.fixture(scope="module")
 def secured(local_kafka, tmp_path_factory):
     """TLS, logins, and only the ACLs of the Strimzi example's user."""
-    cluster = SecuredKafka(tmp_path_factory.mktemp("secured"))
-    cluster.start()
+    admin = SecuredKafka(tmp_path_factory.mktemp("secured"))
+    admin.start()
     user = yaml.safe_load((CHART / "examples" / "strimzi-user.yaml").read_text())
     for rule in user["spec"]["authorization"]["acls"]:
         resource = rule["resource"]
         name = resource["name"] + "*" * (resource["patternType"] == "prefix")
         operations = [re.sub(r"(?<=.)([A-Z])", r"_\1", each).upper() for each in rule["operations"]]
-        cluster.allow(_RESOURCES[resource["type"]], name, *operations)
-    create_topic(cluster.address, "points")
-    yield cluster
-    cluster.stop()
+        admin.allow(_RESOURCES[resource["type"]], name, *operations)
+    create_topic(admin.address, "points")
+    yield admin
+    admin.stop()
 
 
 class Installed:
@@ -135,8 +135,8 @@ def test_the_worker_stops_in_time_and_the_reset_job_starts_it_afresh(secured, in
     worker.child.stop(installed.release.pod()["spec"]["terminationGracePeriodSeconds"])
     assert worker.child.process.returncode == 0
     assert all(json.loads(line) for line in worker.child.output().splitlines())
-    cluster = Cluster(settings_for(secured.address), "driftnest")
-    wait_until(lambda: not cluster.members())
+    admin = KafkaAdmin(settings_for(secured.address), "driftnest")
+    wait_until(lambda: not admin.members())
     release = Release(installed.values | {"reset": {"from": "start"}}, "strimzi")
     with start_pod(tmp_path, release, "Job", installed.secrets) as job:
         assert "starts afresh at offset 0, as generation 1" in job.finish()

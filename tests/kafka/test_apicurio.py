@@ -50,7 +50,7 @@ def registry(tmp_path_factory):
     url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
 
     def answers():
-        assert child.running, child.last_words()
+        assert child.running, child.log_tail()
         try:
             return urllib.request.urlopen(f"{url}/subjects").status == 200
         except OSError:

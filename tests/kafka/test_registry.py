@@ -175,7 +175,7 @@ def test_an_id_works_as_soon_as_it_is_registered(registry, parse):
 
 def test_a_batch_of_many_ids_is_given_back_until_each_has_been_asked_for_once(registry):
     records = records_of(avro(registry), *(b"\0" + number.to_bytes(4) + b"abc" for number in range(50, 55)))
-    parse, registry.requests = parser_for(RegistrySettings(schema_registry=registry.url), patience=0), []
+    parse, registry.requests = parser_for(RegistrySettings(schema_registry=registry.url), timeout=0), []
     for tries in range(1, 7):
         with pytest.raises(RegistryUnavailable, match="6 schema ids"):
             parse(records)

@@ -61,7 +61,7 @@ def test_the_worker_runs_and_logs_no_secret_even_at_debug(secured, tmp_path, log
     worker = start_worker(tmp_path, app, topic, *secured.flags(login), "--log-level=debug")
     try:
         wait_until(lambda: not worker.running or read(secured.address, f"{app}.assignments"), 240)
-        assert worker.running, worker.last_words()
+        assert worker.running, worker.log_tail()
         assert len(read(secured.address, f"{app}.assignments", len(POINTS))) == len(POINTS)
     finally:
         worker.stop(30)
@@ -136,10 +136,10 @@ def test_a_wrong_password_certificate_or_address_ends_with_its_cause(secured, ca
     assert check.PATIENCE_SECONDS < 30
     for login, changes, cause in mistakes(secured):
         waited_out = any(sign in cause for sign in ("refused", "security-protocol", "advertises"))
-        patience = 3 if waited_out else check.PATIENCE_SECONDS
+        timeout = 3 if waited_out else check.PATIENCE_SECONDS
         with monkeypatch.context() as patch:
             patch.setattr(
-                check, "check_connection", functools.partial(check.check_connection, patience=patience)
+                check, "check_connection", functools.partial(check.check_connection, timeout=timeout)
             )
             assert watch_command(*secured.flags(login, **changes)) == 1
         [line] = capfd.readouterr().err.splitlines()

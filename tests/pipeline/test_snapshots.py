@@ -29,7 +29,7 @@ def test_only_changed_models_are_written_and_idle_ones_leave_memory():
     drive(subject, points(1), [b"busy"])
     assert list(dict(subject.snapshot().models)) == [b"busy"]
     subject.release(1)
-    assert [member.key for member in subject.members() if member.model] == [b"busy"]
+    assert [entry.key for entry in subject.entries() if entry.model] == [b"busy"]
     (assignment,) = drive(subject, [{"features": {"a": 1}}], [b"idle"])["assignments"]
     assert assignment["missing"] == 2
 

@@ -21,8 +21,8 @@ LIMIT = 5_000_000
 
 
 def only_story(subject):
-    (member,) = subject.members()
-    return story_of(member, subject.model(member.key))
+    (entry,) = subject.entries()
+    return story_of(entry, subject.model(entry.key))
 
 
 def contents(subject, folder):
@@ -35,15 +35,15 @@ def contents(subject, folder):
 @pytest.mark.parametrize(("engine", "count"), [("mdsc", 1234), ("uiclust", 1234), ("mdsc", 60_020)])
 def test_counts_and_means_are_those_of_the_assignments(engine, count):
     documents, subject = points(count), pipeline("50", engine=engine)
-    members = defaultdict(list)
+    entries = defaultdict(list)
     for document, assignment in zip(documents, drive(subject, documents)["assignments"], strict=True):
-        members[assignment["cluster"]].append(list(document["features"].values()))
+        entries[assignment["cluster"]].append(list(document["features"].values()))
     story = only_story(subject)
     assert len(story["edges"]) <= MOST_BINS + 1
-    assert {each["id"] for each in story["clusters"]} >= members.keys() - {None}
-    for cluster in (each for each in story["clusters"] if each["id"] in members):
-        assert sum(cluster["counts"]) == sum(cluster["hours"]) == len(members[cluster["id"]])
-        assert cluster["mean"] == pytest.approx(np.mean(members[cluster["id"]], axis=0), abs=0.01)
+    assert {each["id"] for each in story["clusters"]} >= entries.keys() - {None}
+    for cluster in (each for each in story["clusters"] if each["id"] in entries):
+        assert sum(cluster["counts"]) == sum(cluster["hours"]) == len(entries[cluster["id"]])
+        assert cluster["mean"] == pytest.approx(np.mean(entries[cluster["id"]], axis=0), abs=0.01)
 
 
 def test_many_clusters_born_in_one_period_are_all_counted():
@@ -79,8 +79,8 @@ def test_ten_thousand_models_are_counted_but_not_all_shown(tmp_path):
 
 def test_diaries_full_of_long_markup_still_fit(tmp_path):
     subject = fed(points(1200), [b"a", b"b", b"c"] * 400, model_per="key")
-    for member in subject.members():
-        member.model.event_log.entries += [LogEntry("cluster.moved", 9, None, "<" * 5000, 1)] * 5000
+    for entry in subject.entries():
+        entry.model.event_log.entries += [LogEntry("cluster.moved", 9, None, "<" * 5000, 1)] * 5000
     report = contents(subject, tmp_path)
     assert 0 < len(report["stories"]) < report["total"]
     assert report["stories"][0]["eventsLeftOut"] > 4000

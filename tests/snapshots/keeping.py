@@ -7,7 +7,7 @@ import msgpack
 from driftnest.core.model.snapshot import FORMAT_VERSION
 from driftnest.core.settings import ENGINES
 from driftnest.worker.state.checkpoint import Checkpoint, checkpoint_key
-from driftnest.worker.state.snapshots import Head, Snapshots
+from driftnest.worker.state.snapshots import SnapshotHead, Snapshots
 from tests.pipeline.driving import drive, pipeline, points
 
 FOLDER = Path(__file__).parent
@@ -28,8 +28,8 @@ def store(engine):
     subject, table = pipeline(engine=engine, model_per="key"), {}
     seen = drive(subject, documents[:STORED], keys[:STORED])
     snapshot = subject.snapshot()
-    cut = Head(STORED, pipeline=snapshot.head)
-    head = Snapshots("points", table.get).lay_out(Head(0), cut, snapshot.models, 0, table.__setitem__)
+    new = SnapshotHead(STORED, pipeline=snapshot.head)
+    head = Snapshots("points", table.get).write(SnapshotHead(0), new, snapshot.models, 0, table.__setitem__)
     table[checkpoint_key("points")] = Checkpoint(STORED, 0, 0, "input", 0, snapshot=head.blob).encode()
     told = {
         "catalog": {f"{each['model']}/{each['cluster']}": each for each in seen["catalog"]},

@@ -42,10 +42,10 @@ class Host:
     def owners(self):
         return self.group
 
-    def read(self, place, reader):
+    def read(self, tp, reader):
         self.reads += 1
         future = Future()
-        if self.pipeline is None or place != PLACE:
+        if self.pipeline is None or tp != PLACE:
             future.set_exception(NotHeld())
         elif not self.busy:
             future.set_result(reader(self.pipeline))

@@ -4,25 +4,26 @@ import asyncio
 import contextlib
 import io
 
+import confluent_kafka
 import orjson
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions
 
 from benchmarks.rig import audit
 from benchmarks.rig.points import Points
 from driftnest.schemas.documents import parse_json
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker import cli
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.app import Worker
-from driftnest.worker.runtime.job import Job
+from driftnest.worker.runtime.config import WorkerConfig
 from driftnest.worker.settings.worker import WorkerSettings
-from driftnest.worker.state.checkpoint import Place
 from driftnest.worker.web import Metrics
 
 
 def feed(stage, count, *workers, seed=0, **shape):
     """Send `count` points to every partition, and wait for `workers` to commit them."""
-    for place in stage.places:
-        stage.send(Points(seed + place.partition, **shape).take(count), place.partition, place.topic)
+    for tp in stage.tps:
+        stage.send(Points(seed + tp.partition, **shape).take(count), tp.partition, tp.topic)
     stage.flush()
     if workers:
         stage.drain(*workers)
@@ -63,32 +64,37 @@ def assert_undisturbed(stage, **settings):
 
 
 def await_empty_group(stage):
-    stage.until(lambda: stage.cluster.members() == 0)
+    stage.until(lambda: stage.admin.members() == 0)
 
 
 def move_offsets(stage, offsets):
     """As kafka-consumer-groups.sh does."""
     await_empty_group(stage)
-    moved = [TopicPartition(stage.topic, partition, offset) for partition, offset in offsets.items()]
-    asked = stage.cluster.admin.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(stage.app, moved)])
+    moved = [
+        confluent_kafka.TopicPartition(stage.topic, partition, offset)
+        for partition, offset in offsets.items()
+    ]
+    asked = stage.admin.client.alter_consumer_group_offsets([ConsumerGroupTopicPartitions(stage.app, moved)])
     assert not any(each.error for each in asked[stage.app].result().topic_partitions)
 
 
 def delete_group(stage):
     """Kafka does the same to a group whose offsets have expired."""
     await_empty_group(stage)
-    stage.cluster.admin.delete_consumer_groups([stage.app])[stage.app].result()
+    stage.admin.client.delete_consumer_groups([stage.app])[stage.app].result()
 
 
 def expire(stage, partition, before):
-    (future,) = stage.cluster.admin.delete_records([TopicPartition(stage.topic, partition, before)]).values()
+    (future,) = stage.admin.client.delete_records(
+        [confluent_kafka.TopicPartition(stage.topic, partition, before)]
+    ).values()
     future.result()
 
 
 def delete_topic(stage, name):
-    old = stage.cluster.topics([name])[name]
-    stage.cluster.admin.delete_topics([name])[name].result()
-    stage.until(lambda: stage.cluster.topics([name]).get(name) != old)
+    old = stage.admin.topics([name])[name]
+    stage.admin.client.delete_topics([name])[name].result()
+    stage.until(lambda: stage.admin.topics([name]).get(name) != old)
 
 
 def in_process(stage, scene, prepare=lambda worker: None):
@@ -96,8 +102,8 @@ def in_process(stage, scene, prepare=lambda worker: None):
 
     async def run():
         settings = WorkerSettings(topic=tuple(stage.topics), data_dir=stage.folder / "data")
-        job = Job(stage.app, stage.kafka, settings, PipelineSettings(), parse_json)
-        worker = Worker(job, stage.cluster, Metrics(), "http://127.0.0.1:1")
+        config = WorkerConfig(stage.app, stage.kafka, settings, PipelineSettings(), parse_json)
+        worker = Worker(config, stage.admin, Metrics(), "http://127.0.0.1:1")
         prepare(worker)
         await worker.app.start()
         try:
@@ -110,7 +116,7 @@ def in_process(stage, scene, prepare=lambda worker: None):
 
 
 def checkpoint(stage, partition=0):
-    return stage.checkpoints()[Place(stage.topic, partition)]
+    return stage.checkpoints()[TopicPartition(stage.topic, partition)]
 
 
 def reset(stage, *flags):

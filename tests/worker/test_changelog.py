@@ -34,7 +34,7 @@ def test_only_changed_models_are_written_and_a_compacted_changelog_restores_them
         staging(broker.address, tmp_path) as new_stage,
     ):
         stage = new_stage(model_per="key", snapshot_interval=0.1)
-        stage.create_topic(stage.cluster.changelog, 1, eager | {"delete.retention.ms": "100"})
+        stage.create_topic(stage.admin.changelog, 1, eager | {"delete.retention.ms": "100"})
         feed(stage, 2000, keys=20)
         worker = stage.start()
         stage.drain(worker)
@@ -65,7 +65,7 @@ def test_a_changelog_deleted_under_a_running_worker_is_written_anew(new_stage):
     stop_cleanly(worker)
     worker = stage.start()
     stage.until(lambda: worker.get("/readyz"), worker)
-    delete_topic(stage, stage.cluster.changelog)
+    delete_topic(stage, stage.admin.changelog)
     stage.until(lambda: checkpoint(stage).changelog_id != old_id, worker)
     assert len(set(models_written(stage))) == 10
     stop_cleanly(worker)
@@ -82,7 +82,7 @@ def test_with_no_changelog_and_no_disk_models_are_rebuilt_from_the_input_or_refu
     def lose_all_state(worker):
         worker.kill()
         worker.wipe()
-        delete_topic(stage, stage.cluster.changelog)
+        delete_topic(stage, stage.admin.changelog)
 
     lose_all_state(crash_with_a_replay_owed(stage))
     worker = stage.start()
@@ -98,13 +98,13 @@ def test_with_no_changelog_and_no_disk_models_are_rebuilt_from_the_input_or_refu
 
 def test_a_transaction_that_never_ends_is_reported_and_not_waited_on_for_ever(new_stage, monkeypatch):
     monkeypatch.setattr("driftnest.worker.state.changelog.PATIENCE_SECONDS", 2)
-    monkeypatch.setattr("driftnest.worker.runtime.tenure.HANGING_SECONDS", 0)
+    monkeypatch.setattr("driftnest.worker.runtime.assignment.HANGING_SECONDS", 0)
     stage = new_stage()
-    prepare_topics(stage.cluster, stage.topics, wait=0)
+    prepare_topics(stage.admin, stage.topics, wait=0)
     stranger = clients.producer(stage.kafka, {"transactional.id": stage.app})
     stranger.init_transactions(60)
     stranger.begin_transaction()
-    stranger.produce(stage.cluster.changelog, b"value", b"key")
+    stranger.produce(stage.admin.changelog, b"value", b"key")
     stranger.flush(60)
     said = str(in_process(stage, lambda worker: worker.failure))
     assert f"A transaction holds {stage.app}.changelog[0]" in said and "find-hanging" in said

@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.rig.points import Points
 from driftnest.worker.kafka import clients
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.transactions import transactional_id
-from driftnest.worker.state.checkpoint import Place
 from tests.worker.scenes import assert_undisturbed, checkpoint, feed, outputs, refusal, stop_cleanly
 
 
@@ -42,7 +42,9 @@ def test_a_kill_inside_a_transaction_leaves_only_aborted_records(new_stage):
     worker.set_trap("commit", "kill")
     feed(stage, 500)
     assert worker.exit_code() == -signal.SIGKILL
-    written = stage.cluster.spans([Place(f"{stage.app}.assignments", each) for each in range(2)])
+    written = stage.admin.offset_ranges(
+        [TopicPartition(f"{stage.app}.assignments", each) for each in range(2)]
+    )
     stage.drain(stage.start())
     assert sum(map(len, written.values())) > 1000
     assert_undisturbed(stage)
@@ -58,7 +60,7 @@ def test_failed_unanswered_and_fenced_commits_are_recovered_from_without_exiting
         stage.until(lambda: worker.sprung)
         feed(stage, 10, worker)
     stale_owner = clients.producer(
-        stage.kafka, {"transactional.id": transactional_id(stage.app, stage.places[0])}
+        stage.kafka, {"transactional.id": transactional_id(stage.app, stage.tps[0])}
     )
     stale_owner.init_transactions(60)
     feed(stage, 500, worker)
@@ -77,7 +79,7 @@ def test_a_frozen_worker_is_replaced_and_adds_nothing_when_it_wakes(new_stage):
     feed(stage, 500, *workers)
     for each in workers:
         assert orjson.loads(each.get("/api/models"))["total"] == 2
-    members = stage.cluster.admin.describe_consumer_groups([stage.app])[stage.app].result().members
+    members = stage.admin.client.describe_consumer_groups([stage.app])[stage.app].result().members
     assert [len(each.assignment.topic_partitions) for each in members] == [1, 1], "there are no standbys"
 
     for sleeper, step in zip(workers, ("commit", "offsets"), strict=True):
@@ -109,13 +111,13 @@ def test_sigterm_leaves_a_snapshot_of_everything_committed(new_stage):
     before = checkpoint(stage)
     stop_cleanly(worker)
     assert checkpoint(stage).snapshot != before.snapshot
-    assert stage.cluster.members() == 0
+    assert stage.admin.members() == 0
 
 
 @pytest.mark.parametrize(
     ("action", "last_words"), [("crash", "ZeroDivisionError"), ("hang", "Timeout (0:00:04)")]
 )
-def test_a_dead_or_stuck_agent_ends_the_process_and_commits_nothing_more(new_stage, action, last_words):
+def test_a_dead_or_stuck_agent_ends_the_process_and_commits_nothing_more(new_stage, action, log_tail):
     stage = new_stage(stuck_timeout=4)
     worker = stage.start(traps=True)
     feed(stage, 100, worker)
@@ -124,7 +126,7 @@ def test_a_dead_or_stuck_agent_ends_the_process_and_commits_nothing_more(new_sta
     stage.until(lambda: worker.get("/healthz") is None)
     assert action == "crash" or worker.running, "liveness fails first"
     assert worker.exit_code() == 1
-    assert last_words in worker.output()
+    assert log_tail in worker.output()
     assert checkpoint(stage).offset == 100
 
 

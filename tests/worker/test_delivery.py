@@ -113,8 +113,8 @@ def test_events_over_a_megabyte_are_delivered(stage):
 
 def test_its_topics_match_the_input(stage):
     wanted = own_topics(stage.app)
-    assert {each.partitions for each in stage.cluster.topics(wanted).values()} == {stage.partitions}
-    asked = stage.cluster.admin.describe_configs([ConfigResource("topic", name) for name in wanted])
+    assert {each.partitions for each in stage.admin.topics(wanted).values()} == {stage.partitions}
+    asked = stage.admin.client.describe_configs([ConfigResource("topic", name) for name in wanted])
     policies = {
         each.name.rpartition(".")[2]: got.result()["cleanup.policy"].value for each, got in asked.items()
     }

@@ -6,9 +6,10 @@ import struct
 from importlib.metadata import version
 from types import SimpleNamespace
 
+import aiokafka
 import faust
 import pytest
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.consumer import fetcher
 from aiokafka.protocol.transaction import TxnOffsetCommitRequest
 from aiokafka.record.memory_records import MemoryRecords
@@ -19,11 +20,12 @@ from faust.stores import rocksdb
 from faust.tables import TableManager
 from faust.transport.drivers import aiokafka as driver
 
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.faults import describe
 from driftnest.worker.runtime.hooks import client, services, transport
 from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.runtime.transactions import fenced
-from driftnest.worker.state.checkpoint import Checkpoint, Place
+from driftnest.worker.state.checkpoint import Checkpoint
 from tests.worker.scenes import feed, in_process, messages
 
 OVERRIDES = [
@@ -68,7 +70,7 @@ def built(offset, values, producer=7, control=False):
 def unpacked(data, start, aborted=()):
     records = MemoryRecords(data)
     arguments = (
-        TopicPartition("t", 0),
+        aiokafka.TopicPartition("t", 0),
         records,
         list(aborted),
         start,
@@ -120,13 +122,13 @@ def test_a_static_member_takes_an_assignment_made_for_its_old_url():
 def test_kafka_refuses_offsets_from_an_earlier_generation(new_stage):
     stage = new_stage()
     connection = {"bootstrap_servers": stage.address}
-    stage.create_topic(stage.cluster.changelog, 1)
+    stage.create_topic(stage.admin.changelog, 1)
     client.install()
 
     async def commit(membership, offset):
         outbox = Outbox(stage.app, "none")
-        outbox.add_state(stage.places[0], Checkpoint.fresh(offset, "id"), [])
-        async with fenced(connection, membership, stage.places) as transactions:
+        outbox.add_state(stage.tps[0], Checkpoint.fresh(offset, "id"), [])
+        async with fenced(connection, membership, stage.tps) as transactions:
             await transactions.commit(outbox)
 
     async def scene():
@@ -143,7 +145,7 @@ def test_kafka_refuses_offsets_from_an_earlier_generation(new_stage):
             assert describe(refused.value) == "the group has moved on"
 
     asyncio.run(scene())
-    assert stage.checkpoints() == {stage.places[0]: Checkpoint.fresh(1, "id")}
+    assert stage.checkpoints() == {stage.tps[0]: Checkpoint.fresh(1, "id")}
     assert len(messages(stage, "changelog")) == 1
 
 
@@ -161,7 +163,7 @@ def test_a_client_neither_creates_a_topic_by_asking_nor_lacks_the_parts_that_are
             assert set(vars(consumer._fetcher)) == before
 
     asyncio.run(scene())
-    assert not stage.cluster.topics([absent])
+    assert not stage.admin.topics([absent])
 
 
 def test_the_agent_gets_whole_batches_and_those_that_faust_drops_come_again(new_stage):
@@ -169,25 +171,31 @@ def test_the_agent_gets_whole_batches_and_those_that_faust_drops_come_again(new_
     feed(stage, 5000)
 
     def tamper(worker):
-        deliver, take = worker.app.consumer.callback, worker.desk.take
+        deliver, take = worker.app.consumer.callback, worker.dispatcher.dispatch
 
         async def drop_the_first(message):
             return await deliver(message) if dropped else dropped.append(message)
 
         worker.app.consumer.callback = drop_the_first
-        worker.desk.take = lambda place, fetched: sizes.append(len(fetched.records)) or take(place, fetched)
+        worker.dispatcher.dispatch = lambda tp, fetched: (
+            sizes.append(len(fetched.records)) or take(tp, fetched)
+        )
 
     async def scene(worker):
         await asyncio.to_thread(stage.drain)
         await worker.finish(10)
         table = worker.app.tables["state"]
         assert isinstance(table.data, rocksdb.Store)
-        assert table.changelog_topic.get_topic_name() == stage.cluster.changelog
+        assert table.changelog_topic.get_topic_name() == stage.admin.changelog
         assert table[f"{stage.topic}/head/0".encode()]
 
     in_process(stage, scene, tamper)
     assert dropped[0].value.start == 0 and sum(sizes) == 5000 and len(sizes) < 50
-    assert stage.checkpoints()[Place(stage.topic, 0)].offset == len(messages(stage, "assignments")) == 5000
+    assert (
+        stage.checkpoints()[TopicPartition(stage.topic, 0)].offset
+        == len(messages(stage, "assignments"))
+        == 5000
+    )
 
 
 def test_slices_of_a_fetch_join_up():

@@ -22,11 +22,11 @@ from tests.worker.scenes import (
 
 def generations(stage, partition=0, **wanted):
     """The first and last offset that each generation labelled."""
-    spans = {}
+    offset_ranges = {}
     for each in outputs(stage, partition=partition):
         if wanted.items() <= each.items():
-            spans.setdefault(each["generation"], [each["offset"], None])[1] = each["offset"]
-    return spans
+            offset_ranges.setdefault(each["generation"], [each["offset"], None])[1] = each["offset"]
+    return offset_ranges
 
 
 def test_new_settings_apply_from_the_committed_offset_even_after_a_crash(new_stage):

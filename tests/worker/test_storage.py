@@ -13,34 +13,37 @@ from benchmarks.rig.points import Points
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.schemas.documents import parse_json
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.runtime import pacing
+from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.runtime import snapshot_schedule
+from driftnest.worker.runtime.config import WorkerConfig
 from driftnest.worker.runtime.hooks.client import Fetched
 from driftnest.worker.runtime.hooks.store import state_table
-from driftnest.worker.runtime.job import Job
-from driftnest.worker.runtime.partition import Partition
+from driftnest.worker.runtime.partition_task import PartitionTask
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.settings.worker import WorkerSettings
-from driftnest.worker.state.checkpoint import Blob, Checkpoint, Digest, Place
-from driftnest.worker.state.snapshots import PIECE_BYTES, Head, Snapshots
-from driftnest.worker.state.table import Shelf
+from driftnest.worker.state.checkpoint import BlobRef, Checkpoint, Digest
+from driftnest.worker.state.snapshots import PIECE_BYTES, SnapshotHead, Snapshots
+from driftnest.worker.state.table import PartitionStore
 
-PLACE = Place("points", 0)
-JOB = Job(
+TP = TopicPartition("points", 0)
+CONFIG = WorkerConfig(
     "app", KafkaSettings(), WorkerSettings(topic=("points",)), PipelineSettings(model_per="key"), parse_json
 )
 
 
 @pytest.fixture
-def shelf(tmp_path):
-    shelf = Shelf(state_table(faust.App("app", store="rocksdb://", datadir=tmp_path), "app.changelog"), 0)
-    yield shelf
-    shelf.close()
+def store(tmp_path):
+    store = PartitionStore(
+        state_table(faust.App("app", store="rocksdb://", datadir=tmp_path), "app.changelog"), 0
+    )
+    yield store
+    store.close()
 
 
 def test_a_checkpoint_survives_its_text_and_fits_an_offsets_metadata():
     forget = tuple(f"{number:016x}" for number in range(100))
     checkpoint = Checkpoint(
-        2**62, 1, 2, "a" * 22, None, "r" * 16, Digest(3, 4), Blob(5, 6, 7), "c" * 22, forget
+        2**62, 1, 2, "a" * 22, None, "r" * 16, Digest(3, 4), BlobRef(5, 6, 7), "c" * 22, forget
     )
     assert Checkpoint.decode(checkpoint.encode()) == checkpoint
     assert len(checkpoint.encode()) < 4000
@@ -58,7 +61,7 @@ def test_a_later_format_is_refused():
 
 
 def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():
-    table, models, head, chance = {}, {}, Head(0), random.Random(0)
+    table, models, head, chance = {}, {}, SnapshotHead(0), random.Random(0)
     snapshots = Snapshots("points", table.get)
 
     def put(key, value):
@@ -71,20 +74,20 @@ def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():
             for key in chance.sample([b"", b"a", b"0/a", b"\xff"], 2)
         }
         models = {key: data for key, data in (models | changes).items() if data}
-        head = snapshots.lay_out(head, Head(offset), changes.items(), offset, put)
+        head = snapshots.write(head, SnapshotHead(offset), changes.items(), offset, put)
         assert snapshots.head(head.blob) == head
         assert {key: snapshots.model(head, key) for key in head.models} == models
         assert len(table) == sum(blob.pieces for blob in [head.blob, *head.models.values()])
         assert max(map(len, table.values())) <= PIECE_BYTES
-        assert head.blob.floor == min([offset, *(blob.floor for blob in head.models.values())])
+        assert head.blob.min_offset == min([offset, *(blob.min_offset for blob in head.models.values())])
 
 
 def test_any_entry_that_is_missing_changed_or_from_another_cut_is_noticed():
     table = {}
     snapshots = Snapshots("points", table.get)
     old, new = {}, {}
-    head = snapshots.lay_out(Head(0), Head(1), [(b"a", b"1"), (b"b", b"2")], 0, old.__setitem__)
-    head = snapshots.lay_out(head, Head(2), [(b"a", b"3"), (b"b", b"4")], 0, new.__setitem__)
+    head = snapshots.write(SnapshotHead(0), SnapshotHead(1), [(b"a", b"1"), (b"b", b"2")], 0, old.__setitem__)
+    head = snapshots.write(head, SnapshotHead(2), [(b"a", b"3"), (b"b", b"4")], 0, new.__setitem__)
     for key, value in new.items():
         for wrong in (None, b"", value[:-1], value + b"\0", old[key]):
             table.update(new | {key: wrong})
@@ -92,16 +95,18 @@ def test_any_entry_that_is_missing_changed_or_from_another_cut_is_noticed():
                 snapshots.verify(snapshots.head(head.blob))
 
 
-def test_a_position_counts_only_in_the_changelog_that_it_came_from(shelf):
-    shelf.advance({b"key": b"value"}, "one", 42)
-    assert (shelf.position("one"), shelf.position("another")) == (42, 0)
-    shelf.wipe()
-    assert (shelf.position("one"), shelf.read(b"key")) == (0, None)
+def test_a_position_counts_only_in_the_changelog_that_it_came_from(store):
+    store.advance({b"key": b"value"}, "one", 42)
+    assert (store.position("one"), store.position("another")) == (42, 0)
+    store.wipe()
+    assert (store.position("one"), store.read(b"key")) == (0, None)
 
 
-def opened(shelf, checkpoint):
-    head = Snapshots("points", shelf.read).head(checkpoint.snapshot) if checkpoint.snapshot else Head(0)
-    partition = Partition(JOB, PLACE, shelf, checkpoint, head)
+def opened(store, checkpoint):
+    head = (
+        Snapshots("points", store.read).head(checkpoint.snapshot) if checkpoint.snapshot else SnapshotHead(0)
+    )
+    partition = PartitionTask(CONFIG, TP, store, checkpoint, head)
     partition.catch_up()
     return partition
 
@@ -120,69 +125,69 @@ def fetch(log, start, end):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_any_order_of_batches_commits_and_crashes_commits_the_same_outputs(shelf, seed):
+def test_any_order_of_batches_commits_and_crashes_commits_the_same_outputs(store, seed):
     chance, log, checkpoint = random.Random(seed), log_of(3000), Checkpoint.fresh(0, "id")
-    expected = opened(shelf, checkpoint).take(fetch(log, 0, 6000)).assignments.split()
-    partition, pending, committed = opened(shelf, checkpoint), [], []
+    expected = opened(store, checkpoint).process(fetch(log, 0, 6000)).assignments.split()
+    partition, pending, committed = opened(store, checkpoint), [], []
     while checkpoint.offset < 6000:
         step = chance.choices(["batch", "stray batch", "commit", "lost commit", "crash"], [8, 2, 4, 1, 1])[0]
         if step.endswith("batch"):
             start = partition.position if step == "batch" else chance.randrange(6000)
-            outputs = partition.take(fetch(log, start, min(6000, start + chance.randrange(600))))
+            outputs = partition.process(fetch(log, start, min(6000, start + chance.randrange(600))))
             pending += outputs.assignments.split() if outputs else []
         elif step == "commit":
-            if cut := partition.cut(chance.random() < 0.3, "changelog", 0):
-                partition.committed(cut, 0)
-                checkpoint, committed, pending = cut.checkpoint, committed + pending, []
+            if pending_commit := partition.prepare_commit(chance.random() < 0.3, "changelog", 0):
+                partition.committed(pending_commit, 0)
+                checkpoint, committed, pending = pending_commit.checkpoint, committed + pending, []
         else:
-            partition.cut(step == "lost commit", "changelog", 0)
-            partition, pending = opened(shelf, checkpoint), []
+            partition.prepare_commit(step == "lost commit", "changelog", 0)
+            partition, pending = opened(store, checkpoint), []
     assert committed == expected
 
 
-def test_idle_models_leave_memory_and_a_damaged_one_is_never_used(shelf):
-    log, partition = log_of(700), opened(shelf, Checkpoint.fresh(0, "id"))
+def test_idle_models_leave_memory_and_a_damaged_one_is_never_used(store):
+    log, partition = log_of(700), opened(store, Checkpoint.fresh(0, "id"))
     for start, end in [(0, 1000), (1000, 1002), (1002, 1004), (1004, 1006)]:
-        partition.take(fetch(log, start, end))
-        partition.committed(partition.cut(True, "changelog", 0), 0)
-    assert sum(member.model is not None for member in partition.pipeline.members()) == 2
-    shelf.write({b"points/model/0/device-0": b"rubbish"})
+        partition.process(fetch(log, start, end))
+        partition.committed(partition.prepare_commit(True, "changelog", 0), 0)
+    assert sum(entry.model is not None for entry in partition.pipeline.entries()) == 2
+    store.write({b"points/model/0/device-0": b"rubbish"})
     with pytest.raises(SnapshotError):
-        partition.take(fetch(log, 1006, 1400))
+        partition.process(fetch(log, 1006, 1400))
 
 
-def test_a_snapshot_too_large_to_hold_waits_on_disk_and_is_sent_whole(shelf, monkeypatch):
-    monkeypatch.setattr("driftnest.worker.state.table.HELD_BYTES", 10_000)
-    shelf.write({b"points/model/0/device-1": b"old", b"points/model/0/gone": b"old"})
-    partition = opened(shelf, Checkpoint.fresh(0, "id"))
-    partition.take(fetch(log_of(700), 0, 1400))
-    cut = partition.cut(True, "changelog", 0)
-    assert sum(len(value or b"") for value in cut.draft.held.values()) <= 10_000
-    changelog = dict(cut.draft.entries())
+def test_a_snapshot_too_large_to_hold_waits_on_disk_and_is_sent_whole(store, monkeypatch):
+    monkeypatch.setattr("driftnest.worker.state.table.BUFFER_BYTES", 10_000)
+    store.write({b"points/model/0/device-1": b"old", b"points/model/0/gone": b"old"})
+    partition = opened(store, Checkpoint.fresh(0, "id"))
+    partition.process(fetch(log_of(700), 0, 1400))
+    pending_commit = partition.prepare_commit(True, "changelog", 0)
+    assert sum(len(value or b"") for value in pending_commit.writes.buffered.values()) <= 10_000
+    changelog = dict(pending_commit.writes.entries())
     assert changelog[b"points/model/0/gone"] is None
-    partition.committed(cut, 0)
-    for read in (changelog.get, shelf.read):
+    partition.committed(pending_commit, 0)
+    for read in (changelog.get, store.read):
         snapshots = Snapshots("points", read)
-        head = snapshots.head(cut.checkpoint.snapshot)
+        head = snapshots.head(pending_commit.checkpoint.snapshot)
         snapshots.verify(head)
         assert len(head.models) == 7
 
 
-def test_a_replay_that_lacks_a_record_is_refused(shelf):
-    log, partition = log_of(200), opened(shelf, Checkpoint.fresh(0, "id"))
+def test_a_replay_that_lacks_a_record_is_refused(store):
+    log, partition = log_of(200), opened(store, Checkpoint.fresh(0, "id"))
     for start in (0, 200):
-        partition.take(fetch(log, start, start + 200))
-        partition.committed(partition.cut(False, "changelog", 0), 0)
+        partition.process(fetch(log, start, start + 200))
+        partition.committed(partition.prepare_commit(False, "changelog", 0), 0)
     with pytest.raises(DriftnestError, match="replaying offsets 200 to 399 does not repeat"):
-        opened(shelf, partition.checkpoint).take(fetch(log[:150] + log[151:], 200, 400))
+        opened(store, partition.checkpoint).process(fetch(log[:150] + log[151:], 200, 400))
 
 
 def test_a_costly_snapshot_waits_for_enough_work_for_quiet_or_for_age(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(snapshot_schedule, "time", SimpleNamespace(monotonic=lambda: clock.now))
 
     def due(age, work, quiet=0):
-        clock.now, pace = 0.0, pacing.Pacing(interval=5)
+        clock.now, pace = 0.0, snapshot_schedule.SnapshotSchedule(interval=5)
         pace.snapshotted(1)
         clock.now = age - quiet
         pace.worked(work)
@@ -198,4 +203,4 @@ def test_a_costly_snapshot_waits_for_enough_work_for_quiet_or_for_age(monkeypatc
 )
 def test_settings_out_of_range_are_refused(wrong):
     with pytest.raises(DriftnestError):
-        replace(JOB.worker, **wrong)
+        replace(CONFIG.worker, **wrong)

@@ -24,7 +24,7 @@ AUTHORIZER = {
 
 def complaint(stage, *topics):
     with pytest.raises(DriftnestError) as raised:
-        prepare_topics(stage.cluster, topics or stage.topics, wait=0.2)
+        prepare_topics(stage.admin, topics or stage.topics, wait=0.2)
     return str(raised.value)
 
 
@@ -34,12 +34,12 @@ def test_inputs_that_cannot_serve_are_refused(new_stage):
     assert "There is no topic called misspelt" in complaint(stage, "misspelt")
     assert f"{stage.topic}-other has 3" in complaint(stage, stage.topic, f"{stage.topic}-other")
     assert "one of this app's own topics" in complaint(stage, f"{stage.app}.drift")
-    assert not stage.cluster.topics(["misspelt", *own_topics(stage.app)])
+    assert not stage.admin.topics(["misspelt", *own_topics(stage.app)])
 
 
 def test_a_changelog_that_would_expire_is_refused(new_stage):
     stage = new_stage()
-    stage.create_topic(stage.cluster.changelog, 1)
+    stage.create_topic(stage.admin.changelog, 1)
     assert "Set its cleanup.policy to compact" in complaint(stage)
 
 
@@ -47,7 +47,7 @@ def test_partitions_added_to_the_input_are_taken_up(new_stage):
     stage = new_stage()
     worker = stage.start()
     feed(stage, 400, worker)
-    stage.cluster.admin.create_partitions([NewPartitions(stage.topic, 3)])[stage.topic].result()
+    stage.admin.client.create_partitions([NewPartitions(stage.topic, 3)])[stage.topic].result()
     stage.partitions = 3
     stage.until(lambda: "does not match the input's 3" in worker.output(), worker)
     stage.reconnect()
@@ -86,7 +86,7 @@ def permit_only(stage, kind, name, *operations):
     rules = [
         AclBinding(kind, name, pattern, "User:*", "*", each, AclPermissionType.ALLOW) for each in operations
     ]
-    for future in stage.cluster.admin.create_acls(rules).values():
+    for future in stage.admin.client.create_acls(rules).values():
         future.result()
 
 
@@ -95,7 +95,7 @@ def test_where_topics_cannot_be_created_it_says_which_to_make_and_works_once_the
     for stage, partitions in ((narrow, 1), (prepared, 2)):
         for name, config in own_topics(stage.app).items():
             stage.create_topic(name, partitions, config)
-    prepare_topics(barred.cluster, barred.topics, wait=0)
+    prepare_topics(barred.admin, barred.topics, wait=0)
     for stage in (missing, narrow, prepared):
         permit_only(stage, ResourceType.TOPIC, stage.app, AclOperation.READ, AclOperation.WRITE)
     permit_only(barred, ResourceType.TRANSACTIONAL_ID, barred.app, AclOperation.DESCRIBE)

@@ -8,10 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Any, NamedTuple
+from typing import Any
 
+import confluent_kafka
 import orjson
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException
 
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
@@ -19,7 +20,7 @@ from driftnest.core.settings import SECOND
 from driftnest.schemas.events import Stream
 from driftnest.schemas.times import parse_time
 from driftnest.worker.kafka import clients
-from driftnest.worker.kafka.topics import topic_of
+from driftnest.worker.kafka.topics import TopicPartition, topic_of
 from driftnest.worker.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -35,17 +36,12 @@ _FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZAT
 _TEXT_FIELDS = ("type", "event_id", "model", "summary")
 
 
-class Partition(NamedTuple):
-    topic: str
-    number: int
-
-
 @dataclass(frozen=True)
 class Sighting:
     """An event, and where it was read. Times are in seconds since 1970."""
 
     event: dict[str, Any]
-    partition: Partition
+    tp: TopicPartition
     offset: int
     written: float
     happened: float  # the event's own time, or `written` if it has none or a later one
@@ -64,15 +60,15 @@ class Feed:
         types: Collection[str],
         group: str | None,
         skip_history: bool,
-        on_assign: Callable[[dict[Partition, str | None]], None] = lambda notes: None,
+        on_assign: Callable[[dict[TopicPartition, str | None]], None] = lambda notes: None,
     ) -> None:
         streams: set[Stream] = {"clusters" if name.startswith("cluster.") else "drift" for name in types}
         self._topics = sorted(topic_of(app, stream) for stream in streams)
         self._group, self._resumes = group or f"{app}.watch-{uuid.uuid4().hex}", group is not None
         self._skip_history, self._on_assign, self._started = skip_history, on_assign, time.time()
-        self._behind: set[Partition] | None = None
-        self._runs: dict[Partition, list[Sighting]] = {}
-        self._read_to: dict[Partition, int] = {}
+        self._behind: set[TopicPartition] | None = None
+        self._runs: dict[TopicPartition, list[Sighting]] = {}
+        self._read_to: dict[TopicPartition, int] = {}
         self.missing_topic: DriftnestError | None = None
         self._consumer = clients.consumer(kafka, {**_PROPERTIES, "group.id": self._group})
         self._consumer.subscribe(self._topics, on_assign=self._assigned, on_revoke=self._revoked)
@@ -84,8 +80,8 @@ class Feed:
     def caught_up(self) -> bool:
         return self._behind == set() and not self.missing_topic
 
-    def at_end(self, partition: Partition) -> bool:
-        return self._behind is not None and partition not in self._behind
+    def at_end(self, tp: TopicPartition) -> bool:
+        return self._behind is not None and tp not in self._behind
 
     def poll(self) -> list[Sighting]:
         """Each partition's events stay in their order, and partitions are merged by time."""
@@ -94,64 +90,70 @@ class Feed:
         while (left := deadline - time.monotonic()) > 0:
             if (message := self._consumer.poll(left)) is None:
                 break
-            partition = Partition(message.topic() or "", message.partition() or 0)
+            tp = TopicPartition(message.topic() or "", message.partition() or 0)
             if error := message.error():
-                self._note(error, partition)
-            elif sighting := _sighting(message, partition):
-                runs[partition].append(sighting)
-        self._read_to |= {partition: run[-1].offset + 1 for partition, run in runs.items()}
+                self._note(error, tp)
+            elif sighting := _sighting(message, tp):
+                runs[tp].append(sighting)
+        self._read_to |= {tp: run[-1].offset + 1 for tp, run in runs.items()}
         return list(heapq.merge(*runs.values(), key=lambda sighting: sighting.happened))
 
-    def commit(self, partition: Partition, offset: int, note: str = "") -> None:
+    def commit(self, tp: TopicPartition, offset: int, note: str = "") -> None:
         """If this fails, as it does in a rebalance, some events are only seen twice."""
         if not self._resumes:
             return
         try:
-            self._consumer.commit(offsets=[TopicPartition(*partition, offset, note)], asynchronous=False)
+            self._consumer.commit(
+                offsets=[confluent_kafka.TopicPartition(*tp, offset, note)], asynchronous=False
+            )
         except KafkaException as error:
-            log.warning("The place in %s[%s] was not saved (%s).", *partition, error.args[0].str())
+            log.warning("The place in %s[%s] was not saved (%s).", *tp, error.args[0].str())
 
-    def _assigned(self, consumer: Any, places: list[TopicPartition]) -> None:
+    def _assigned(self, consumer: Any, positions: list[confluent_kafka.TopicPartition]) -> None:
         try:
-            if self._resumes and places:
-                places = consumer.committed(places, TIMEOUT_SECONDS)
-            for place in places:
-                partition = Partition(place.topic, place.partition)
+            if self._resumes and positions:
+                positions = consumer.committed(positions, TIMEOUT_SECONDS)
+            for position in positions:
+                tp = TopicPartition(position.topic, position.partition)
                 if not self._resumes:  # A broker's restart or a new partition must not repeat the past.
-                    place.offset = self._read_to.get(partition, place.offset)
-                if place.offset < 0 and self._skip_history:
+                    position.offset = self._read_to.get(tp, position.offset)
+                if position.offset < 0 and self._skip_history:
                     # Saved at once, or a restart would also skip what came in between.
-                    place.offset = self._first_since_start(place)
-                    self.commit(partition, place.offset)
+                    position.offset = self._first_since_start(position)
+                    self.commit(tp, position.offset)
         except KafkaException as error:
             raise DriftnestError(
                 f"The place of group {self._group} cannot be read ({error.args[0].str()}). Try again."
             ) from None
-        consumer.assign(places)
-        notes = {Partition(place.topic, place.partition): place.metadata for place in places}
+        consumer.assign(positions)
+        notes = {
+            TopicPartition(position.topic, position.partition): position.metadata for position in positions
+        }
         self._behind = set(notes)
-        if {place.topic for place in places} == set(self._topics):
+        if {position.topic for position in positions} == set(self._topics):
             self.missing_topic = None
         self._on_assign(notes)
 
-    def _first_since_start(self, place: TopicPartition) -> int:
+    def _first_since_start(self, position: confluent_kafka.TopicPartition) -> int:
         """Not simply the end: a partition may have been created, and written to, since we started."""
-        end = self._consumer.get_watermark_offsets(place, TIMEOUT_SECONDS)[1]
-        start = TopicPartition(place.topic, place.partition, round(self._started * 1000))
+        end = self._consumer.get_watermark_offsets(position, TIMEOUT_SECONDS)[1]
+        start = confluent_kafka.TopicPartition(
+            position.topic, position.partition, round(self._started * 1000)
+        )
         [found] = self._consumer.offsets_for_times([start], TIMEOUT_SECONDS)
         return found.offset if found.offset >= 0 else end
 
-    def _revoked(self, _consumer: Any, _partitions: list[TopicPartition]) -> None:
+    def _revoked(self, _consumer: Any, _partitions: list[confluent_kafka.TopicPartition]) -> None:
         self._runs.clear()  # Their next owner reads them from the saved place.
         self._behind = None
         self._on_assign({})
 
-    def _note(self, error: KafkaError, partition: Partition) -> None:
+    def _note(self, error: KafkaError, tp: TopicPartition) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
-            self._behind = self._behind and self._behind - {partition}
+            self._behind = self._behind and self._behind - {tp}
         elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
             self.missing_topic = DriftnestError(
-                f"There is no topic {partition.topic} yet. Check app, and that its worker has started."
+                f"There is no topic {tp.topic} yet. Check app, and that its worker has started."
             )
         elif error.code() in _FORBIDDEN or error.fatal():
             raise DriftnestError(
@@ -162,7 +164,7 @@ class Feed:
             clients.log.warning("%s %s", error.name(), error.str())
 
 
-def _sighting(message: Any, partition: Partition) -> Sighting | None:
+def _sighting(message: Any, tp: TopicPartition) -> Sighting | None:
     written = message.timestamp()[1] / 1000
     try:
         event = orjson.loads(message.value())
@@ -170,8 +172,8 @@ def _sighting(message: Any, partition: Partition) -> Sighting | None:
         named = [event.get(name, "") for name in ("episode", "reverts")]
         if all(type(text) is str for text in [*named, *map(event.get, _TEXT_FIELDS)]):
             happened = written if stamp == NO_TIME else min(written, stamp / SECOND)
-            return Sighting(event, partition, message.offset(), written, happened)
+            return Sighting(event, tp, message.offset(), written, happened)
     except (ValueError, OverflowError, AttributeError):
         pass
-    log.warning("%s[%s]@%s is not a driftnest event, and is skipped.", *partition, message.offset())
+    log.warning("%s[%s]@%s is not a driftnest event, and is skipped.", *tp, message.offset())
     return None

@@ -10,8 +10,9 @@ from http.client import HTTPException
 from driftnest.core.settings import SECOND, Span
 from driftnest.worker.alerts.board import Board, Notice
 from driftnest.worker.alerts.destinations import Webhook
-from driftnest.worker.alerts.feed import Feed, Partition, Sighting
+from driftnest.worker.alerts.feed import Feed, Sighting
 from driftnest.worker.alerts.terminal import json_line, sentence, show
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.settings.watch import PAGING_TYPES, WatchSettings
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,8 @@ class Relay:
         self._destination, self._settings, self._max_age = destination, settings, max_age
         self._stopping = stopping
         self.types = settings.types(PAGING_TYPES)
-        self._boards: dict[Partition, Board] = {}
-        self._unsaved: set[Partition] = set()
+        self._boards: dict[TopicPartition, Board] = {}
+        self._unsaved: set[TopicPartition] = set()
         self._resent_at = 0.0
         self._said_old = False
 
@@ -48,26 +49,26 @@ class Relay:
         purpose = repr((self._destination.url, self.types, sorted(self._settings.model)))
         return f"{app}.watch-{self._destination.kind}-{hashlib.sha256(purpose.encode()).hexdigest()[:10]}"
 
-    def assign(self, notes: dict[Partition, str | None]) -> None:
+    def assign(self, notes: dict[TopicPartition, str | None]) -> None:
         max_age = self._max_age / SECOND
-        self._boards = {partition: Board(self.types, max_age, note) for partition, note in notes.items()}
+        self._boards = {tp: Board(self.types, max_age, note) for tp, note in notes.items()}
         self._unsaved, self._resent_at = set(), 0.0
 
     def step(self, feed: Feed) -> None:
         for sighting in feed.poll():
-            if sighting.partition in self._boards:
+            if sighting.tp in self._boards:
                 self._take(feed, sighting)
-        for partition, board in self._boards.items():
-            board.restoring &= not feed.at_end(partition)
-            self._expire(partition)
+        for tp, board in self._boards.items():
+            board.restoring &= not feed.at_end(tp)
+            self._expire(tp)
         self._save(feed)
         self._resend()
 
     def _take(self, feed: Feed, sighting: Sighting) -> None:
-        board, wanted = self._boards[sighting.partition], self._settings.wants_model(sighting.event["model"])
+        board, wanted = self._boards[sighting.tp], self._settings.wants_model(sighting.event["model"])
         if board.restore(sighting, wanted):
             return
-        self._expire(sighting.partition)
+        self._expire(sighting.tp)
         if wanted and sighting.event["type"] in self.types and board.is_old(sighting) and not self._said_old:
             self._said_old = True
             log.warning(
@@ -75,20 +76,20 @@ class Relay:
             )
         notices = board.take(sighting, wanted)
         self._announce(notices)
-        self._unsaved.add(sighting.partition)
+        self._unsaved.add(sighting.tp)
         if notices:
             self._save(feed)
 
-    def _expire(self, partition: Partition) -> None:
-        if notices := self._boards[partition].expire(time.time()):
+    def _expire(self, tp: TopicPartition) -> None:
+        if notices := self._boards[tp].expire(time.time()):
             self._announce(notices)
-            self._unsaved.add(partition)
+            self._unsaved.add(tp)
 
     def _save(self, feed: Feed) -> None:
         while self._unsaved:
-            partition = self._unsaved.pop()
-            if place := self._boards[partition].place():
-                feed.commit(partition, *place)
+            tp = self._unsaved.pop()
+            if place := self._boards[tp].place():
+                feed.commit(tp, *place)
 
     def _resend(self) -> None:
         restored = self._boards and not any(board.restoring for board in self._boards.values())

@@ -55,8 +55,8 @@ class Watch:
             for event in (sighting.event for sighting in sightings):
                 if event["type"] in types and settings.wants_model(event["model"]):
                     show(json_line(event) if settings.json else sentence(event))
-            for partition, offset in {each.partition: each.offset for each in sightings}.items():
-                feed.commit(partition, offset + 1)
+            for tp, offset in {each.tp: each.offset for each in sightings}.items():
+                feed.commit(tp, offset + 1)
 
         self._follow(Feed(self._kafka, self._app, types, settings.group, settings.skip_history), step)
 

@@ -24,9 +24,9 @@ def main(
     exit_on_signals()
 
     from driftnest.worker.kafka.registry import parser_for
-    from driftnest.worker.runtime.job import Job
+    from driftnest.worker.runtime.config import WorkerConfig
     from driftnest.worker.runtime.process import run_worker
 
     return run_worker(
-        Job(app.app, kafka, worker, pipeline, parser_for(registry, patience=LOOK_UP_SECONDS)), web
+        WorkerConfig(app.app, kafka, worker, pipeline, parser_for(registry, timeout=LOOK_UP_SECONDS)), web
     )

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import IO, Any
 
+import confluent_kafka
 import numpy as np
 import orjson
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException
 
 from driftnest.core.interface.batch import STATUS_NAMES
 from driftnest.schemas.dead_letters import DeadLetter
@@ -15,11 +16,10 @@ from driftnest.schemas.events import Message, Stream
 from driftnest.worker.files.chunks import TOPIC
 from driftnest.worker.files.summary import Summary
 from driftnest.worker.kafka import clients
-from driftnest.worker.kafka.topics import topic_of
+from driftnest.worker.kafka.topics import TopicPartition, topic_of
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.state.changelog import read_changelog
-from driftnest.worker.state.checkpoint import Place
 from driftnest.worker.state.snapshots import Entries, Snapshots
 
 _BATCH, _POLL_SECONDS = 10_000, 0.02
@@ -27,11 +27,11 @@ _READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.b
 
 
 def save_outputs(
-    cluster: Cluster, places: list[Place], files: Mapping[Stream, IO[bytes]], summary: Summary
+    admin: KafkaAdmin, tps: list[TopicPartition], files: Mapping[Stream, IO[bytes]], summary: Summary
 ) -> None:
     """Write each output topic to its file, as `run` would have, and count it into the summary."""
     for stream, file in files.items():
-        for records in _read(cluster, topic_of(cluster.app, stream), len(places)):
+        for records in _read(admin, topic_of(admin.app, stream), len(tps)):
             if stream == "dead-letters":
                 file.writelines(_dead_letter_line(record, summary) for record in records)
                 continue
@@ -45,24 +45,24 @@ def save_outputs(
                     summary.note(Message(stream, None, body))
 
 
-def stored_pipelines(cluster: Cluster, places: list[Place]) -> list[Pipeline]:
+def stored_pipelines(admin: KafkaAdmin, tps: list[TopicPartition]) -> list[Pipeline]:
     """Of a worker that has stopped cleanly, so that its snapshots are up to date."""
-    tables: dict[int, Entries] = {place.partition: {} for place in places}
-    for partition, entries, _ in read_changelog(cluster.kafka, cluster.app, cluster.changelog_spans(places)):
+    tables: dict[int, Entries] = {tp.partition: {} for tp in tps}
+    for partition, entries, _ in read_changelog(admin.kafka, admin.app, admin.changelog_ranges(tps)):
         tables[partition].update(entries)
     pipelines = []
-    for place, (_, checkpoint) in sorted(cluster.progress(places).items()):
+    for tp, (_, checkpoint) in sorted(admin.progress(tps).items()):
         if checkpoint and checkpoint.snapshot:
-            snapshots = Snapshots(place.topic, tables[place.partition].get)
+            snapshots = Snapshots(tp.topic, tables[tp.partition].get)
             head = snapshots.head(checkpoint.snapshot)
             pipelines.append(Pipeline.restore(head.pipeline, functools.partial(snapshots.model, head)))
     return pipelines
 
 
-def _read(cluster: Cluster, topic: str, partitions: int) -> Iterator[list[Any]]:
-    with closing(clients.consumer(cluster.kafka, _READER)) as consumer:
+def _read(admin: KafkaAdmin, topic: str, partitions: int) -> Iterator[list[Any]]:
+    with closing(clients.consumer(admin.kafka, _READER)) as consumer:
         behind = set(range(partitions))
-        consumer.assign([TopicPartition(topic, each, OFFSET_BEGINNING) for each in behind])
+        consumer.assign([confluent_kafka.TopicPartition(topic, each, OFFSET_BEGINNING) for each in behind])
         while behind:
             messages = consumer.consume(_BATCH, _POLL_SECONDS)
             for message in messages:

@@ -26,12 +26,12 @@ from driftnest.worker.files.summary import Summary
 from driftnest.worker.files.terminal import say
 from driftnest.worker.files.topic import ensure_topic
 from driftnest.worker.kafka.broker import KAFKA_VERSION, Broker, KafkaUnavailable
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.report import write_report
-from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.settings.demo import SHOW_SECONDS, DemoSettings
 from driftnest.worker.settings.files import ReplaySettings
 from driftnest.worker.settings.kafka import KafkaSettings, RegistrySettings
-from driftnest.worker.state.checkpoint import Place
 from driftnest.worker.warmup import compile_kernels
 
 APP = "demo"
@@ -50,8 +50,8 @@ class Show:
     ) -> None:
         self._feed, self._demo, self._registry, self._scratch = feed, demo, registry, scratch
         self._settings = settings_for(feed, settings)
-        self._places = [Place(TOPIC, partition) for partition in range(feed.partition_count())]
-        self._many_models = self._settings.per_key or len(self._places) > 1
+        self._tps = [TopicPartition(TOPIC, partition) for partition in range(feed.partition_count())]
+        self._many_models = self._settings.per_key or len(self._tps) > 1
 
     def run(self) -> None:
         period = self._settings.period
@@ -83,18 +83,18 @@ class Show:
             files, report = stack.enter_context(output_folder(self._demo.out, self._feed))
             broker = Broker(self._scratch / "kafka", properties=_BROKER)
             stack.callback(broker.kill)
-            cluster = self._start_broker(broker)
-            worker = self._start_worker(stack, cluster)
-            narrator = stack.enter_context(Narrator(cluster.kafka, APP, self._many_models))
+            admin = self._start_broker(broker)
+            worker = self._start_worker(stack, admin)
+            narrator = stack.enter_context(Narrator(admin.kafka, APP, self._many_models))
             with _supervising(broker, worker):
-                sent = replay(self._feed, cluster.kafka, sending, quiet=True).records
+                sent = replay(self._feed, admin.kafka, sending, quiet=True).records
                 worker.await_progress(sent)
                 if self._demo.stay:
                     _linger()
             worker.stop()
-            save_outputs(cluster, self._places, files, summary)
+            save_outputs(admin, self._tps, files, summary)
             narrator.finish(summary.events.total())
-            summary.pipelines = stored_pipelines(cluster, self._places)
+            summary.pipelines = stored_pipelines(admin, self._tps)
             if summary.points:
                 write_report(summary.pipelines, report, self._feed.title)
         if not summary.points:
@@ -103,19 +103,19 @@ class Show:
         say("", f"{sent:,} records went into Kafka, and {outputs} came out.")
         return summary
 
-    def _start_broker(self, broker: Broker) -> Cluster:
+    def _start_broker(self, broker: Broker) -> KafkaAdmin:
         broker.start()
         say(f"Apache Kafka {KAFKA_VERSION} is up at {broker.address}.")
         kafka = KafkaSettings(brokers=(broker.address,))
-        ensure_topic(kafka, TOPIC, len(self._places))
-        return Cluster(kafka, APP)
+        ensure_topic(kafka, TOPIC, len(self._tps))
+        return KafkaAdmin(kafka, APP)
 
-    def _start_worker(self, stack: contextlib.ExitStack, cluster: Cluster) -> DemoWorker:
+    def _start_worker(self, stack: contextlib.ExitStack, admin: KafkaAdmin) -> DemoWorker:
         settings = self._settings
         if settings.features and self._feed.features:  # Rows go under the names that the files give them.
             settings = dataclasses.replace(settings, features=tuple(self._feed.features))
         compile_kernels(settings.engine)  # Here, where the user is told of the wait.
-        worker = DemoWorker(cluster, self._places, self._scratch, self._demo.port, settings, self._registry)
+        worker = DemoWorker(admin, self._tps, self._scratch, self._demo.port, settings, self._registry)
         stack.callback(worker.child.kill)
         say(f"The worker is up. Live view: {worker.await_start()}")
         say(f"Replaying {self._feed.title} into the topic {TOPIC}. Events follow as they happen.", "")

@@ -13,9 +13,9 @@ from typing import Any
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.children import Child
 from driftnest.worker.files.chunks import TOPIC
-from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.settings.kinds import Secret, settings_of
-from driftnest.worker.state.checkpoint import Place
 
 STOP_SECONDS = 30
 _POLL_SECONDS = 0.1
@@ -24,11 +24,13 @@ _POLL_SECONDS = 0.1
 class DemoWorker:
     """`groups` are settings to hand on. None of the user's own reach it, as they may name a real cluster."""
 
-    def __init__(self, cluster: Cluster, places: list[Place], folder: Path, port: int, *groups: Any) -> None:
-        self._cluster, self._places = cluster, places
+    def __init__(
+        self, admin: KafkaAdmin, tps: list[TopicPartition], folder: Path, port: int, *groups: Any
+    ) -> None:
+        self._admin, self._tps = admin, tps
         flags = {
-            "brokers": cluster.kafka.brokers[0],
-            "app": cluster.app,
+            "brokers": admin.kafka.brokers[0],
+            "app": admin.app,
             "topic": TOPIC,
             "data-dir": folder / "state",
             "port": port,
@@ -49,7 +51,7 @@ class DemoWorker:
 
     def await_progress(self, records: int) -> None:
         def committed() -> int:
-            return sum(each.offset or 0 for each in self._cluster.progress(self._places).values())
+            return sum(each.offset or 0 for each in self._admin.progress(self._tps).values())
 
         self._await(lambda: committed() >= records)
 
@@ -75,7 +77,7 @@ class DemoWorker:
 
     def _failure(self) -> DriftnestError:
         errors = [line["message"] for line in self._log() if line["level"] in ("error", "critical")]
-        said = errors[-1] if errors else f"Its log ends:\n{self.child.last_words()}"
+        said = errors[-1] if errors else f"Its log ends:\n{self.child.log_tail()}"
         return DriftnestError(f"The demo's worker ended with code {self.child.process.returncode}. {said}")
 
 

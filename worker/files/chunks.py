@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from driftnest.core.compiled import F64, I64
 from driftnest.schemas.records import Records
 from driftnest.worker.files.source import Source
+from driftnest.worker.kafka.topics import TopicPartition
 
 Objects = NDArray[np.object_]
-Place = tuple[str, int]  # a topic and a partition
 
 TOPIC = "points"  # in `run`, the topic of records that name none
 
@@ -45,16 +45,16 @@ class Chunk:
         """Which rows can be points."""
         return np.ones(len(self), bool) if self.problems is None else ~self.problems.astype(bool)
 
-    def rows_by_partition(self) -> dict[Place, I64]:
+    def rows_by_partition(self) -> dict[TopicPartition, I64]:
         if self.topics is None or self.partitions is None:
-            return {(TOPIC, 0): np.arange(len(self))}
+            return {TopicPartition(TOPIC, 0): np.arange(len(self))}
         changes = (self.partitions[1:] != self.partitions[:-1]) | (self.topics[1:] != self.topics[:-1])
         starts = np.flatnonzero(np.r_[True, changes])
-        places = zip(self.topics[starts].tolist(), self.partitions[starts].tolist(), strict=True)
-        rows: dict[Place, list[int]] = defaultdict(list)
-        for place, run in zip(places, itertools.pairwise([*starts.tolist(), len(self)]), strict=True):
-            rows[place] += range(*run)
-        return {place: np.array(each) for place, each in rows.items()}
+        tps = map(TopicPartition, self.topics[starts].tolist(), self.partitions[starts].tolist())
+        rows: dict[TopicPartition, list[int]] = defaultdict(list)
+        for tp, run in zip(tps, itertools.pairwise([*starts.tolist(), len(self)]), strict=True):
+            rows[tp] += range(*run)
+        return {tp: np.array(each) for tp, each in rows.items()}
 
     def records(self, offsets: I64) -> Records:
         keys = listed(self.keys) or [None] * len(self)

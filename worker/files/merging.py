@@ -31,9 +31,9 @@ def extent_of(name: str, chunks: Iterable[Chunk]) -> Extent | None:
         timed = chunk[chunk.times != NO_TIME]
         if timed.times is not None and len(timed):
             bounds += [int(timed.times.min()), int(timed.times.max())]
-            for place, rows in timed.rows_by_partition().items():
+            for tp, rows in timed.rows_by_partition().items():
                 own = {None} if timed.keys is None else set(timed.keys[rows].tolist())
-                keys.update((place, key) for key in own)
+                keys.update((tp, key) for key in own)
     return Extent(name, min(bounds), max(bounds), frozenset(keys)) if bounds else None
 
 

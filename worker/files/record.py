@@ -13,7 +13,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.files.kcat import format_line
 from driftnest.worker.files.terminal import progress_bar
-from driftnest.worker.files.topic import PATIENCE_SECONDS, explained, partition_count
+from driftnest.worker.files.topic import TIMEOUT_SECONDS, explained, partition_count
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.check import check_connection
 from driftnest.worker.settings.files import RecordSettings
@@ -55,7 +55,7 @@ def _assign(consumer: Consumer, topic: str) -> dict[int, range]:
         raise DriftnestError(f"There is no topic {topic!r}. Check its name, and the brokers.")
     partitions = [TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(count)]
     spans = {
-        each.partition: range(*consumer.get_watermark_offsets(each, PATIENCE_SECONDS)) for each in partitions
+        each.partition: range(*consumer.get_watermark_offsets(each, TIMEOUT_SECONDS)) for each in partitions
     }
     consumer.assign(partitions)
     return spans
@@ -79,8 +79,8 @@ def _batches(consumer: Consumer, topic: str, ends: dict[int, int] | None) -> Ite
         if messages:
             heard = time.monotonic()
             yield kept
-        elif ends and time.monotonic() - heard > PATIENCE_SECONDS:
-            raise DriftnestError(f"{topic} has sent nothing for {PATIENCE_SECONDS} s. Check the brokers.")
+        elif ends and time.monotonic() - heard > TIMEOUT_SECONDS:
+            raise DriftnestError(f"{topic} has sent nothing for {TIMEOUT_SECONDS} s. Check the brokers.")
 
 
 @contextlib.contextmanager

@@ -47,8 +47,8 @@ class Recording(JsonLines):
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as resources:
             paths: dict[tuple[str, int], Path] = defaultdict(lambda: Path(folder, str(len(paths))))
             for lines, chunk in _read(self.source):
-                for place, rows in chunk.rows_by_partition().items():
-                    with paths[place].open("ab") as file:
+                for tp, rows in chunk.rows_by_partition().items():
+                    with paths[tp].open("ab") as file:
                         file.writelines(lines[row] + b"\n" for row in rows)
             parts = [_read(Source(path, resources, len(paths)), stamped=True) for path in paths.values()]
             yield from by_time([self._prepared((chunk for _, chunk in part), timed=True) for part in parts])

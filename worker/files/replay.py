@@ -15,7 +15,7 @@ from driftnest.core.settings import SECOND
 from driftnest.worker.files.chunks import Chunk, listed
 from driftnest.worker.files.feed import Feed
 from driftnest.worker.files.payloads import as_values
-from driftnest.worker.files.topic import PATIENCE_SECONDS, ensure_topic
+from driftnest.worker.files.topic import TIMEOUT_SECONDS, ensure_topic
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.check import check_connection
 from driftnest.worker.settings.files import ReplaySettings
@@ -28,7 +28,7 @@ _PRODUCER = {
     "linger.ms": 20,
     "delivery.report.only.error": True,
     "enable.gapless.guarantee": True,
-    "message.timeout.ms": 4000 * PATIENCE_SECONDS,
+    "message.timeout.ms": 4000 * TIMEOUT_SECONDS,
     "message.max.bytes": 2**26,  # The topic's own limit is the one that counts.
     "queue.buffering.max.kbytes": 2**16,
 }

@@ -11,11 +11,12 @@ import numpy as np
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.events import Stream
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.files.chunks import Chunk, Place
+from driftnest.worker.files.chunks import Chunk
 from driftnest.worker.files.feed import Feed
 from driftnest.worker.files.folder import output_folder
 from driftnest.worker.files.payloads import as_points
 from driftnest.worker.files.summary import Summary
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs, Pipeline
 from driftnest.worker.report import write_report
 from driftnest.worker.warmup import compile_kernels
@@ -37,17 +38,17 @@ class Runner:
 
     def __init__(self, feed: Feed, settings: PipelineSettings) -> None:
         self._feed, self._settings = feed, settings_for(feed, settings)
-        self.pipelines: dict[Place, Pipeline] = {}
-        self._counts: Counter[Place] = Counter()
+        self.pipelines: dict[TopicPartition, Pipeline] = {}
+        self._counts: Counter[TopicPartition] = Counter()
 
     def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
         """For each partition in the chunk: its pipeline, the rows that got assignments, and its outputs."""
-        for place, rows in chunk.rows_by_partition().items():
-            if place not in self.pipelines:
-                self.pipelines[place] = Pipeline(self._settings, *place, parse=self._feed.parse)
-            pipeline, first = self.pipelines[place], self._counts[place]
+        for tp, rows in chunk.rows_by_partition().items():
+            if tp not in self.pipelines:
+                self.pipelines[tp] = Pipeline(self._settings, *tp, parse=self._feed.parse)
+            pipeline, first = self.pipelines[tp], self._counts[tp]
             part, offsets = chunk if len(rows) == len(chunk) else chunk[rows], first + np.arange(len(rows))
-            self._counts[place] += len(rows)
+            self._counts[tp] += len(rows)
             if part.values is None:
                 outputs = pipeline.process(part.records(offsets))
             else:
@@ -65,7 +66,7 @@ def run(feed: Feed, settings: PipelineSettings, out: Path) -> Summary:
             _write(results, files)
             for _, _, outputs in results:
                 summary.add(outputs)
-        summary.pipelines = [runner.pipelines[place] for place in sorted(runner.pipelines)]
+        summary.pipelines = [runner.pipelines[tp] for tp in sorted(runner.pipelines)]
         if summary.points:
             write_report(summary.pipelines, report, feed.title)
     if not summary.points:

@@ -79,19 +79,19 @@ class Summary:
         )
 
     def _clusters(self) -> Iterator[str]:
-        members = [(pipeline, member) for pipeline in self.pipelines for member in pipeline.members()]
-        for pipeline, member in members[:MOST_MODELS]:
-            clusters = pipeline.model(member.key).catalog().clusters()
+        entries = [(pipeline, entry) for pipeline in self.pipelines for entry in pipeline.entries()]
+        for pipeline, entry in entries[:MOST_MODELS]:
+            clusters = pipeline.model(entry.key).catalog().clusters()
             live = sorted((each for each in clusters if each.state == "live"), key=lambda each: -each.size)
-            whose = f" of {member.name}" if len(members) > 1 else ""
+            whose = f" of {entry.name}" if len(entries) > 1 else ""
             yield f"Clusters{whose} at the end: {len(live) or 'none'}"
             total = max(1, sum(cluster.size for cluster in live))
             for cluster in live[:MOST_CLUSTERS]:
                 yield f"  {cluster.id:>3}  {cluster.size / total:4.0%}  {cluster.description}"
             if len(live) > MOST_CLUSTERS:
                 yield f"  and {len(live) - MOST_CLUSTERS:,} smaller"
-        if len(members) > MOST_MODELS:
-            yield f"Models: {len(members):,} in all"
+        if len(entries) > MOST_MODELS:
+            yield f"Models: {len(entries):,} in all"
 
     def _drift(self) -> Iterator[str]:
         sustained, temporary = self.events["drift.sustained"], self.events["drift.temporary"]
@@ -100,7 +100,7 @@ class Summary:
         verdicts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count > 0)
         more = f"; the last {MOST_VERDICTS} sustained:" if sustained > MOST_VERDICTS else ""
         yield f"Drift: {verdicts or 'none'}{more}"
-        several = sum(len(pipeline.members()) for pipeline in self.pipelines) > 1
+        several = sum(len(pipeline.entries()) for pipeline in self.pipelines) > 1
         for event in self._sustained:
             yield f"  {event['model']}: {event['summary']}" if several else f"  {event['summary']}"
         if self.events["data.gap"]:

@@ -12,7 +12,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka import clients
 from driftnest.worker.settings.kafka import KafkaSettings
 
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 
 _NOT_THERE_YET = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE)
 
@@ -31,7 +31,7 @@ def explained(topic: str) -> Iterator[None]:
 def partition_count(client: Any, topic: str) -> int:
     """0 if there is no such topic."""
     with explained(topic):
-        found = client.list_topics(topic, timeout=PATIENCE_SECONDS).topics[topic]
+        found = client.list_topics(topic, timeout=TIMEOUT_SECONDS).topics[topic]
         if found.error and found.error.code() not in _NOT_THERE_YET:
             raise KafkaException(found.error)
     return len(found.partitions)
@@ -50,7 +50,7 @@ def ensure_topic(kafka: KafkaSettings, topic: str, partitions: int) -> int:
                 f"Topic {topic!r} does not exist and cannot be created ({error.args[0].str()}). "
                 "Check the name, or have it created."
             ) from None
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not (present := partition_count(admin, topic)) and time.monotonic() < deadline:
         time.sleep(0.05)
     return present

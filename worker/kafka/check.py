@@ -13,13 +13,13 @@ from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka import clients
 from driftnest.worker.settings.kafka import KafkaSettings
 
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 _POLL_SECONDS = 0.02
 _SILENT = logging.Logger("unheard", logging.CRITICAL + 1)
 _NOISE = re.compile(r"^\S+/\w+: |error:\w{8}:SSL routines::|, verify that ssl\..*| \(after \d+ms in state .*")
 _HUNG_UP = "the other side closed the connection"
 
-# What librdkafka says, whether waiting could help, and the remedy. The first match counts.
+# A pattern in librdkafka's error, whether it may be transient, and the remedy. The first match counts.
 _CAUSES = (
     ("Unsupported SASL mechanism", False, "Set sasl-mechanism to one that the broker lists."),
     ("not valid in current SASL state", False, "This port takes no login: check sasl-mechanism."),
@@ -45,38 +45,41 @@ _CAUSES = (
 )
 
 
-def check_connection(settings: KafkaSettings, patience: float = PATIENCE_SECONDS) -> None:
+def check_connection(settings: KafkaSettings, timeout: float = TIMEOUT_SECONDS) -> None:
     """Return once a broker has answered at its advertised address. Raise DriftnestError otherwise."""
-    complaints: list[str] = []
+    errors: list[str] = []
 
-    def note(error: KafkaError) -> None:
+    def on_error(error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            complaints.append(error.str())
-        elif not complaints:  # librdkafka does not count a hang-up as an error of its own.
-            complaints.append(_HUNG_UP)
+            errors.append(error.str())
+        elif not errors:  # librdkafka does not count a hang-up as an error of its own.
+            errors.append(_HUNG_UP)
 
-    admin = clients.admin(settings, {"error_cb": note, "logger": _SILENT, "reconnect.backoff.max.ms": 500})
-    answer = admin.describe_cluster(request_timeout=patience)
-    deadline = time.monotonic() + patience
-    while not answer.done() and time.monotonic() < deadline:
-        seen = len(complaints)
-        admin.poll(_POLL_SECONDS)
-        for lasting in (complaint for complaint in complaints[seen:] if not _diagnose(complaint)[0]):
-            raise DriftnestError(_explanation(settings, lasting))
-    if not answer.done() or answer.exception():
-        raise DriftnestError(_explanation(settings, complaints[-1] if complaints else "no answer"))
-
-
-def _diagnose(complaint: str) -> tuple[bool, str]:
-    return next((passing, remedy) for said, passing, remedy in _CAUSES if re.search(said, complaint))
-
-
-def _explanation(settings: KafkaSettings, complaint: str) -> str:
-    passing, remedy = _diagnose(complaint)
-    advertised = re.match(r"(?:\w+://)?(\S+)/\d+: ", complaint)
-    if passing and advertised and advertised[1] not in settings.addresses():
-        remedy = f"The cluster advertises itself as {advertised[1]}: check its advertised.listeners."
-    place = ", ".join(settings.addresses())
-    return (
-        f"Cannot connect to Kafka at {place} over {settings.protocol}: {_NOISE.sub('', complaint)}. {remedy}"
+    admin = clients.admin(
+        settings, {"error_cb": on_error, "logger": _SILENT, "reconnect.backoff.max.ms": 500}
     )
+    answer = admin.describe_cluster(request_timeout=timeout)
+    deadline = time.monotonic() + timeout
+    while not answer.done() and time.monotonic() < deadline:
+        seen = len(errors)
+        admin.poll(_POLL_SECONDS)
+        for fatal in (error_text for error_text in errors[seen:] if not _diagnose(error_text)[0]):
+            raise DriftnestError(_explanation(settings, fatal))
+    if not answer.done() or answer.exception():
+        raise DriftnestError(_explanation(settings, errors[-1] if errors else "no answer"))
+
+
+def _diagnose(error_text: str) -> tuple[bool, str]:
+    return next(
+        (transient, remedy) for pattern, transient, remedy in _CAUSES if re.search(pattern, error_text)
+    )
+
+
+def _explanation(settings: KafkaSettings, error_text: str) -> str:
+    transient, remedy = _diagnose(error_text)
+    advertised = re.match(r"(?:\w+://)?(\S+)/\d+: ", error_text)
+    if transient and advertised and advertised[1] not in settings.addresses():
+        remedy = f"The cluster advertises itself as {advertised[1]}: check its advertised.listeners."
+    addresses = ", ".join(settings.addresses())
+    cause = _NOISE.sub("", error_text)
+    return f"Cannot connect to Kafka at {addresses} over {settings.protocol}: {cause}. {remedy}"

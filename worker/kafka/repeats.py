@@ -5,7 +5,7 @@ import re
 
 QUIET_SECONDS = 30
 # The first comes from any broker that has just started. The second is about a property that we chose.
-_NO_NEWS = re.compile("Coordinator load in progress|is experimental")
+_HARMLESS = re.compile("Coordinator load in progress|is experimental")
 
 
 class Repeats(logging.Filter):
@@ -13,12 +13,12 @@ class Repeats(logging.Filter):
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: dict[str, float] = {}
+        self._logged_at: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
         message = record.getMessage()
         kind = message.partition(" ")[0]
-        if _NO_NEWS.search(message) or record.created < self._said.get(kind, 0) + QUIET_SECONDS:
+        if _HARMLESS.search(message) or record.created < self._logged_at.get(kind, 0) + QUIET_SECONDS:
             return False
-        self._said[kind] = record.created
+        self._logged_at[kind] = record.created
         return True

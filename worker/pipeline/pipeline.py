@@ -1,4 +1,4 @@
-"""Decode, label, judge, encode. A pure function of a partition's input, wherever batches end."""
+"""Decode, label, detect drift, encode. A pure function of a partition's input, wherever batches end."""
 
 import itertools
 import zlib
@@ -16,13 +16,13 @@ from driftnest.core.preprocess.key_silence import FREE, KeySilenceMonitor
 from driftnest.schemas.assignments import Lines, encode_assignments
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.events import Message, encode_news
+from driftnest.schemas.events import Message, encode_event
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.pipeline.advice import Advice
-from driftnest.worker.pipeline.fleet import Changes, Fleet, Loader, Member
-from driftnest.worker.pipeline.routing import Routing
+from driftnest.worker.pipeline.input_warnings import InputWarnings
+from driftnest.worker.pipeline.model_store import Changes, Loader, ModelEntry, ModelStore
+from driftnest.worker.pipeline.routing import BatchRouter
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Outputs:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """With the models of earlier snapshots that are not named here, one consistent cut."""
+    """The pipeline's own state, and the models that changed. The rest are as in earlier snapshots."""
 
     head: bytes
     models: Changes  # since the last snapshot; take them all, once, before the next batch
@@ -59,16 +59,18 @@ class Pipeline:
         self.topic, self.partition = topic, partition
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
         self.settings, self._parse = settings, parse
-        self._fleet = Fleet(f"{topic}/{partition}", settings.per_key, settings.for_model(), generation, load)
+        self._models = ModelStore(
+            f"{topic}/{partition}", settings.per_key, settings.for_model(), generation, load
+        )
         self._monitor = KeySilenceMonitor()
-        self._advice = Advice(f"{topic}[{partition}]")
+        self._warnings = InputWarnings(f"{topic}[{partition}]")
         self.configure(settings)
 
     def configure(self, settings: PipelineSettings) -> None:
         """Use these settings from the next record on, or refuse if the models cannot take them."""
         settings.check_can_follow(self.settings)
         self.settings, self._decoder = settings, PointDecoder(settings, self._parse)
-        self._fleet.configure(settings.for_model())
+        self._models.configure(settings.for_model())
         monitor = self._monitor
         monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
         monitor.retention = settings.key_retention or 0
@@ -86,15 +88,15 @@ class Pipeline:
     def label(self, points: Points) -> Outputs:
         batch, rows = points.batch, points.batch.rows
         model_keys = points.model_keys or points.keys
-        routing = Routing(self._fleet, batch, needs_time=self.settings.period.span > 0)
+        router = BatchRouter(self._models, batch, needs_time=self.settings.period.span > 0)
         if self.settings.per_key:
-            routing.by_key(model_keys or [None] * len(batch), self._monitor)
+            router.by_key(model_keys or [None] * len(batch), self._monitor)
         else:
-            _number_sources(model_keys, rows.sources)
-            routing.to_one_model()
-        labels, keys = routing.labels, points.keys
+            _hash_keys(model_keys, rows.sources)
+            router.to_one_model()
+        labels, keys = router.labels, points.keys
         lines = encode_assignments(
-            routing.openings, routing.opening_of, rows.offsets, points.ids, rows.times, labels
+            router.line_prefixes, router.prefix_of, rows.offsets, points.ids, rows.times, labels
         )
         dead_letters = points.rejected + [
             DeadLetter(
@@ -104,69 +106,69 @@ class Pipeline:
                 why.reason,
                 why.message,
             )
-            for at, why in routing.refusals.items()
+            for at, why in router.rejections.items()
         ]
         dead_letters.sort(key=lambda letter: letter.offset)
         messages = [
-            encode_news(news, member.name, member.generation, self._key_of(member, points, point), rank)
-            for point, raised in itertools.groupby(routing.news, key=lambda item: item[0])
-            for rank, (_, member, news) in enumerate(raised)
+            encode_event(event, entry.name, entry.generation, self._key_of(entry, points, point), rank)
+            for point, raised in itertools.groupby(router.events, key=lambda item: item[0])
+            for rank, (_, entry, event) in enumerate(raised)
         ]
-        self._advice.consider(self.settings, model_keys, labels, dead_letters)
-        if keys and routing.refusals:
+        self._warnings.check(self.settings, model_keys, labels, dead_letters)
+        if keys and router.rejections:
             keys = list(itertools.compress(keys, (labels.statuses < FIRST_REFUSAL).tolist()))
         return Outputs(lines, keys, messages, dead_letters, labels)
 
-    def _key_of(self, member: Member, points: Points, point: int) -> bytes | None:
+    def _key_of(self, entry: ModelEntry, points: Points, point: int) -> bytes | None:
         """An event keeps its point's key, unless it is about another key's model."""
         model_keys = points.model_keys or points.keys
-        if self.settings.per_key and model_keys and model_keys[point] != member.key:
-            return member.key
+        if self.settings.per_key and model_keys and model_keys[point] != entry.key:
+            return entry.key
         return points.keys[point] if points.keys else None
 
-    def members(self) -> list[Member]:
-        return list(self._fleet.members.values())
+    def entries(self) -> list[ModelEntry]:
+        return list(self._models.entries.values())
 
     def model(self, key: bytes) -> Model:
         """A model to read, between batches."""
-        return self._fleet.peek(self._fleet.numbers[key])
+        return self._models.peek(self._models.indexes[key])
 
     def reset_model(self, key: bytes) -> None:
         """Forget one model. Its key's next point starts the next generation."""
-        number = self._fleet.numbers[key]
-        self._fleet.drop(number)
-        self._monitor.states[number] = FREE
+        index = self._models.indexes[key]
+        self._models.drop(index)
+        self._monitor.states[index] = FREE
 
     def newest_generation(self) -> int:
-        return self._fleet.newest_generation()
+        return self._models.newest_generation()
 
     def snapshot(self) -> Snapshot:
-        facts = {
+        metadata = {
             "algorithm": ALGORITHM_VERSION,
             "topic": self.topic,
             "partition": self.partition,
-            "settings": self.settings.as_facts(),
-            "fleet": self._fleet.as_facts(),
+            "settings": self.settings.as_metadata(),
+            "fleet": self._models.as_metadata(),
         }
-        return Snapshot(pack(facts, self._monitor), self._fleet.take_changes())
+        return Snapshot(pack(metadata, self._monitor), self._models.take_changes())
 
     def release(self, snapshots: int) -> None:
         """Free the memory of models unchanged for this many snapshots. `load` must have their bytes."""
-        self._fleet.release(snapshots)
+        self._models.release(snapshots)
 
     @classmethod
     def restore(cls, head: bytes, load: Loader, parse: Parser = parse_json) -> Self:
         """The pipeline as it was, with the settings it had. Models are loaded when points need them."""
-        with unpacking(head) as (facts, monitor):
-            settings = PipelineSettings.from_facts(facts["settings"])
-            pipeline = cls(settings, facts["topic"], facts["partition"], parse=parse, load=load)
-            pipeline.algorithm_version = facts["algorithm"]
-            pipeline._fleet.take_facts(facts["fleet"])
+        with unpacking(head) as (metadata, monitor):
+            settings = PipelineSettings.from_metadata(metadata["settings"])
+            pipeline = cls(settings, metadata["topic"], metadata["partition"], parse=parse, load=load)
+            pipeline.algorithm_version = metadata["algorithm"]
+            pipeline._models.restore(metadata["fleet"])
             pipeline._monitor = monitor.restore(KeySilenceMonitor)
             return pipeline
 
 
-def _number_sources(keys: Sequence[bytes | None] | None, sources: I64) -> None:
+def _hash_keys(keys: Sequence[bytes | None] | None, sources: I64) -> None:
     if keys and any(keys):
         present = [key or b"" for key in keys] if None in keys else keys
         sources[:] = np.fromiter(map(zlib.crc32, present), np.int64, len(keys))  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.chronicle import SENTENCE_LETTERS, clipped
 from driftnest.worker.report.document import document, embeddable
 from driftnest.worker.report.standing import Standing
@@ -21,7 +21,7 @@ MOST_STORIES, MOST_LISTED = 100, 2000
 
 class _Candidate(NamedTuple):
     pipeline: Pipeline
-    member: Member
+    entry: ModelEntry
     standing: Standing
 
     def urgency(self) -> tuple[int, ...]:
@@ -31,17 +31,15 @@ class _Candidate(NamedTuple):
 def write_report(pipelines: Iterable[Pipeline], path: Path, title: str) -> None:
     """A page that needs no network, about every model of these pipelines. `title` names the input."""
     candidates = [
-        _Candidate(pipeline, member, Standing.of(pipeline.model(member.key)))
+        _Candidate(pipeline, entry, Standing.of(pipeline.model(entry.key)))
         for pipeline in pipelines
-        for member in pipeline.members()
+        for entry in pipeline.entries()
     ]
     candidates.sort(key=_Candidate.urgency, reverse=True)
     listing = (
-        {"name": each.member.name, **dataclasses.asdict(each.standing)} for each in candidates[:MOST_LISTED]
+        {"name": each.entry.name, **dataclasses.asdict(each.standing)} for each in candidates[:MOST_LISTED]
     )
-    stories = (
-        story_of(member, pipeline.model(member.key)) for pipeline, member, _ in candidates[:MOST_STORIES]
-    )
+    stories = (story_of(entry, pipeline.model(entry.key)) for pipeline, entry, _ in candidates[:MOST_STORIES])
     contents = {
         "total": len(candidates),
         "changed": sum(each.standing.sustained > 0 for each in candidates),

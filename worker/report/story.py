@@ -8,7 +8,7 @@ from driftnest.core.cluster.registry import LIVE, MERGED
 from driftnest.core.compiled import F32, F64, I64
 from driftnest.core.explain.catalog import STATE_NAMES
 from driftnest.core.model.model import Model
-from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.chronicle import SENTENCE_LETTERS, chronicle, clipped
 from driftnest.worker.report.past import Past, weighted_means
@@ -17,13 +17,13 @@ MOST_CLUSTERS, MOST_FEATURES = 60, 24
 OUTLIERS = -1  # in place of a cluster's id
 
 
-def story_of(member: Member, model: Model) -> dict[str, Any]:
+def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
     """A model that has labelled nothing yet has no `edges`, and only the first few fields."""
     chain, settings = model.chain, model.settings
     past = Past.of(chain)
     story = {
-        "name": member.name,
-        "generation": member.generation,
+        "name": model_entry.name,
+        "generation": model_entry.generation,
         "engine": settings.engine,
         "period": f"{settings.period.points:,} points" if settings.period.points else str(settings.period),
         "timezone": settings.timezone,

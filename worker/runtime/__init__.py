@@ -1,8 +1,9 @@
 """The Faust worker, from the outside in.
 
-process    starts up, and ends on a signal or a failure
-app        the Faust app: an agent for each input topic, and the state table
-tenure     one assignment of partitions: fence, recover, commit, and begin again after a fault
-partition  one partition's pipeline, its replay and its snapshots
-hooks      everything that leans on the insides of Faust or aiokafka
+process         starts up, and ends on a signal or a failure
+app             the Faust app: an agent for each input topic, and the state table
+assignment      one assignment of partitions: fence, recover, commit, and begin again after a fault
+dispatcher      routes fetched batches to partition tasks, and buffers their output until commit
+partition_task  one partition's pipeline, its replay and its snapshots
+hooks           all use of the internals of Faust and aiokafka
 """

@@ -12,16 +12,16 @@ from aiokafka import errors
 from faust.types import TP
 
 from driftnest.worker.kafka.credentials import faust_connection
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.runtime.cluster import Cluster
-from driftnest.worker.runtime.desk import Desk
-from driftnest.worker.runtime.faults import DISK_FAILURES, describe, refuse_if_lasting
+from driftnest.worker.runtime.admin import KafkaAdmin
+from driftnest.worker.runtime.assignment import PartitionAssignment, WorkerContext
+from driftnest.worker.runtime.config import WorkerConfig
+from driftnest.worker.runtime.dispatcher import BatchDispatcher
+from driftnest.worker.runtime.faults import DISK_FAILURES, describe, raise_if_fatal
 from driftnest.worker.runtime.hooks.services import App, Assignor, Batches, Tables
 from driftnest.worker.runtime.hooks.store import state_table
 from driftnest.worker.runtime.hooks.transport import Transport
-from driftnest.worker.runtime.job import Job
-from driftnest.worker.runtime.tenure import Station, Tenure
-from driftnest.worker.state.checkpoint import Place
 from driftnest.worker.web import Metrics, NotHeld
 
 log = logging.getLogger(__name__)
@@ -32,76 +32,78 @@ _NEVER = 10**9
 
 
 class Worker:
-    """Made on the event loop that it runs on."""
+    """Owns the Faust app and the current assignment. Create it on the event loop that it will run on."""
 
-    def __init__(self, job: Job, cluster: Cluster, metrics: Metrics, url: str) -> None:
-        self._job, self._loop = job, asyncio.get_running_loop()
-        self.desk = Desk(job, metrics)
+    def __init__(self, config: WorkerConfig, admin: KafkaAdmin, metrics: Metrics, url: str) -> None:
+        self._config, self._loop = config, asyncio.get_running_loop()
+        self.dispatcher = BatchDispatcher(config, metrics)
         self.failure: asyncio.Future[BaseException] = self._loop.create_future()
-        self.app = app = _new_app(job, url)
-        table = state_table(app, cluster.changelog)
-        for topic in job.worker.topics:
+        self.app = app = _new_app(config, url)
+        table = state_table(app, admin.changelog)
+        for topic in config.worker.topics:
             app.agent(app.topic(topic, schema=Batches(), acks=False), name=f"label-{topic}")(self._label)
         app.on_partitions_assigned.connect(self._on_assigned)
         app.on_partitions_revoked.connect(self._on_revoked)
-        app.feed = _Feed(self, job)
-        self._station = Station(job, cluster, app, table, self.desk)
-        self.tenure: Tenure | None = None
+        app.fetch_control = _FetchControl(self, config)
+        self._context = WorkerContext(config, admin, app, table, self.dispatcher)
+        self.assignment: PartitionAssignment | None = None
         self._stopping = False
 
     async def _label(self, stream: faust.Stream) -> None:
-        """The agent. Faust would restart one that fails, with the pipeline in who knows what state."""
+        """The agent. An error stops the worker, as Faust would restart it with a half-updated pipeline."""
         try:
             async for event in stream.events():
                 try:
-                    self.desk.take(Place(*event.message.tp), event.value)
-                except DISK_FAILURES as damage:
-                    if self.tenure:
-                        self.tenure.spoil(damage)
+                    self.dispatcher.dispatch(TopicPartition(*event.message.tp), event.value)
+                except DISK_FAILURES as failure:
+                    if self.assignment:
+                        self.assignment.invalidate(failure)
         except Exception as error:
             self.fail(error)
 
     def fail(self, error: BaseException) -> None:
         if not self.failure.done():
             self.failure.set_result(error)
-        if self.tenure:
-            self.tenure.spoil(error)
-            self.tenure.task.cancel()
+        if self.assignment:
+            self.assignment.invalidate(error)
+            self.assignment.task.cancel()
 
-    async def finish(self, patience: float) -> None:
+    async def finish(self, timeout: float) -> None:
         self._stopping = True
-        if self.tenure:
-            await self.tenure.end(patience)
+        if self.assignment:
+            await self.assignment.end(timeout)
 
     async def _on_assigned(self, _app: faust.App, assigned: set[TP], **_: Any) -> None:
         await self._on_revoked(_app)
         if not self._stopping and not self.failure.done():
-            places = sorted(Place(*each) for each in assigned)
-            log.info("This worker holds %s.", ", ".join(map(str, places)) or "no partition")
-            self.tenure = Tenure(self._station, places)
-            self.tenure.task.add_done_callback(self._on_tenure_over)
+            tps = sorted(TopicPartition(*each) for each in assigned)
+            log.info("This worker holds %s.", ", ".join(map(str, tps)) or "no partition")
+            self.assignment = PartitionAssignment(self._context, tps)
+            self.assignment.task.add_done_callback(self._on_assignment_over)
 
     async def _on_revoked(self, *_: Any, **__: Any) -> None:
-        if self.tenure:
-            await self.tenure.end(HAND_OVER_SECONDS)
-            self.tenure = None
+        if self.assignment:
+            await self.assignment.end(HAND_OVER_SECONDS)
+            self.assignment = None
 
-    def _on_tenure_over(self, task: asyncio.Task[None]) -> None:
+    def _on_assignment_over(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()):
             self.fail(error)
 
     def waiting_for(self) -> str | None:
-        if (tenure := self.tenure) is None:
+        if (assignment := self.assignment) is None:
             return "joining its consumer group"
-        replaying = not all(each.live for each in self.desk.partitions.values())
-        return tenure.trouble or ("replaying its partitions" if replaying else self.desk.registry_trouble)
+        replaying = not all(each.live for each in self.dispatcher.partitions.values())
+        return assignment.problem or (
+            "replaying its partitions" if replaying else self.dispatcher.registry_problem
+        )
 
-    def owners(self) -> Mapping[tuple[str, int], str]:
-        return {place: url.partition("#")[0].rstrip("/") for place, url in self.app.assignor.owners().items()}
+    def owners(self) -> Mapping[TopicPartition, str]:
+        return {tp: url.partition("#")[0].rstrip("/") for tp, url in self.app.assignor.owners().items()}
 
-    def read(self, place: tuple[str, int], reader: Callable[[Pipeline], T]) -> Future[T]:
+    def read(self, tp: TopicPartition, reader: Callable[[Pipeline], T]) -> Future[T]:
         async def between_batches() -> T:
-            partition = self.desk.partitions.get(Place(*place))
+            partition = self.dispatcher.partitions.get(tp)
             if partition is None or not partition.live:
                 raise NotHeld
             return reader(partition.pipeline)
@@ -109,38 +111,38 @@ class Worker:
         return asyncio.run_coroutine_threadsafe(between_batches(), self._loop)
 
     def report_lag(self) -> None:
-        for place, partition in self.desk.partitions.items():
-            if (end := self.app.consumer.end_offset(place)) is not None:
-                self.desk.meters[place].lag(max(0, end - partition.position))
+        for tp, partition in self.dispatcher.partitions.items():
+            if (end := self.app.consumer.end_offset(tp)) is not None:
+                self.dispatcher.meters[tp].lag(max(0, end - partition.position))
 
 
-class _Feed:
-    def __init__(self, worker: Worker, job: Job) -> None:
-        self._worker, self._app = worker, job.app
-        self.linger = job.worker.commit_interval / 2
-        self.positions, self.delivered = worker.desk.positions, worker.desk.delivered
+class _FetchControl:
+    def __init__(self, worker: Worker, config: WorkerConfig) -> None:
+        self._worker, self._app = worker, config.app
+        self.linger = config.worker.commit_interval / 2
+        self.positions, self.delivered = worker.dispatcher.positions, worker.dispatcher.delivered
 
     def fetch_failed(self, error: errors.KafkaError) -> None:
-        refuse_if_lasting(error, self._app)
+        raise_if_fatal(error, self._app)
         if isinstance(error, errors.OffsetOutOfRangeError):
-            if self._worker.tenure:
-                self._worker.tenure.renew()
+            if self._worker.assignment:
+                self._worker.assignment.restart()
         elif error.retriable:
             log.warning("A fetch failed (%s), and is tried again.", describe(error))
         else:
             raise error
 
 
-def _new_app(job: Job, url: str) -> faust.App:
+def _new_app(config: WorkerConfig, url: str) -> faust.App:
     app = App(
-        job.app,
-        **faust_connection(job.kafka),
+        config.app,
+        **faust_connection(config.kafka),
         # Faust lists partitions by their owner's URL, so no two workers may share one.
-        canonical_url=f"{url}/#{job.worker.instance_id or uuid.uuid4().hex}",
-        consumer_group_instance_id=job.worker.instance_id,
-        broker_session_timeout=job.worker.session_timeout,
+        canonical_url=f"{url}/#{config.worker.instance_id or uuid.uuid4().hex}",
+        consumer_group_instance_id=config.worker.instance_id,
+        broker_session_timeout=config.worker.session_timeout,
         broker_commit_interval=_NEVER,
-        datadir=job.data_dir,
+        datadir=config.data_dir,
         store="rocksdb://",
         table_standby_replicas=0,
         topic_allow_declare=False,

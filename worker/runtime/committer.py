@@ -3,14 +3,14 @@
 import time
 from collections.abc import Mapping
 
-from driftnest.worker.runtime.desk import Desk
-from driftnest.worker.runtime.job import Job
-from driftnest.worker.runtime.partition import Cut, Partition
+from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.runtime.config import WorkerConfig
+from driftnest.worker.runtime.dispatcher import BatchDispatcher
+from driftnest.worker.runtime.partition_task import PartitionTask, PendingCommit
 from driftnest.worker.runtime.recovery import Recovery
 from driftnest.worker.runtime.transactions import Transactions
 from driftnest.worker.state.changelog import changelog_topic
-from driftnest.worker.state.checkpoint import Place
-from driftnest.worker.state.table import DiskError, unwritable
+from driftnest.worker.state.table import DiskError, unwritable_error
 
 SNAPSHOT_SECONDS = 0.02  # Once a transaction's snapshots have taken this long, the rest wait for the next.
 
@@ -18,49 +18,57 @@ SNAPSHOT_SECONDS = 0.02  # Once a transaction's snapshots have taken this long, 
 class Committer:
     def __init__(
         self,
-        job: Job,
-        desk: Desk,
+        config: WorkerConfig,
+        dispatcher: BatchDispatcher,
         transactions: Transactions,
         recovery: Recovery,
-        partitions: Mapping[Place, Partition],
+        partitions: Mapping[TopicPartition, PartitionTask],
     ) -> None:
-        self._desk, self._transactions, self._partitions = desk, transactions, partitions
-        self._changelog, self._changelog_id = changelog_topic(job.app), recovery.changelog_id
-        self._data_dir = job.data_dir
-        self._changelog_ends = {number: span.stop for number, span in recovery.changelog_spans.items()}
+        self._dispatcher, self._transactions, self._partitions = dispatcher, transactions, partitions
+        self._changelog, self._changelog_id = changelog_topic(config.app), recovery.changelog_id
+        self._data_dir = config.data_dir
+        self._changelog_ends = {
+            number: offset_range.stop for number, offset_range in recovery.changelog_ranges.items()
+        }
 
     async def commit(self, final: bool) -> None:
         try:
             await self._commit(final)
         except DiskError as error:
-            raise unwritable(self._data_dir, error) from None
+            raise unwritable_error(self._data_dir, error) from None
 
     async def _commit(self, final: bool) -> None:
-        """No agent runs between taking the outbox and the cuts, so they describe the same moment."""
-        outbox, cuts, meters = self._desk.swap_outbox(), self._cuts(final), self._desk.meters
-        if not cuts:
+        """No agent runs between taking the outbox and the checkpoints, so both cover the same records."""
+        outbox, pending_commits, meters = (
+            self._dispatcher.swap_outbox(),
+            self._prepare(final),
+            self._dispatcher.meters,
+        )
+        if not pending_commits:
             return
-        for place, cut in cuts.items():
-            outbox.add_state(place, cut.checkpoint, cut.draft.entries())
+        for tp, pending in pending_commits.items():
+            outbox.add_state(tp, pending.checkpoint, pending.writes.entries())
         began = time.monotonic()
         try:
             ends = await self._transactions.commit(outbox)
         except Exception:
-            for place in cuts:
-                meters[place].commit_failed()
+            for tp in pending_commits:
+                meters[tp].commit_failed()
             raise
-        for place, cut in cuts.items():
-            end = self._changelog_ends[place.partition] = ends[Place(self._changelog, place.partition)]
-            self._partitions[place].committed(cut, end)
-            meters[place].committed(time.monotonic() - began)
-            if cut.head:
-                meters[place].snapshotted(cut.seconds)
+        for tp, pending in pending_commits.items():
+            end = self._changelog_ends[tp.partition] = ends[TopicPartition(self._changelog, tp.partition)]
+            self._partitions[tp].committed(pending, end)
+            meters[tp].committed(time.monotonic() - began)
+            if pending.head:
+                meters[tp].snapshotted(pending.seconds)
 
-    def _cuts(self, final: bool) -> dict[Place, Cut]:
-        cuts, spent = {}, 0.0
-        for place, partition in self._partitions.items():
+    def _prepare(self, final: bool) -> dict[TopicPartition, PendingCommit]:
+        pending_commits, spent = {}, 0.0
+        for tp, partition in self._partitions.items():
             snapshot = final or (spent < SNAPSHOT_SECONDS and partition.snapshot_due())
-            if cut := partition.cut(snapshot, self._changelog_id, self._changelog_ends[place.partition]):
-                cuts[place] = cut
-                spent += cut.seconds
-        return cuts
+            if pending := partition.prepare_commit(
+                snapshot, self._changelog_id, self._changelog_ends[tp.partition]
+            ):
+                pending_commits[tp] = pending
+                spent += pending.seconds
+        return pending_commits

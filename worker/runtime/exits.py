@@ -23,20 +23,20 @@ def exit_within(seconds: float, code: int) -> None:
 
 
 class Watchdog:
-    """Unless it is fed in time, it prints every thread's stack and exits with code 1.
+    """Unless it is reset in time, it prints every thread's stack and exits with code 1.
 
     It needs neither the event loop nor the interpreter's lock, so it also ends a kernel that never returns.
     """
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        self._fed_at: float | None = None
+        self._reset_at: float | None = None
 
-    def feed(self) -> None:
-        self._fed_at = time.monotonic()
+    def reset(self) -> None:
+        self._reset_at = time.monotonic()
         faulthandler.dump_traceback_later(self._timeout, exit=True, file=sys.stderr)
 
-    def complaint(self) -> str | None:
-        """From half time on."""
-        hunger = time.monotonic() - (self._fed_at or time.monotonic())
-        return f"an agent has been stuck for {hunger:.0f} s" if hunger > self._timeout / 2 else None
+    def problem(self) -> str | None:
+        """Why liveness should fail, once half of the timeout has passed."""
+        waited = time.monotonic() - (self._reset_at or time.monotonic())
+        return f"an agent has been stuck for {waited:.0f} s" if waited > self._timeout / 2 else None

@@ -1,4 +1,4 @@
-"""Which failures are worth another try, and what to say of the rest."""
+"""Sorts failures into those to retry and those that are fatal, and describes them."""
 
 from aiokafka import errors
 from confluent_kafka import KafkaException
@@ -14,7 +14,7 @@ _GRANT = (
     "This login needs to read the input topics, to read and write the topics {app}.*, "
     "to read the group {app}, and to write with the transactional ids {app}.*."
 )
-# What either client calls a failure that waiting will not cure, and the remedy.
+# Each fatal error, as both Kafka clients name it, and its remedy.
 _REMEDIES = {
     "authorizationfailed": _GRANT,
     "invalidsessiontimeout": "Set session-timeout within the broker's group.min and max.session.timeout.ms.",
@@ -22,7 +22,7 @@ _REMEDIES = {
     "invalidtransactiontimeout": "Raise the broker's transaction.max.timeout.ms to 300000 or more.",
     "notimplemented": "The worker needs Kafka 2.5 or later.",
 }
-_PLAIN_WORDS = {
+_DESCRIPTIONS = {
     errors.UnknownMemberIdError: "the group has dropped this worker",
     errors.IllegalGenerationError: "the group has moved on",
     errors.ProducerFenced: "another worker has fenced this one",
@@ -33,8 +33,8 @@ _PLAIN_WORDS = {
 def describe(failure: BaseException) -> str:
     while isinstance(failure, errors.KafkaError) and failure.__cause__:
         failure = failure.__cause__
-    if type(failure) in _PLAIN_WORDS:
-        return _PLAIN_WORDS[type(failure)]
+    if type(failure) in _DESCRIPTIONS:
+        return _DESCRIPTIONS[type(failure)]
     if isinstance(failure, OpenTransaction):
         return f"an open transaction holds {failure}"
     if isinstance(failure, KafkaException):
@@ -43,14 +43,14 @@ def describe(failure: BaseException) -> str:
     return str(failure) if name in str(failure) else f"{name}: {failure}".removesuffix(": ")
 
 
-def refuse_if_lasting(failure: BaseException, app: str) -> None:
+def raise_if_fatal(failure: BaseException, app: str) -> None:
     text = describe(failure)
     for name, remedy in _REMEDIES.items():
         if name in text.lower().replace("_", ""):
             raise DriftnestError(f"Kafka refused the worker ({text}). {remedy.format(app=app)}")
 
 
-def hanging(failure: OpenTransaction) -> DriftnestError:
+def hanging_transaction_error(failure: OpenTransaction) -> DriftnestError:
     return DriftnestError(
         f"A transaction holds {failure}, and Kafka has not ended it though its timeout has passed. That can "
         "follow a time when a partition had no leader. Use `kafka-transactions.sh find-hanging` and `abort` "

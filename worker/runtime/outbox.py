@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from driftnest.schemas.dead_letters import KEPT_KEY_BYTES
-from driftnest.worker.kafka.topics import output_topics
+from driftnest.worker.kafka.topics import TopicPartition, output_topics
 from driftnest.worker.pipeline import Outputs
-from driftnest.worker.pipeline.fleet import Changes
+from driftnest.worker.pipeline.model_store import Changes
 from driftnest.worker.runtime.hooks.client import BulkBatch
 from driftnest.worker.state.changelog import changelog_topic
-from driftnest.worker.state.checkpoint import Checkpoint, Place, checkpoint_key
+from driftnest.worker.state.checkpoint import Checkpoint, checkpoint_key
 
 BATCH_BYTES = 900_000  # under Kafka's default limit even if nothing compresses
 _RECORD_OVERHEAD = 24
@@ -25,29 +25,29 @@ class Outbox:
     def __init__(self, app: str, compression: str) -> None:
         self._app, self._compression = app, compression
         self._topics, self._changelog = output_topics(app), changelog_topic(app)
-        self._outputs: dict[Place, list[BulkBatch]] = defaultdict(list)
-        self._state: dict[Place, list[Changes]] = defaultdict(list)
-        self.checkpoints: dict[Place, Checkpoint] = {}
+        self._outputs: dict[TopicPartition, list[BulkBatch]] = defaultdict(list)
+        self._state: dict[TopicPartition, list[Changes]] = defaultdict(list)
+        self.checkpoints: dict[TopicPartition, Checkpoint] = {}
         self.size = 0
 
-    def add_outputs(self, place: Place, outputs: Outputs) -> None:
-        self._add_assignments(Place(self._topics["assignments"], place.partition), outputs)
+    def add_outputs(self, tp: TopicPartition, outputs: Outputs) -> None:
+        self._add_assignments(TopicPartition(self._topics["assignments"], tp.partition), outputs)
         for message in outputs.messages:
-            target = Place(self._topics[message.stream], place.partition)
+            target = TopicPartition(self._topics[message.stream], tp.partition)
             self._add(target, message.key, message.value, message.headers(self._app))
         for letter in outputs.dead_letters:
-            self._add(Place(self._topics["dead-letters"], place.partition), *letter.as_record(*place))
+            self._add(TopicPartition(self._topics["dead-letters"], tp.partition), *letter.as_record(*tp))
 
-    def add_state(self, place: Place, checkpoint: Checkpoint, entries: Changes) -> None:
+    def add_state(self, tp: TopicPartition, checkpoint: Checkpoint, entries: Changes) -> None:
         """`entries` are not read until they are sent, as a snapshot can be too large to hold."""
-        self.checkpoints[place] = checkpoint
-        last = (checkpoint_key(place.topic), checkpoint.encode().encode())
-        self._state[Place(self._changelog, place.partition)] += [entries, [last]]
+        self.checkpoints[tp] = checkpoint
+        last = (checkpoint_key(tp.topic), checkpoint.encode().encode())
+        self._state[TopicPartition(self._changelog, tp.partition)] += [entries, [last]]
 
-    def batches(self) -> dict[Place, Iterable[BulkBatch]]:
+    def batches(self) -> dict[TopicPartition, Iterable[BulkBatch]]:
         return {**self._outputs, **{target: _packed(each) for target, each in self._state.items()}}
 
-    def _add_assignments(self, target: Place, outputs: Outputs) -> None:
+    def _add_assignments(self, target: TopicPartition, outputs: Outputs) -> None:
         values, keys = outputs.assignments.split(), outputs.keys
         sizes = np.diff(outputs.assignments.bounds) + _RECORD_OVERHEAD
         if keys and any(keys):
@@ -66,7 +66,9 @@ class Outbox:
             first = stop
         self.size += int(starts[-1])
 
-    def _add(self, target: Place, key: bytes | None, value: bytes | None, headers: list[Any]) -> None:
+    def _add(
+        self, target: TopicPartition, key: bytes | None, value: bytes | None, headers: list[Any]
+    ) -> None:
         if key and len(key) > KEPT_KEY_BYTES:
             key, headers = key[:KEPT_KEY_BYTES], headers + _TRUNCATED
         size = len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
@@ -74,7 +76,7 @@ class Outbox:
         self._batch_for(target, size).extend(_now(), [key], [value], headers)
         self.size += size
 
-    def _batch_for(self, target: Place, size: int) -> BulkBatch:
+    def _batch_for(self, target: TopicPartition, size: int) -> BulkBatch:
         batches = self._outputs[target]
         if not batches or batches[-1].size() + size > BATCH_BYTES:
             batches.append(BulkBatch(self._compression))

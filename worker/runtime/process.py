@@ -10,16 +10,17 @@ from typing import Any, TypeVar
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.check import check_connection
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.runtime import hooks
+from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.runtime.app import Worker
-from driftnest.worker.runtime.cluster import Cluster
+from driftnest.worker.runtime.config import WorkerConfig
 from driftnest.worker.runtime.exits import STOP_SIGNALS, Watchdog, exit_within
-from driftnest.worker.runtime.faults import KAFKA_FAILURES, describe, refuse_if_lasting
-from driftnest.worker.runtime.job import Job
+from driftnest.worker.runtime.faults import KAFKA_FAILURES, describe, raise_if_fatal
 from driftnest.worker.runtime.topics import prepare_topics
 from driftnest.worker.settings.web import WebSettings
-from driftnest.worker.state.table import claimed
+from driftnest.worker.state.table import locked_folder
 from driftnest.worker.warmup import compile_kernels
 from driftnest.worker.web import Metrics, NotHeld, WebServer
 
@@ -30,51 +31,51 @@ COMMIT_SECONDS, LEAVE_SECONDS = 7, 2  # for the two steps of stopping
 TICK_SECONDS = 0.5
 
 
-def run_worker(job: Job, web: WebSettings) -> int:
-    process, metrics = Process(job), Metrics()
+def run_worker(config: WorkerConfig, web: WebSettings) -> int:
+    process, metrics = Process(config), Metrics()
     try:
-        with claimed(job.data_dir), WebServer(web, process, metrics) as server:
-            cluster = process.prepare()
-            return asyncio.run(process.serve(cluster, metrics, server.url))
+        with locked_folder(config.data_dir), WebServer(web, process, metrics) as server:
+            admin = process.prepare()
+            return asyncio.run(process.serve(admin, metrics, server.url))
     except DriftnestError as error:
         log.error("%s", error)
         return 1
 
 
 class Process:
-    """Also the web server's `Host`, which is why it exists before the Faust app does."""
+    """Also the web server's `WorkerView`, which is why it exists before the Faust app does."""
 
-    def __init__(self, job: Job) -> None:
-        self._job, self._watchdog = job, Watchdog(job.worker.stuck_timeout)
+    def __init__(self, config: WorkerConfig) -> None:
+        self._config, self._watchdog = config, Watchdog(config.worker.stuck_timeout)
         self._worker: Worker | None = None
         self._step: str | None = "connecting to Kafka"
 
-    def prepare(self) -> Cluster:
-        """All that is slow comes before joining the group, where it would keep partitions waiting."""
-        job = self._job
-        check_connection(job.kafka)
-        cluster = Cluster(job.kafka, job.app)
+    def prepare(self) -> KafkaAdmin:
+        """Do the slow steps of starting before joining the group, so that no partition waits for them."""
+        config = self._config
+        check_connection(config.kafka)
+        admin = KafkaAdmin(config.kafka, config.app)
         self._step = "preparing its topics"
         try:
-            layout = prepare_topics(cluster, job.worker.topics, job.worker.topic_wait)
+            app_topics = prepare_topics(admin, config.worker.topics, config.worker.topic_wait)
         except KAFKA_FAILURES as failure:
-            refuse_if_lasting(failure, job.app)
+            raise_if_fatal(failure, config.app)
             raise DriftnestError(
                 f"Kafka did not answer about the app's topics ({describe(failure)}). Check the cluster."
             ) from None
-        for topic in layout.compacted:
+        for topic in app_topics.compacted:
             log.warning(
                 "%s is compacted, so it cannot be replayed, and every transaction carries a snapshot. "
                 "Records that are compacted away before they are read get no output.",
                 topic,
             )
         self._step = "compiling its engine"
-        compile_kernels(job.pipeline.engine)
-        return cluster
+        compile_kernels(config.pipeline.engine)
+        return admin
 
-    async def serve(self, cluster: Cluster, metrics: Metrics, url: str) -> int:
-        _quieten_libraries()
-        self._worker = worker = Worker(self._job, cluster, metrics, url)
+    async def serve(self, admin: KafkaAdmin, metrics: Metrics, url: str) -> int:
+        _silence_libraries()
+        self._worker = worker = Worker(self._config, admin, metrics, url)
         self._step, stop = None, asyncio.Event()
         for number in STOP_SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -104,25 +105,25 @@ class Process:
 
     async def _tick(self, worker: Worker) -> None:
         while True:
-            if not worker.desk.stalled:
-                self._watchdog.feed()
+            if not worker.dispatcher.stalled:
+                self._watchdog.reset()
             worker.report_lag()
             await asyncio.sleep(TICK_SECONDS)
 
     def fault(self) -> str | None:
         if self._worker and self._worker.failure.done():
             return "an agent has failed"
-        return self._watchdog.complaint()
+        return self._watchdog.problem()
 
     def waiting_for(self) -> str | None:
         return self._step or (self._worker.waiting_for() if self._worker else None)
 
-    def owners(self) -> Mapping[tuple[str, int], str]:
+    def owners(self) -> Mapping[TopicPartition, str]:
         return self._worker.owners() if self._worker else {}
 
-    def read(self, place: tuple[str, int], reader: Callable[[Pipeline], T]) -> Future[T]:
+    def read(self, tp: TopicPartition, reader: Callable[[Pipeline], T]) -> Future[T]:
         if self._worker and self._step is None:
-            return self._worker.read(place, reader)
+            return self._worker.read(tp, reader)
         refusal: Future[T] = Future()
         refusal.set_exception(NotHeld())
         return refusal
@@ -140,7 +141,7 @@ def _report(failure: BaseException) -> int:
     return 1
 
 
-def _quieten_libraries() -> None:
+def _silence_libraries() -> None:
     """They log each retry as an error. The worker says once what is wrong."""
     if not log.isEnabledFor(logging.DEBUG):
         for name in ("aiokafka", "faust", "mode", "asyncio", hooks.__name__, clients.log.name):

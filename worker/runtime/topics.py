@@ -10,10 +10,9 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import NewPartitions, NewTopic
 
 from driftnest.core.errors import DriftnestError
-from driftnest.worker.kafka.topics import output_topics
-from driftnest.worker.runtime.cluster import PATIENCE_SECONDS, Cluster, Topic
+from driftnest.worker.kafka.topics import TopicPartition, output_topics
+from driftnest.worker.runtime.admin import TIMEOUT_SECONDS, KafkaAdmin, TopicInfo
 from driftnest.worker.state.changelog import changelog_topic
-from driftnest.worker.state.checkpoint import Place
 
 log = logging.getLogger(__name__)
 
@@ -23,23 +22,27 @@ _COMPACT = {"cleanup.policy": "compact"}
 # Compaction leaves the newest segment alone, and keeps each transaction's marker as long as a tombstone.
 _CHANGELOG = _COMPACT | {"segment.bytes": str(64 * 2**20), "delete.retention.ms": str(3_600_000)}
 _RACED = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
-_PASSING = (KafkaError.NOT_CONTROLLER, KafkaError.REQUEST_TIMED_OUT)
+_TRANSIENT = (KafkaError.NOT_CONTROLLER, KafkaError.REQUEST_TIMED_OUT)
 _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Layout:
-    inputs: dict[str, Topic]
-    own: dict[str, Topic]
+class AppTopics:
+    inputs: dict[str, TopicInfo]
+    own: dict[str, TopicInfo]
     compacted: frozenset[str]
 
     @property
-    def places(self) -> list[Place]:
-        return [Place(name, each) for name, topic in self.inputs.items() for each in range(topic.partitions)]
+    def tps(self) -> list[TopicPartition]:
+        return [
+            TopicPartition(name, each)
+            for name, topic in self.inputs.items()
+            for each in range(topic.partitions)
+        ]
 
-    def stands(self, cluster: Cluster) -> bool:
+    def are_unchanged(self, admin: KafkaAdmin) -> bool:
         """Whether no topic has been deleted, created again or given more partitions."""
-        return cluster.topics(self.inputs | self.own) == self.inputs | self.own
+        return admin.topics(self.inputs | self.own) == self.inputs | self.own
 
 
 def own_topics(app: str) -> dict[str, dict[str, str]]:
@@ -49,38 +52,38 @@ def own_topics(app: str) -> dict[str, dict[str, str]]:
     return outputs | {changelog_topic(app): _CHANGELOG}
 
 
-def prepare_topics(cluster: Cluster, names: Sequence[str], wait: float) -> Layout:
-    wanted = own_topics(cluster.app)
+def prepare_topics(admin: KafkaAdmin, names: Sequence[str], wait: float) -> AppTopics:
+    wanted = own_topics(admin.app)
     for name in wanted.keys() & names:
         raise DriftnestError(
             f"{name} is one of this app's own topics, so it cannot be input. Use another app."
         )
-    inputs = find_inputs(cluster, names, wait)
+    inputs = find_inputs(admin, names, wait)
     partitions = inputs[names[0]].partitions
-    existing = cluster.topics(wanted)
-    _create(cluster, {name: wanted[name] for name in wanted if name not in existing}, partitions)
-    _widen(
-        cluster,
+    existing = admin.topics(wanted)
+    _create(admin, {name: wanted[name] for name in wanted if name not in existing}, partitions)
+    _add_partitions(
+        admin,
         {name: topic for name, topic in existing.items() if topic.partitions < partitions},
         partitions,
     )
-    own = _await_topics(cluster, list(wanted), partitions, PATIENCE_SECONDS)
+    own = _await_topics(admin, list(wanted), partitions, TIMEOUT_SECONDS)
     if len(own) < len(wanted):
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the app's new topics have not appeared"))
-    policies = cluster.cleanup_policies([*names, cluster.changelog])
-    if policies.get(cluster.changelog, "compact") != "compact":
+    policies = admin.cleanup_policies([*names, admin.changelog])
+    if policies.get(admin.changelog, "compact") != "compact":
         raise DriftnestError(
-            f"{cluster.changelog} has cleanup.policy={policies[cluster.changelog]}, so Kafka would delete "
+            f"{admin.changelog} has cleanup.policy={policies[admin.changelog]}, so Kafka would delete "
             "the stored models as they age. Set its cleanup.policy to compact."
         )
-    return Layout(inputs, own, frozenset(name for name in names if "compact" in policies.get(name, "")))
+    return AppTopics(inputs, own, frozenset(name for name in names if "compact" in policies.get(name, "")))
 
 
-def find_inputs(cluster: Cluster, names: Sequence[str], wait: float = 0) -> dict[str, Topic]:
-    inputs = cluster.topics(names)
+def find_inputs(admin: KafkaAdmin, names: Sequence[str], wait: float = 0) -> dict[str, TopicInfo]:
+    inputs = admin.topics(names)
     if len(inputs) < len(names) and wait:
         log.warning("Waiting up to %g s for %s to be created.", wait, ", ".join(set(names) - inputs.keys()))
-        inputs = _await_topics(cluster, names, 1, wait)
+        inputs = _await_topics(admin, names, 1, wait)
     for name in set(names) - inputs.keys():
         raise DriftnestError(f"There is no topic called {name}. Check the topic setting, or create it.")
     if len({topic.partitions for topic in inputs.values()}) > 1:
@@ -92,23 +95,23 @@ def find_inputs(cluster: Cluster, names: Sequence[str], wait: float = 0) -> dict
     return inputs
 
 
-def _await_topics(cluster: Cluster, names: Sequence[str], partitions: int, wait: float) -> dict[str, Topic]:
+def _await_topics(
+    admin: KafkaAdmin, names: Sequence[str], partitions: int, wait: float
+) -> dict[str, TopicInfo]:
     deadline = time.monotonic() + wait
     while True:
-        found = {
-            name: topic for name, topic in cluster.topics(names).items() if topic.partitions >= partitions
-        }
+        found = {name: topic for name, topic in admin.topics(names).items() if topic.partitions >= partitions}
         if len(found) == len(names) or time.monotonic() > deadline:
             return found
         time.sleep(_POLL_SECONDS)
 
 
-def _create(cluster: Cluster, configs: dict[str, dict[str, str]], partitions: int) -> None:
+def _create(admin: KafkaAdmin, configs: dict[str, dict[str, str]], partitions: int) -> None:
     if not configs:
         return
     topics = [NewTopic(name, partitions, config=config) for name, config in configs.items()]
-    for name, future in cluster.admin.create_topics(topics, request_timeout=PATIENCE_SECONDS).items():
-        if refusal := _refusal(cluster, future):
+    for name, future in admin.client.create_topics(topics, request_timeout=TIMEOUT_SECONDS).items():
+        if refusal := _denial(admin, future):
             needed = "; ".join(
                 " ".join([each, *(f"{key}={value}" for key, value in config.items())])
                 for each, config in configs.items()
@@ -120,29 +123,28 @@ def _create(cluster: Cluster, configs: dict[str, dict[str, str]], partitions: in
     log.info("Created %s, with %d partitions each.", ", ".join(configs), partitions)
 
 
-def _widen(cluster: Cluster, narrow: dict[str, Topic], partitions: int) -> None:
-    if not narrow:
+def _add_partitions(admin: KafkaAdmin, too_small: dict[str, TopicInfo], partitions: int) -> None:
+    if not too_small:
         return
-    request = [NewPartitions(name, partitions) for name in narrow]
-    for name, future in cluster.admin.create_partitions(request, request_timeout=PATIENCE_SECONDS).items():
-        mismatch = (
-            f"{name} has {narrow[name].partitions} partitions, which does not match the input's {partitions}"
-        )
-        if refusal := _refusal(cluster, future):
+    request = [NewPartitions(name, partitions) for name in too_small]
+    for name, future in admin.client.create_partitions(request, request_timeout=TIMEOUT_SECONDS).items():
+        present = too_small[name].partitions
+        mismatch = f"{name} has {present} partitions, which does not match the input's {partitions}"
+        if refusal := _denial(admin, future):
             raise DriftnestError(
                 f"{mismatch}, and none can be added ({refusal}). "
-                f"Raise {', '.join(narrow)} to {partitions} partitions, or allow this login to alter them."
+                f"Raise {', '.join(too_small)} to {partitions} partitions, or allow this login to alter them."
             )
         log.warning("%s. The missing ones have been added.", mismatch)
 
 
-def _refusal(cluster: Cluster, future: Future[None]) -> str | None:
-    """Why Kafka will not make a change. It is no refusal that another worker made it first."""
+def _denial(admin: KafkaAdmin, future: Future[None]) -> str | None:
+    """Why Kafka denied a change. None if it was made, by this worker or by another one first."""
     try:
-        cluster.answer(future)
+        admin.result_of(future)
     except KafkaException as failure:
         error = failure.args[0]
-        if error.code() < 0 or error.code() in _PASSING:  # Below 0, no broker has answered.
+        if error.code() < 0 or error.code() in _TRANSIENT:  # Below 0, no broker has answered.
             raise
         if error.code() not in _RACED:
             return error.str()

@@ -11,7 +11,7 @@ from driftnest.worker.kafka import clients
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.state.snapshots import Entries
 
-PATIENCE_SECONDS = 20
+TIMEOUT_SECONDS = 20
 _READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
 
 
@@ -24,19 +24,21 @@ def changelog_topic(app: str) -> str:
 
 
 def read_changelog(
-    kafka: KafkaSettings, app: str, spans: Mapping[int, range]
+    kafka: KafkaSettings, app: str, offset_ranges: Mapping[int, range]
 ) -> Iterator[tuple[int, Entries, int]]:
     """A partition, its next entries and the offset after them, until each partition's span is read.
 
     Entries from beyond a span's end may be among them.
     """
-    behind = {partition for partition, span in spans.items() if span}
+    behind = {partition for partition, offset_range in offset_ranges.items() if offset_range}
     if not behind:
         return
     with closing(clients.consumer(kafka, _READER | {"group.id": app})) as consumer:
-        consumer.assign([TopicPartition(changelog_topic(app), each, spans[each].start) for each in behind])
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        held_up: set[int] = set()  # at an end short of the span's
+        consumer.assign(
+            [TopicPartition(changelog_topic(app), each, offset_ranges[each].start) for each in behind]
+        )
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        blocked: set[int] = set()  # at an end short of the span's
         while behind:
             entries: dict[int, Entries] = defaultdict(dict)
             positions: dict[int, int] = {}
@@ -47,14 +49,14 @@ def read_changelog(
                 elif error.code() != KafkaError._PARTITION_EOF:
                     raise KafkaException(error)
                 else:
-                    held_up.add(partition)
+                    blocked.add(partition)
                 positions[partition] = offset + (error is None)
             for partition, position in positions.items():
                 yield partition, entries[partition], position
-                deadline = time.monotonic() + PATIENCE_SECONDS
-                if position >= spans[partition].stop:
+                deadline = time.monotonic() + TIMEOUT_SECONDS
+                if position >= offset_ranges[partition].stop:
                     behind.discard(partition)
             if time.monotonic() > deadline:
-                if behind <= held_up:
+                if behind <= blocked:
                     raise OpenTransaction(f"{changelog_topic(app)}[{min(behind)}]")
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the changelog stopped arriving"))

@@ -1,4 +1,4 @@
-"""How far a partition has got, and which snapshot leads there.
+"""A partition's committed offset, and the snapshot from which a replay reaches it.
 
 Each transaction writes it twice: as the metadata of the group's offset, and to the changelog, where
 it outlasts the group.
@@ -17,22 +17,12 @@ from driftnest.core.errors import DriftnestError
 FORMAT = 1
 
 
-class Place(NamedTuple):
-    """An input partition."""
-
-    topic: str
-    partition: int
-
-    def __str__(self) -> str:
-        return f"{self.topic}[{self.partition}]"
-
-
-class Blob(NamedTuple):
-    """Names one version of a stored value."""
+class BlobRef(NamedTuple):
+    """Identifies one version of a stored value."""
 
     pieces: int
     checksum: int
-    floor: int  # Neither it nor anything it refers to lies before this offset of the changelog.
+    min_offset: int  # Neither it nor anything it refers to lies before this offset of the changelog.
 
 
 class Digest(NamedTuple):
@@ -47,14 +37,16 @@ class Digest(NamedTuple):
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The fields are stored under these names."""
+
     offset: int  # of the next record
     generation: int  # that the partition began with
     newest_generation: int  # that any of its models has had
     input_id: str  # A topic that is created again has another id.
     origin: int | None  # where the generation began; None once reading from there would not rebuild it
-    recipe: str = ""  # stands for the settings and algorithm in force
+    recipe: str = ""  # the fingerprint of the settings and algorithm version
     digest: Digest = Digest()  # noqa: RUF009
-    snapshot: Blob | None = None  # None until a record has been read
+    snapshot: BlobRef | None = None  # None until a record has been read
     changelog_id: str = ""  # of the topic that holds the snapshot
     forget: tuple[str, ...] = ()  # fingerprints of keys whose models `driftnest reset` has ended
 
@@ -70,15 +62,15 @@ class Checkpoint:
     def decode(cls, text: str | bytes | None) -> Self | None:
         """None for anything else, such as the empty metadata that Kafka's own tools leave."""
         try:
-            facts = orjson.loads(text or "")
-            if (version := facts.pop("driftnest")) > FORMAT:
+            fields = orjson.loads(text or "")
+            if (version := fields.pop("driftnest")) > FORMAT:
                 raise DriftnestError(
                     f"The app's state has format {version}, and this driftnest reads up to {FORMAT}. "
                     "A later release wrote it: upgrade, or use another app name."
                 )
-            facts["digest"], facts["forget"] = Digest(*facts["digest"]), tuple(facts["forget"])
-            facts["snapshot"] = facts["snapshot"] and Blob(*facts["snapshot"])
-            return cls(**facts)
+            fields["digest"], fields["forget"] = Digest(*fields["digest"]), tuple(fields["forget"])
+            fields["snapshot"] = fields["snapshot"] and BlobRef(*fields["snapshot"])
+            return cls(**fields)
         except (ValueError, TypeError, LookupError, AttributeError):
             return None
 

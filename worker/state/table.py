@@ -9,11 +9,11 @@ import faust
 from rocksdict import Rdict, WriteBatch
 
 from driftnest.core.errors import DriftnestError
-from driftnest.worker.pipeline.fleet import Changes
-from driftnest.worker.runtime.hooks import store
+from driftnest.worker.pipeline.model_store import Changes
+from driftnest.worker.runtime.hooks.store import OFFSET_KEY, close_database, delete_database, open_database
 from driftnest.worker.state.snapshots import Entries
 
-HELD_BYTES = 2**24
+BUFFER_BYTES = 2**24
 _CHANGELOG_ID = b"\0changelog"
 
 
@@ -21,7 +21,7 @@ class DiskError(Exception):
     """RocksDB could not read or write."""
 
 
-class Shelf:
+class PartitionStore:
     """One partition of the Faust table.
 
     Setting a key of the table itself would write to disk at once, and to the changelog outside the
@@ -40,14 +40,14 @@ class Shelf:
             return list(database.keys())  # type: ignore[arg-type]
 
     def position(self, changelog_id: str) -> int:
-        """The first offset of this changelog that may hold news."""
+        """The first offset of this changelog that has not been copied to disk."""
         if self.read(_CHANGELOG_ID) != changelog_id.encode():
             return 0
-        return int(self.read(store.OFFSET_KEY) or 0)
+        return int(self.read(OFFSET_KEY) or 0)
 
     def advance(self, entries: Entries, changelog_id: str, position: int) -> None:
-        """Take entries that the changelog has before `position`."""
-        self.write(entries | {_CHANGELOG_ID: changelog_id.encode(), store.OFFSET_KEY: b"%d" % position})
+        """Write entries from the changelog, and record that it has been copied up to `position`."""
+        self.write(entries | {_CHANGELOG_ID: changelog_id.encode(), OFFSET_KEY: b"%d" % position})
 
     def write(self, entries: Entries) -> None:
         batch = WriteBatch(raw_mode=True)
@@ -60,45 +60,45 @@ class Shelf:
             database.write(batch)
 
     def close(self) -> None:
-        store.close_database(self._table, self._partition)
+        close_database(self._table, self._partition)
 
     def wipe(self) -> None:
-        store.delete_database(self._table, self._partition)
+        delete_database(self._table, self._partition)
 
     @contextmanager
     def _database(self) -> Iterator[Rdict]:
         try:
-            yield store.open_database(self._table, self._partition)
+            yield open_database(self._table, self._partition)
         except Exception as error:  # rocksdict raises nothing narrower
             raise DiskError(error) from None
 
 
-class Draft:
-    """A snapshot's entries on their way to the changelog.
+class StagedWrites:
+    """A snapshot's entries, buffered until their transaction commits.
 
-    Past HELD_BYTES they wait on disk, in place of the old ones. If their transaction then fails, that
+    Past BUFFER_BYTES they wait on disk, in place of the old ones. If their transaction then fails, that
     partition of the table no longer matches its checkpoint, and is rebuilt like any damaged one.
     """
 
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._size = shelf, 0
-        self.held: Entries = {}
+    def __init__(self, store: PartitionStore) -> None:
+        self._store, self._size = store, 0
+        self.buffered: Entries = {}
         self._spilled: dict[bytes, None] = {}
 
     def put(self, key: bytes, value: bytes | None) -> None:
-        self.held[key] = value
+        self.buffered[key] = value
         self._size += len(value or b"")
-        if self._size > HELD_BYTES:
-            self._shelf.write(self.held)
-            self._spilled.update(dict.fromkeys(self.held))
-            self.held, self._size = {}, 0
+        if self._size > BUFFER_BYTES:
+            self._store.write(self.buffered)
+            self._spilled.update(dict.fromkeys(self.buffered))
+            self.buffered, self._size = {}, 0
 
     def entries(self) -> Changes:
-        yield from ((key, self._shelf.read(key)) for key in self._spilled)
-        yield from self.held.items()
+        yield from ((key, self._store.read(key)) for key in self._spilled)
+        yield from self.buffered.items()
 
 
-def unwritable(folder: Path, cause: object) -> DriftnestError:
+def unwritable_error(folder: Path, cause: object) -> DriftnestError:
     return DriftnestError(
         f"The state cannot be written to data-dir {folder} ({cause}). "
         "Nothing is lost, as Kafka holds it too. Free some space, or give another folder."
@@ -106,13 +106,13 @@ def unwritable(folder: Path, cause: object) -> DriftnestError:
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
+def locked_folder(folder: Path) -> Iterator[None]:
     """Keep other workers out of a data folder."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / "lock").open("w")
     except OSError as error:
-        raise unwritable(folder, error.strerror) from None
+        raise unwritable_error(folder, error.strerror) from None
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

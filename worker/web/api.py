@@ -13,13 +13,14 @@ from aiohttp import hdrs, web
 from yarl import URL
 
 from driftnest.core.model.model import Model
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.standing import Standing
 from driftnest.worker.report.story import story_of
 from driftnest.worker.web.access import Refusal, json_response
 from driftnest.worker.web.holdings import READ_SECONDS, Holdings
-from driftnest.worker.web.host import Host, NotHeld, Place
+from driftnest.worker.web.host import Host, NotHeld
 from driftnest.worker.web.state import state_of
 
 # A request with this header is answered from what the worker holds, so none goes round in a loop.
@@ -28,7 +29,7 @@ USUAL_LIMIT, MOST_MODELS = 100, 1000
 LISTING_SECONDS = 2.0
 
 _NAME = r"{name:[\s\S]+}"
-_PLACE = re.compile(r"([^/]+)/([0-9]{1,9})(?:/|\Z)")
+_PARTITION_PREFIX = re.compile(r"([^/]+)/([0-9]{1,9})(?:/|\Z)")
 _UNREAD = dict.fromkeys(field.name for field in dataclasses.fields(Standing))
 _SOON = {"Retry-After": "2"}
 
@@ -56,7 +57,7 @@ class Api:
             self._own_models(request, limit), *(self._peer_models(request, peer) for peer in peers)
         )
         by_name = {model["name"]: model for part in parts if part for model in part["models"]}
-        answered = {place for part in parts if part for place in part["partitions"]}
+        answered = {tp for part in parts if part for tp in part["partitions"]}
         return json_response(
             {
                 "models": [by_name[name] for name in sorted(by_name)[:limit]],
@@ -94,40 +95,42 @@ class Api:
     async def _story(self, request: web.Request) -> web.Response:
         return await self._about_model(request, story_of)
 
-    async def _about_model(self, request: web.Request, view: Callable[[Member, Model], Any]) -> web.Response:
+    async def _about_model(
+        self, request: web.Request, view: Callable[[ModelEntry, Model], Any]
+    ) -> web.Response:
         name = request.match_info["name"]
         unknown = Refusal(404, f"There is no model called {name!r}. /api/models lists them.")
-        if not (match := _PLACE.match(name)):
+        if not (match := _PARTITION_PREFIX.match(name)):
             raise unknown
-        place = (match[1], int(match[2]))
+        tp = TopicPartition(match[1], int(match[2]))
 
         def read(pipeline: Pipeline) -> Any:
-            member = next((each for each in pipeline.members() if each.name == name), None)
-            return member and view(member, pipeline.model(member.key))
+            entry = next((each for each in pipeline.entries() if each.name == name), None)
+            return entry and view(entry, pipeline.model(entry.key))
 
         try:
-            found = await self._holdings.read(place, read)
+            found = await self._holdings.read(tp, read)
         except TimeoutError:
-            raise Refusal(503, f"{_text_of(place)} is too busy to answer. Try again.", _SOON) from None
+            raise Refusal(503, f"{_text_of(tp)} is too busy to answer. Try again.", _SOON) from None
         except NotHeld:
-            found = await self._ask_owner(request, place)
+            found = await self._ask_owner(request, tp)
         if found is None:
             raise unknown
         return json_response(found)
 
-    async def _ask_owner(self, request: web.Request, place: Place) -> Any:
+    async def _ask_owner(self, request: web.Request, tp: TopicPartition) -> Any:
         """None if the group reads no such partition."""
         owners = self._host.owners()
-        if owners and place not in owners and self._host.waiting_for() is None:
+        if owners and tp not in owners and self._host.waiting_for() is None:
             return None
-        if owners.get(place, self._url) == self._url or FORWARDED in request.headers:
+        if owners.get(tp, self._url) == self._url or FORWARDED in request.headers:
             raise Refusal(
                 503,
-                f"{_text_of(place)} is being handed over or recovered. Try again. "
+                f"{_text_of(tp)} is being handed over or recovered. Try again. "
                 "If this lasts, check that each worker's advertise setting is its own address.",
                 _SOON,
             )
-        return await self._ask(request, owners[place])
+        return await self._ask(request, owners[tp])
 
     async def _ask(self, request: web.Request, peer: str) -> Any:
         """A group member's answer to the same request, made with the caller's own credentials."""
@@ -145,8 +148,8 @@ class Api:
         return body
 
 
-def _text_of(place: Place) -> str:
-    return f"{place[0]}/{place[1]}"
+def _text_of(tp: TopicPartition) -> str:
+    return f"{tp.topic}/{tp.partition}"
 
 
 def _limit(request: web.Request) -> int:

@@ -25,12 +25,12 @@ class Census:
 
     def take(self, pipeline: Pipeline) -> Tally:
         """Call it between batches, and again until it is complete."""
-        members = pipeline.members()
-        known = self._known = {member.name: self._known.get(member.name) for member in members}
+        entries = pipeline.entries()
+        known = self._known = {entry.name: self._known.get(entry.name) for entry in entries}
         deadline = time.monotonic() + SLICE_SECONDS
-        for member in members:
-            if known[member.name] is None:
+        for entry in entries:
+            if known[entry.name] is None:
                 if time.monotonic() > deadline:
                     return Tally(dict(known), complete=False)
-                known[member.name] = Standing.of(pipeline.model(member.key))
+                known[entry.name] = Standing.of(pipeline.model(entry.key))
         return Tally(dict(known), complete=True)

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 from collections.abc import Callable
 
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.web.census import Tally
-from driftnest.worker.web.host import Host, NotHeld, Place, T
+from driftnest.worker.web.host import Host, NotHeld, T
 from driftnest.worker.web.metrics import Meter, Metrics
 
 READ_SECONDS = 5.0
@@ -16,21 +17,21 @@ class Holdings:
     def __init__(self, host: Host, metrics: Metrics) -> None:
         self._host, self._metrics = host, metrics
 
-    async def read(self, place: Place, reader: Callable[[Pipeline], T]) -> T:
+    async def read(self, tp: TopicPartition, reader: Callable[[Pipeline], T]) -> T:
         """Raises NotHeld, or TimeoutError if the partition is too busy."""
-        return await asyncio.wait_for(asyncio.wrap_future(self._host.read(place, reader)), READ_SECONDS)
+        return await asyncio.wait_for(asyncio.wrap_future(self._host.read(tp, reader)), READ_SECONDS)
 
-    async def tallies(self, seconds: float) -> dict[Place, Tally]:
+    async def tallies(self, seconds: float) -> dict[TopicPartition, Tally]:
         """Each partition's census, as far as it gets in this time. One that does not answer is left out."""
-        found: dict[Place, Tally] = {}
+        found: dict[TopicPartition, Tally] = {}
 
-        async def take(place: Place, meter: Meter) -> None:
+        async def take(tp: TopicPartition, meter: Meter) -> None:
             with contextlib.suppress(NotHeld, TimeoutError):
                 async with asyncio.timeout(seconds):
-                    while place not in found or not found[place].complete:
-                        found[place] = await self.read(place, meter.census.take)
-            if place in found:
-                meter.tallied(found[place])
+                    while tp not in found or not found[tp].complete:
+                        found[tp] = await self.read(tp, meter.census.take)
+            if tp in found:
+                meter.tallied(found[tp])
 
         await asyncio.gather(*(take(*item) for item in self._metrics.meters.copy().items()))
         return found

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Protocol, TypeVar
 
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
 
 T = TypeVar("T")
-Place = tuple[str, int]  # an input topic and partition
 
 
 class NotHeld(Exception):
@@ -23,8 +23,8 @@ class Host(Protocol):
     def waiting_for(self) -> str | None:
         """Why the worker is not ready. None once it has joined its group and recovered."""
 
-    def owners(self) -> Mapping[Place, str]:
+    def owners(self) -> Mapping[TopicPartition, str]:
         """The URL of the group member that holds each input partition, this worker's included."""
 
-    def read(self, place: Place, reader: Callable[[Pipeline], T]) -> Future[T]:
+    def read(self, tp: TopicPartition, reader: Callable[[Pipeline], T]) -> Future[T]:
         """Call `reader` between two batches. The future fails with NotHeld, or with what `reader` raises."""

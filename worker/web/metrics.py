@@ -16,9 +16,9 @@ from prometheus_client import (
 from driftnest.core.interface.batch import MEMBER, OUTLIER, STATUS_NAMES
 from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.schemas.dead_letters import Reason
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs
 from driftnest.worker.web.census import Census, Tally
-from driftnest.worker.web.host import Place
 
 RECENT_POINTS = 1000  # about how far back the outlier ratio looks
 
@@ -48,7 +48,7 @@ class Metrics:
     def __init__(self) -> None:
         disable_created_metrics()
         self.registry = CollectorRegistry()
-        self.meters: dict[Place, Meter] = {}
+        self.meters: dict[TopicPartition, Meter] = {}
         ProcessCollector(registry=self.registry)
         common: dict[str, Any] = {"namespace": "driftnest", "registry": self.registry}
         Gauge("partitions", "Input partitions held.", **common).set_function(lambda: len(self.meters))
@@ -60,13 +60,13 @@ class Metrics:
 
     def hold(self, topic: str, partition: int) -> "Meter":
         """Start a partition's series, or go on with them."""
-        if (topic, partition) not in self.meters:
-            self.meters[topic, partition] = Meter(self._families, (topic, partition))
-        return self.meters[topic, partition]
+        if (tp := TopicPartition(topic, partition)) not in self.meters:
+            self.meters[tp] = Meter(self._families, tp)
+        return self.meters[tp]
 
     def release(self, topic: str, partition: int) -> None:
         """End a partition's series, so that only its new owner reports them."""
-        self.meters.pop((topic, partition), None)
+        self.meters.pop(TopicPartition(topic, partition), None)
         for family in self._families.values():
             family.remove_by_labels({"topic": topic, "partition": str(partition)})
 
@@ -74,14 +74,12 @@ class Metrics:
 class Meter:
     """One partition's series. Counters start at 0, so that `increase` sees their first step."""
 
-    def __init__(self, families: dict[str, Any], place: Place) -> None:
+    def __init__(self, families: dict[str, Any], tp: TopicPartition) -> None:
         self.census = Census()
-        self._series = {
-            name: families[name].labels(*place) for _, name, _, *further in _SERIES if not further
-        }
-        self._points = [families["points"].labels(*place, status) for status in STATUS_NAMES]
-        self._rejected = {why: families["dead_letters"].labels(*place, why) for why in get_args(Reason)}
-        self._events = {kind: families["events"].labels(*place, kind) for kind in _EVENT_TYPES}
+        self._series = {name: families[name].labels(*tp) for _, name, _, *further in _SERIES if not further}
+        self._points = [families["points"].labels(*tp, status) for status in STATUS_NAMES]
+        self._rejected = {why: families["dead_letters"].labels(*tp, why) for why in get_args(Reason)}
+        self._events = {kind: families["events"].labels(*tp, kind) for kind in _EVENT_TYPES}
         self._last_record = time.monotonic()
         self._recent_points = self._recent_outliers = 0.0
         self._series["last_record_age_seconds"].set_function(lambda: time.monotonic() - self._last_record)

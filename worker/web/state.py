@@ -7,17 +7,17 @@ from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.model.model import Model
 from driftnest.schemas.events import episode_id, profile
 from driftnest.schemas.times import format_time
-from driftnest.worker.pipeline.fleet import Member
+from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.standing import Standing
 
 
-def state_of(member: Member, model: Model) -> dict[str, Any]:
+def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
     event_log, event_time = model.event_log, model.chain.event_time
     drifts = [entry for entry in event_log.entries if entry.type.startswith("drift.")]
     sustained = [entry for entry in drifts if entry.type == "drift.sustained"]
     return {
-        "model": member.name,
-        "generation": member.generation,
+        "model": model_entry.name,
+        "generation": model_entry.generation,
         "offset": model.chain.next_offset - 1,
         "time": None if event_time.last_time == NO_TIME else format_time(event_time.last_time),
         "engine": model.settings.engine,
@@ -29,18 +29,18 @@ def state_of(member: Member, model: Model) -> dict[str, Any]:
         ],
         "drift": {
             "state": Standing.of(model).drift,
-            "latest": _event(member, drifts[-1]) if drifts else None,
-            "latest_sustained": _event(member, sustained[-1]) if sustained else None,
+            "latest": _event(model_entry, drifts[-1]) if drifts else None,
+            "latest_sustained": _event(model_entry, sustained[-1]) if sustained else None,
         },
-        "gaps": [_event(member, entry) for entry in event_log.open.values() if entry.type == "data.gap"],
+        "gaps": [_event(model_entry, entry) for entry in event_log.open.values() if entry.type == "data.gap"],
     }
 
 
-def _event(member: Member, entry: LogEntry) -> dict[str, Any]:
+def _event(model_entry: ModelEntry, entry: LogEntry) -> dict[str, Any]:
     assert entry.episode is not None
     return {
         "type": entry.type,
-        "episode": episode_id(member.name, member.generation, *entry.subject, entry.episode),
+        "episode": episode_id(model_entry.name, model_entry.generation, *entry.subject, entry.episode),
         "summary": entry.summary,
         "feature": entry.feature,
         "offset": entry.offset,

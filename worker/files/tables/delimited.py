@@ -12,7 +12,7 @@ import pyarrow.csv
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.columns import Problems, each
 from driftnest.schemas.dead_letters import Rejection
-from driftnest.schemas.documents import refusal_of
+from driftnest.schemas.documents import rejection_of
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.worker.files.chunks import objects
 from driftnest.worker.files.source import Source
@@ -115,7 +115,7 @@ class Delimited:
     def _regular(self, line: bytes) -> bytes:
         """The row as Arrow will take it, or a Rejection."""
         width = len(self.names)
-        if refusal := refusal_of(line):
+        if refusal := rejection_of(line):
             raise refusal
         if b'"' not in line and self._squeezed(line).count(self._mark) == width - 1:
             return line

@@ -114,7 +114,7 @@ class Broker:
         self.start()
 
     def _failure(self, what: str) -> DriftnestError:
-        said = self._child.last_words() if self._child else ""
+        said = self._child.log_tail() if self._child else ""
         return DriftnestError(f"Kafka {what}. Its log, {self.log_file}, ends:\n{said}")
 
     def _format(self, java: list[str], config: Path) -> None:

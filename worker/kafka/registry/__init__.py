@@ -11,17 +11,17 @@ class RegistryUnavailable(DriftnestError):
     """The registry is down, refuses our login or gave a schema we cannot use. Try the same batch again."""
 
 
-def parser_for(settings: RegistrySettings, patience: float = math.inf) -> Parser:
+def parser_for(settings: RegistrySettings, timeout: float = math.inf) -> Parser:
     """With a registry, the parser waits on HTTP when it meets a new schema id.
 
-    A batch whose many ids take over `patience` seconds is given back, to go on at the next try.
+    A batch whose many ids take over `timeout` seconds raises RegistryUnavailable, and resumes at the next try.
     """
     if not settings.schema_registry:
         return parse_json
     try:
         from driftnest.worker.kafka.registry.parser import RegistryParser
 
-        return RegistryParser(settings, patience)
+        return RegistryParser(settings, timeout)
     except ImportError as error:
         raise DriftnestError(
             f"schema-registry needs {error.name}, which is not installed. "

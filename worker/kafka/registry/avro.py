@@ -27,9 +27,9 @@ _SMALLEST_LONG = b"\xff" * 9 + b"\x01"
 def avro_reader(registry: Registry, schema: Schema, frame_bytes: int) -> Reader:
     named_types: dict[str, Any] = {}
     for referenced in registry.references(schema).values():
-        fastavro.parse_schema(_layout(json.loads(referenced.schema_str or "")), named_types)
+        fastavro.parse_schema(_essentials(json.loads(referenced.schema_str or "")), named_types)
     # fastavro keeps the named types only in a record, and the schema may be a union.
-    field = {"name": "value", "type": _layout(json.loads(schema.schema_str or ""))}
+    field = {"name": "value", "type": _essentials(json.loads(schema.schema_str or ""))}
     wrapper = fastavro.parse_schema({"type": "record", "name": "__Wrapper", "fields": [field]}, named_types)
 
     def read(value: bytes) -> Any:
@@ -42,27 +42,27 @@ def avro_reader(registry: Registry, schema: Schema, frame_bytes: int) -> Reader:
     return functools.partial(read_each, read)
 
 
-def _layout(schema: Any) -> Any:
+def _essentials(schema: Any) -> Any:
     """The parts of a schema that say how its records are encoded.
 
     Registries accept defaults, aliases and logical types that fastavro would refuse. A record is read
     by its writer's schema, so it needs no defaults or aliases, and Avro ignores an invalid logical type.
     """
     if isinstance(schema, list):
-        return list(map(_layout, schema))
+        return list(map(_essentials, schema))
     if not isinstance(schema, dict):
         return schema
-    kind, layout = schema["type"], {name: schema[name] for name in _STRUCTURE if name in schema}
+    kind, essentials = schema["type"], {name: schema[name] for name in _STRUCTURE if name in schema}
     if kind in ("record", "error"):
-        fields = [{"name": field["name"], "type": _layout(field["type"])} for field in schema["fields"]]
-        return layout | {"fields": fields}
+        fields = [{"name": field["name"], "type": _essentials(field["type"])} for field in schema["fields"]]
+        return essentials | {"fields": fields}
     if kind == "array":
-        return layout | {"items": _layout(schema["items"])}
+        return essentials | {"items": _essentials(schema["items"])}
     if kind == "map":
-        return layout | {"values": _layout(schema["values"])}
+        return essentials | {"values": _essentials(schema["values"])}
     if kind in ("enum", "fixed", *_PRIMITIVES):
-        return layout | _logical_type(schema)
-    return _layout(kind)
+        return essentials | _logical_type(schema)
+    return _essentials(kind)
 
 
 def _logical_type(schema: dict[str, Any]) -> dict[str, Any]:

@@ -20,17 +20,17 @@ SCHEMA_HEADER = "__value_schema_id"
 KEPT_READERS = 1000
 _PLAIN = b""  # in place of a frame
 
-Need = tuple[bytes, str | None, int]  # a frame, a topic, and the offset of a batch's first such record
+Lookup = tuple[bytes, str | None, int]  # a frame, a topic, and the offset of a batch's first such record
 
 
 class RegistryParser:
     """A record's frame is a magic byte and a schema's id or GUID. One with no frame is plain JSON."""
 
-    def __init__(self, settings: RegistrySettings, patience: float) -> None:
-        self._registry, self._patience = Registry(settings), patience
+    def __init__(self, settings: RegistrySettings, timeout: float) -> None:
+        self._registry, self._timeout = Registry(settings), timeout
         # A failure is not cached, so an id that is registered later works from then on.
         self._cached_reader = functools.lru_cache(KEPT_READERS)(self._new_reader)
-        self._found: dict[Need, Reader] = {}  # for batches that were given back
+        self._found: dict[Lookup, Reader] = {}  # for batches that will be tried again
 
     def __call__(self, records: Records) -> list[Any]:
         values, frames = _framed(records)
@@ -38,30 +38,30 @@ class RegistryParser:
             return parse_json(records)
         if frames.count(frames[0]) == len(frames):
             return self._reader(frames[0], records.topic)(values)
-        places: dict[bytes, list[int]] = defaultdict(list)
+        rows: dict[bytes, list[int]] = defaultdict(list)
         for at, frame in enumerate(frames):
-            places[frame].append(at)
+            rows[frame].append(at)
         readers = self._readers(
-            [(frame, records.topic, int(records.offsets[group[0]])) for frame, group in places.items()]
+            [(frame, records.topic, int(records.offsets[group[0]])) for frame, group in rows.items()]
         )
         documents: list[Any] = [None] * len(frames)
-        for reader, group in zip(readers, places.values(), strict=True):
+        for reader, group in zip(readers, rows.values(), strict=True):
             for at, document in zip(group, reader([values[at] for at in group]), strict=True):
                 documents[at] = document
         return documents
 
-    def _readers(self, needs: list[Need]) -> list[Reader]:
+    def _readers(self, lookups: list[Lookup]) -> list[Reader]:
         """Binary records that only look framed each name an id of their own, and each id costs a request."""
-        deadline = time.monotonic() + self._patience
-        for need in needs:
-            if need not in self._found:
-                self._found[need] = self._reader(*need[:2])
+        deadline = time.monotonic() + self._timeout
+        for lookup in lookups:
+            if lookup not in self._found:
+                self._found[lookup] = self._reader(*lookup[:2])
                 if time.monotonic() > deadline:
                     raise RegistryUnavailable(
-                        f"Schema Registry is being asked for the {len(needs):,} schema ids of one batch. "
+                        f"Schema Registry is being asked for the {len(lookups):,} schema ids of one batch. "
                         "If you have fewer, check that all producers use Confluent's serializers."
                     )
-        return list(map(self._found.pop, needs))
+        return list(map(self._found.pop, lookups))
 
     def _reader(self, frame: bytes, topic: str | None) -> Reader:
         if frame == _PLAIN:

@@ -1,1 +1,1 @@
-"""Everything that leans on the insides of Faust or aiokafka. Both are pinned, and each hook has a test."""
+"""All use of the internals of Faust and aiokafka. Both are pinned, and each hook has a test."""

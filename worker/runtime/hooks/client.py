@@ -1,4 +1,4 @@
-"""What aiokafka is made to do: read and write records in bulk, and fence by group generation."""
+"""Changes to aiokafka, so that it reads and writes records in bulk, and fences by group generation."""
 
 import asyncio
 import functools
@@ -85,7 +85,7 @@ def pace_fetches(consumer: AIOKafkaConsumer, least_bytes: int, most_seconds: flo
 
 
 class BulkBatch(BatchBuilder):
-    """A batch for `send_batch`, filled with no Python call for each record. Its user keeps it small."""
+    """A batch for `send_batch`, filled with no Python call for each record. It has no size limit."""
 
     def __init__(self, compression: str) -> None:
         super().__init__(_UNLIMITED, _CODECS.index(compression), is_transactional=True)
@@ -153,7 +153,7 @@ async def abandon(producer: AIOKafkaProducer) -> None:
 _TEXT, _TAGS = CompactString("utf-8"), ("tags", TaggedFields)
 
 
-class _FencedCommitAnswer(Response):
+class _FencedCommitResponse(Response):
     API_KEY, API_VERSION = 28, 3
     _PARTITIONS = CompactArray(("partition", Int32), ("error_code", Int16), _TAGS)
     SCHEMA = Schema(
@@ -170,7 +170,7 @@ class _FencedCommitAnswer(Response):
 class _FencedCommit(RequestStruct):
     """TxnOffsetCommit version 3 (KIP-447, Kafka 2.5). aiokafka has only version 0, which names no member."""
 
-    API_KEY, API_VERSION, FLEXIBLE_VERSION, RESPONSE_TYPE = 28, 3, True, _FencedCommitAnswer
+    API_KEY, API_VERSION, FLEXIBLE_VERSION, RESPONSE_TYPE = 28, 3, True, _FencedCommitResponse
     _PARTITIONS = CompactArray(
         ("partition", Int32), ("offset", Int64), ("leader_epoch", Int32), ("metadata", _TEXT), _TAGS
     )

@@ -9,7 +9,7 @@ from faust.tables import TableManager
 from faust.types import TP
 from yarl import URL
 
-from driftnest.worker.state.checkpoint import Place
+from driftnest.worker.kafka.topics import TopicPartition
 
 
 class App(faust.App):
@@ -28,7 +28,7 @@ class Tables(TableManager):
     """Leaves recovery to the worker.
 
     Faust's own runs only after a rebalance, cannot tell where a changelog of transactions ends,
-    and trusts whatever is on the disk.
+    and does not verify the data on disk.
     """
 
     async def on_start(self) -> None:
@@ -62,6 +62,6 @@ class Assignor(PartitionAssignor):
         finally:
             self._assigned_url = None
 
-    def owners(self) -> dict[Place, str]:
+    def owners(self) -> dict[TopicPartition, str]:
         """The canonical URL of the member that holds each partition."""
-        return {Place(*each): url for each, url in self._external_tps_url.items()}
+        return {TopicPartition(*each): url for each, url in self._external_tps_url.items()}

@@ -1,22 +1,23 @@
 """Faust's aiokafka driver, changed so that an agent gets one event for each fetched batch.
 
-Faust drops events around a rebalance, and seeks where it thinks best. So here it keeps no offsets:
-each round asks the `Feed` where every partition stands, and fetches from there.
+Faust drops events around a rebalance, and seeks on its own. So here it keeps no offsets:
+before each fetch it asks the `FetchControl` for every partition's next offset.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Protocol
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+import aiokafka
+from aiokafka import AIOKafkaConsumer
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError
 from faust.transport import producer
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage
 
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.hooks import client
 from driftnest.worker.runtime.hooks.client import Fetched, Membership
-from driftnest.worker.state.checkpoint import Place
 
 _NEVER_MS = 2**31 - 1
 _REBALANCE_MS = 60_000
@@ -24,12 +25,12 @@ _IDLE_FETCH_SECONDS = 0.5
 _WORTHWHILE_BYTES = 2**18
 
 
-class Feed(Protocol):
-    """The consumer's view of the worker. It finds one at `app.feed`."""
+class FetchControl(Protocol):
+    """The consumer's view of the worker. It finds one at `app.fetch_control`."""
 
     linger: float  # how long a busy partition's records may gather at the broker
 
-    async def positions(self) -> Mapping[Place, int]:
+    async def positions(self) -> Mapping[TopicPartition, int]:
         """The next offset of each partition that can take records."""
 
     async def delivered(self, batches: int) -> None:
@@ -53,7 +54,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: "Transport") -> AIOKafkaConsumer:
         conf, session_ms = self.app.conf, round(self.app.conf.broker_session_timeout * 1000)
-        self._positions: dict[TopicPartition, int] = {}
+        self._positions: dict[aiokafka.TopicPartition, int] = {}
         return AIOKafkaConsumer(
             **connection(self.app),
             group_id=conf.id,
@@ -77,8 +78,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         await super().on_partitions_assigned(assigned, generation_id)
 
     async def fetch(
-        self, positions: Mapping[Place, int], linger: float
-    ) -> dict[TopicPartition, list[Fetched]]:
+        self, positions: Mapping[TopicPartition, int], linger: float
+    ) -> dict[aiokafka.TopicPartition, list[Fetched]]:
         consumer = self._ensure_consumer()
         consumer._coordinator.check_errors()
         wanted = [each for each in consumer.assignment() if each in positions]
@@ -104,28 +105,28 @@ class Consumer(driver.Consumer):
 
     @property
     def membership(self) -> Membership:
-        """Under which the latest partitions were assigned."""
+        """The group generation and member id of the latest assignment."""
         return self._thread.membership
 
     def rejoin(self) -> None:
         self._thread.thread_loop.call_soon_threadsafe(client.rejoin, self._thread._consumer)
 
-    def end_offset(self, place: Place) -> int | None:
-        """As of the last fetch, and short of any open transaction."""
+    def end_offset(self, tp: TopicPartition) -> int | None:
+        """The last stable offset, as of the last fetch."""
         try:
-            return self._thread._consumer.last_stable_offset(TopicPartition(*place))
+            return self._thread._consumer.last_stable_offset(aiokafka.TopicPartition(*tp))
         except (AssertionError, AttributeError):  # It has just been revoked.
             return None
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
-        feed: Feed = self.app.feed
-        fetching = self._thread.fetch(await feed.positions(), feed.linger)
+        control: FetchControl = self.app.fetch_control
+        fetching = self._thread.fetch(await control.positions(), control.linger)
         try:
             fetched = await asyncio.wrap_future(
                 asyncio.run_coroutine_threadsafe(fetching, self._thread.thread_loop)
             )
         except KafkaError as error:
-            feed.fetch_failed(error)
+            control.fetch_failed(error)
             await self.sleep(_IDLE_FETCH_SECONDS)
             return
         generation = self.app.consumer_generation_id
@@ -135,7 +136,7 @@ class Consumer(driver.Consumer):
                 topic, partition, 0, 0.0, 0, None, None, batch, None, 0, 0, generation_id=generation
             )
             yield message.tp, message
-        await feed.delivered(len(fetched))
+        await control.delivered(len(fetched))
 
 
 class Transport(driver.Transport):

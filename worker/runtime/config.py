@@ -1,4 +1,4 @@
-"""What a worker is to do."""
+"""All of a worker's settings."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,7 @@ from driftnest.worker.state.checkpoint import fingerprint
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkerConfig:
     app: str
     kafka: KafkaSettings
     worker: WorkerSettings
@@ -28,7 +28,7 @@ class Job:
         return (self.worker.data_dir or platformdirs.user_data_path("driftnest") / self.app).absolute()
 
     @cached_property
-    def recipe(self) -> str:
-        """Workers with one recipe make the same of the same records."""
-        facts = [ALGORITHM_VERSION, self.pipeline.as_facts()]
-        return fingerprint(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS))
+    def fingerprint(self) -> str:
+        """A hash of the algorithm version and the settings. Equal ones give equal output for equal input."""
+        fields = [ALGORITHM_VERSION, self.pipeline.as_metadata()]
+        return fingerprint(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS))

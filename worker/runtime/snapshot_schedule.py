@@ -6,8 +6,8 @@ WORK_PER_COST = 10  # so snapshots take under a tenth of a busy worker's time
 LONGEST_WAIT = 12  # in snapshot intervals
 
 
-class Pacing:
-    """A snapshot saves replaying the work done since the last, and guards against that input expiring."""
+class SnapshotSchedule:
+    """A snapshot is due after enough work, when the input pauses, or before that input could expire."""
 
     def __init__(self, interval: float) -> None:
         self._interval = interval

@@ -1,4 +1,4 @@
-"""Things worth saying once in the log. They never affect the output."""
+"""Warnings about the input, each logged once. They never affect the output."""
 
 import logging
 from collections import Counter
@@ -15,41 +15,41 @@ FEW_KEYS = 50
 EMPTY_POINTS = 50  # at the start, before the features setting is doubted
 
 
-class Advice:
-    def __init__(self, place: str) -> None:
-        self._place = place
-        self._said: set[str] = set()
+class InputWarnings:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._warned: set[str] = set()
         self._keys: Counter[bytes | None] = Counter()
         self._empty = 0  # -1 once a point has had a value
         self._was_healthy = False
         self._accepted = 0
         self._rejected: Counter[str] = Counter()  # by reason; both start again after each sample
 
-    def consider(
+    def check(
         self,
         settings: PipelineSettings,
         keys: Sequence[bytes | None] | None,
         labels: Labels,
         dead_letters: list[DeadLetter],
     ) -> None:
-        self._consider_rejections(dead_letters, int((labels.statuses < FIRST_REFUSAL).sum()))
+        self._check_rejections(dead_letters, int((labels.statuses < FIRST_REFUSAL).sum()))
         if keys and not settings.per_key:
-            self._consider_keys(keys)
+            self._check_keys(keys)
         if settings.features and self._empty >= 0:
             self._empty = self._empty + len(labels.statuses) if (labels.statuses == NO_DATA).all() else -1
             if self._empty >= EMPTY_POINTS:
-                self._say(
+                self._warn_once(
                     "empty",
                     f" has had no value for any of {list(settings.features)}. "
                     "Check the features setting against the records' field names.",
                 )
 
-    def _consider_rejections(self, letters: list[DeadLetter], accepted: int) -> None:
+    def _check_rejections(self, letters: list[DeadLetter], accepted: int) -> None:
         """A stray record long ago must not use up the one warning for a stream that has now gone bad."""
         for letter in letters:
             self._rejected[letter.reason] += 1
-            if letter.reason not in self._said:
-                self._say(
+            if letter.reason not in self._warned:
+                self._warn_once(
                     letter.reason,
                     f"@{letter.offset} is a dead letter. {letter.message} "
                     f"Later ones for this reason ({letter.reason}) are not logged.",
@@ -61,22 +61,22 @@ class Advice:
             self._was_healthy = True
         elif self._was_healthy and letters:
             worst = max(reversed(letters), key=lambda letter: self._rejected[letter.reason])
-            self._say("most", f"@{worst.offset}: most records are now dead letters. {worst.message}")
+            self._warn_once("most", f"@{worst.offset}: most records are now dead letters. {worst.message}")
         self._accepted = 0
         self._rejected.clear()
 
-    def _consider_keys(self, keys: Sequence[bytes | None]) -> None:
+    def _check_keys(self, keys: Sequence[bytes | None]) -> None:
         if (wanted := SAMPLE - self._keys.total()) > 0:
             self._keys.update(keys[:wanted])
             distinct = len(self._keys.keys() - {None})
             if distinct > 1 and self._keys.total() >= SAMPLE / FEW_KEYS * distinct:
-                self._say(
+                self._warn_once(
                     "keys",
                     f" has {distinct} recurring keys that share one model. "
                     "If they are stations or devices, `model-per key` gives each its own.",
                 )
 
-    def _say(self, subject: str, text: str) -> None:
-        if subject not in self._said:
-            self._said.add(subject)
-            log.warning("%s%s", self._place, text)
+    def _warn_once(self, subject: str, text: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            log.warning("%s%s", self._name, text)
