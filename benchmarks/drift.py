@@ -18,7 +18,7 @@ from driftnest.core import MDSC, UIClust
 from driftnest.core.compiled import F64, I64
 from driftnest.core.interface.events import Event
 from driftnest.schemas.settings import FieldSettings
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.settings.files import FileSettings
 
 ENGINES = {"mdsc": MDSC, "uiclust": UIClust}
@@ -112,7 +112,7 @@ def peer_rows(engines: Sequence[str], cases: Sequence[Case]) -> Iterator[Row]:
 
 def load_beijing(data: Path, station: str, features: tuple[str, ...]) -> tuple[F64, I64]:
     files = FileSettings(files=(data / "air" / f"PRSA_Data_{station}_20130301-20170228.csv",))
-    with Feed(files, FieldSettings(features=features, time=("year", "month", "day", "hour"))) as feed:
+    with InputFiles(files, FieldSettings(features=features, time=("year", "month", "day", "hour"))) as feed:
         chunks = list(feed.chunks())
     values = np.vstack([chunk.values for chunk in chunks if chunk.values is not None])
     return values, np.concatenate([chunk.times for chunk in chunks if chunk.times is not None])

@@ -9,7 +9,7 @@ from pyarrow import Table, csv, string
 from driftnest.core.compiled import F64
 from driftnest.core.synthetic.labelled import Labelled
 from driftnest.schemas.settings import FieldSettings
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.settings.files import FileSettings
 
 
@@ -32,7 +32,7 @@ def class_names(data: Path, name: str, rows: int | None = None) -> list[str]:
 def load_aberdeen(data: Path) -> tuple[list[str], F64]:
     """The pollutants' names, and their hourly values in 2015 and 2016."""
     years = tuple(data / "air" / f"aurn_ABD_{year}.csv" for year in (2015, 2016))
-    with Feed(FileSettings(files=years), FieldSettings()) as feed:
+    with InputFiles(FileSettings(files=years), FieldSettings()) as feed:
         return feed.features, np.vstack([chunk.values for chunk in feed.chunks() if chunk.values is not None])
 
 

@@ -81,8 +81,8 @@ class FeatureReader:
             if len(container) != len(self._named):
                 raise Rejection(
                     "wrong_length",
-                    f"The point has {len(container)} values, but the features setting names {len(self._named)}. "
-                    "Send one for each, with null for a missing value.",
+                    f"The point has {len(container)} values, but the features setting names "
+                    f"{len(self._named)}. Send one for each, with null for a missing value.",
                 )
             container = dict(zip(self._named, container, strict=True))
         fields = document | container if type(container) is dict else document

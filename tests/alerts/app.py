@@ -27,12 +27,12 @@ def event(kind, summary=None, episode=1, model="points/0", age=0, **more):
     summary = summary or f"{kind} {episode}"
     if kind.startswith("cluster."):
         cluster = events.Cluster(episode, "live", {"no2": 1.0}, {"no2": 0.1}, 10, "low no2", None)
-        news = events.ClusterEvent(kind, at, summary, cluster, ())
+        raised = events.ClusterEvent(kind, at, summary, cluster, ())
     else:
-        news = events.DriftEvent(
+        raised = events.DriftEvent(
             type=kind, at=at, summary=summary, episode=episode, since=at, causes=(), **more
         )
-    return encode_event(news, model, 0, None, 0).body
+    return encode_event(raised, model, 0, None, 0).body
 
 
 class App:

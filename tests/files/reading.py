@@ -15,7 +15,7 @@ from driftnest.schemas.settings import FieldSettings
 from driftnest.schemas.times import format_time
 from driftnest.worker.cli import main
 from driftnest.worker.files.chunks import Chunk
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.settings.files import FileSettings
 
 
@@ -39,7 +39,7 @@ def save(folder, *contents):
 
 def read(folder, *contents, **settings):
     of_files = {each.name: settings.pop(each.name) for each in fields(FileSettings) if each.name in settings}
-    with Feed(
+    with InputFiles(
         FileSettings(files=tuple(save(folder, *contents)), **of_files), FieldSettings(**settings)
     ) as feed:
         whole = Chunk.join([*feed.chunks(timed=True)])

@@ -8,7 +8,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files import source
 from driftnest.worker.files.chunks import Chunk
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.settings.files import FileSettings
 from tests.files.reading import hours, read, recorded, save, station
 
@@ -80,13 +80,13 @@ def test_a_key_may_lie_among_the_features(tmp_path):
 
 def test_a_recording_needs_the_partitions_of_its_records_and_not_of_their_payloads(tmp_path):
     lines = [recorded(0, "{}")] * 2500 + [recorded(2, {"partition": 9}), '{"partition": 7\n']
-    with Feed(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
+    with InputFiles(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
         assert feed.partition_count() == 3
 
 
 def test_a_damaged_line_stays_in_the_partition_before_it_wherever_chunks_end(tmp_path):
     lines = [recorded(1, "{}")] * 2000 + ["torn\n", recorded(2, "{}")]
-    with Feed(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
+    with InputFiles(FileSettings(files=tuple(save(tmp_path, "".join(lines)))), FieldSettings()) as feed:
         assert Chunk.join([*feed.chunks()]).partitions[-3:].tolist() == [1, 1, 2]
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from driftnest.schemas.records import Records
 from driftnest.schemas.settings import FieldSettings, PipelineSettings
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.replay import paced
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.settings.files import FileSettings
@@ -142,6 +142,6 @@ def test_record_neither_overwrites_a_file_nor_invents_a_topic(tmp_path, kafka, a
 )
 def test_speed_follows_event_time(tmp_path, content, expected):
     waits = []
-    with Feed(FileSettings(files=tuple(save(tmp_path, content))), FieldSettings()) as feed:
+    with InputFiles(FileSettings(files=tuple(save(tmp_path, content))), FieldSettings()) as feed:
         chunks = paced(feed.chunks(timed=True), 3600, waits.append, lambda: sum(waits))
         assert [sum(waits) for chunk in chunks for _ in range(len(chunk))] == expected

@@ -133,10 +133,10 @@ def mistakes(secured):
 
 
 def test_a_wrong_password_certificate_or_address_ends_with_its_cause(secured, capfd, monkeypatch):
-    assert check.PATIENCE_SECONDS < 30
+    assert check.TIMEOUT_SECONDS < 30
     for login, changes, cause in mistakes(secured):
         waited_out = any(sign in cause for sign in ("refused", "security-protocol", "advertises"))
-        timeout = 3 if waited_out else check.PATIENCE_SECONDS
+        timeout = 3 if waited_out else check.TIMEOUT_SECONDS
         with monkeypatch.context() as patch:
             patch.setattr(
                 check, "check_connection", functools.partial(check.check_connection, timeout=timeout)

@@ -12,7 +12,7 @@ from driftnest.core.interface.batch import MAX_FEATURES, NO_TIME
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.report import write_report
 from driftnest.worker.report.axis import Axis
-from driftnest.worker.report.past import MOST_BINS
+from driftnest.worker.report.binned_history import MOST_BINS
 from driftnest.worker.report.story import MOST_FEATURES, story_of
 from tests.pipeline.driving import drive, pipeline, points
 from tests.report.streams import fed

@@ -97,7 +97,7 @@ def test_with_no_changelog_and_no_disk_models_are_rebuilt_from_the_input_or_refu
 
 
 def test_a_transaction_that_never_ends_is_reported_and_not_waited_on_for_ever(new_stage, monkeypatch):
-    monkeypatch.setattr("driftnest.worker.state.changelog.PATIENCE_SECONDS", 2)
+    monkeypatch.setattr("driftnest.worker.state.changelog.TIMEOUT_SECONDS", 2)
     monkeypatch.setattr("driftnest.worker.runtime.assignment.HANGING_SECONDS", 0)
     stage = new_stage()
     prepare_topics(stage.admin, stage.topics, wait=0)

@@ -67,7 +67,7 @@ def stage(new_shared_stage):
 
 
 def test_outputs_are_those_of_the_pipeline_alone(stage):
-    settings = PipelineSettings.from_facts(PipelineSettings().as_facts() | {"period": "20"})
+    settings = PipelineSettings.from_metadata(PipelineSettings().as_metadata() | {"period": "20"})
     seen, expected = audit.tally(audit.committed(stage)), audit.tally(audit.undisturbed(stage, settings))
     for lanes in (seen, expected):
         del lanes["assignments", HUGE]  # Kafka gets a shortened key.

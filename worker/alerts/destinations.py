@@ -1,4 +1,4 @@
-"""Where notices go, and what each kind of receiver is sent."""
+"""Where notifications go, and what each kind of receiver is sent."""
 
 import base64
 import html
@@ -12,7 +12,7 @@ import orjson
 
 from driftnest.core.settings import SECOND
 from driftnest.schemas.times import format_time
-from driftnest.worker.alerts.board import Notice
+from driftnest.worker.alerts.state import Notification
 from driftnest.worker.logs import printable
 from driftnest.worker.settings.watch import AlertSettings
 
@@ -32,7 +32,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 class Webhook:
     kind = "webhook"
-    forgets = False  # whether firing alerts must be sent again and again
+    needs_resend = False  # whether firing alerts must be sent again and again
 
     def __init__(self, url: str, app: str, labels: Mapping[str, str], token: str | None = None) -> None:
         parts = urlsplit(url)
@@ -48,24 +48,24 @@ class Webhook:
             login = unquote(f"{parts.username}:{parts.password or ''}")
             self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
 
-    def send(self, notices: Sequence[Notice]) -> None:
+    def send(self, notifications: Sequence[Notification]) -> None:
         """Raises OSError or HTTPException unless the receiver took them."""
-        for notice in notices:
-            self._post(self.url, self._body(notice))
+        for notification in notifications:
+            self._post(self.url, self._body(notification))
 
-    def describe(self, notice: Notice) -> dict[str, Any]:
+    def describe(self, notification: Notification) -> dict[str, Any]:
         return {
-            "status": notice.status,
+            "status": notification.status,
             "app": self._app,
-            "summary": notice.summary,
+            "summary": notification.summary,
             "labels": dict(self._labels),
-            "expires": _as_text(notice.expires),
-            "event": notice.alert.event,
-            "ended_by": notice.ended_by,
+            "expires": _as_text(notification.expires),
+            "event": notification.alert.event,
+            "ended_by": notification.ended_by,
         }
 
-    def _body(self, notice: Notice) -> Any:
-        return self.describe(notice)
+    def _body(self, notification: Notification) -> Any:
+        return self.describe(notification)
 
     def _post(self, url: str, body: Any) -> None:
         request = urllib.request.Request(url, orjson.dumps(body), self._headers)
@@ -73,9 +73,10 @@ class Webhook:
 
 
 class Slack(Webhook):
-    def _body(self, notice: Notice) -> Any:
-        event = notice.alert.event
-        text = f"[{notice.status.upper()}] {event['type']} in {self._app}, {event['model']}: {notice.summary}"
+    def _body(self, notification: Notification) -> Any:
+        event = notification.alert.event
+        status, summary = notification.status.upper(), notification.summary
+        text = f"[{status}] {event['type']} in {self._app}, {event['model']}: {summary}"
         # Escaped, <!channel> mentions nobody; with markup off, nothing becomes bold or a link.
         escaped = html.escape(printable(text)[:_SLACK_LENGTH], quote=False)
         return {"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
@@ -85,15 +86,15 @@ class Alertmanager(Webhook):
     """Each alert carries its expiry, so it ends even if `watch` has gone."""
 
     kind = "alertmanager"
-    forgets = True
+    needs_resend = True
 
-    def send(self, notices: Sequence[Notice]) -> None:
+    def send(self, notifications: Sequence[Notification]) -> None:
         parts = urlsplit(self.url)
         path = parts.path.rstrip("/").removesuffix(_ALERTS_PATH) + _ALERTS_PATH
-        self._post(parts._replace(path=path).geturl(), list(map(self._body, notices)))
+        self._post(parts._replace(path=path).geturl(), list(map(self._body, notifications)))
 
-    def _body(self, notice: Notice) -> Any:
-        event = notice.alert.event
+    def _body(self, notification: Notification) -> Any:
+        event = notification.alert.event
         # An end that Alertmanager's clock has not reached would leave the later expiry in force.
         past = time.time() - _CLOCK_SKEW_SECONDS
         identity = {
@@ -104,9 +105,9 @@ class Alertmanager(Webhook):
         }
         return {
             "labels": {"severity": "warning", **self._labels, **identity},
-            "annotations": {"summary": notice.summary, "event_id": event["event_id"]},
-            "startsAt": _as_text(min(notice.alert.happened, past)),
-            "endsAt": _as_text(notice.expires if notice.status == "firing" else past),
+            "annotations": {"summary": notification.summary, "event_id": event["event_id"]},
+            "startsAt": _as_text(min(notification.alert.happened, past)),
+            "endsAt": _as_text(notification.expires if notification.status == "firing" else past),
         }
 
 

@@ -1,4 +1,4 @@
-"""Gets an app's alerts to one destination, at least once: deliver first, then save the place."""
+"""Gets an app's alerts to one destination, at least once: deliver first, then commit the offset."""
 
 import hashlib
 import logging
@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from http.client import HTTPException
 
 from driftnest.core.settings import SECOND, Span
-from driftnest.worker.alerts.board import Board, Notice
+from driftnest.worker.alerts.consumer import EventConsumer, EventRecord
 from driftnest.worker.alerts.destinations import Webhook
-from driftnest.worker.alerts.feed import Feed, Sighting
+from driftnest.worker.alerts.state import AlertState, Notification
 from driftnest.worker.alerts.terminal import json_line, sentence, show
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.settings.watch import PAGING_TYPES, WatchSettings
@@ -20,11 +20,11 @@ log = logging.getLogger(__name__)
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.5, 30
 RESEND_SECONDS = 60  # Alertmanager keeps alerts only in memory.
 RESEND_BATCH = 200
-_BODY_REFUSED = (400, 413, 422)  # HTTP statuses that may be about one notice alone
+_BODY_REFUSED = (400, 413, 422)  # HTTP statuses that may be about one notification alone
 
 
 class Stopped(Exception):
-    """`watch` is ending, and the notice in hand was not delivered."""
+    """`watch` is ending, and the current notification was not delivered."""
 
 
 class Relay:
@@ -34,10 +34,10 @@ class Relay:
         self._destination, self._settings, self._max_age = destination, settings, max_age
         self._stopping = stopping
         self.types = settings.types(PAGING_TYPES)
-        self._boards: dict[TopicPartition, Board] = {}
+        self._states: dict[TopicPartition, AlertState] = {}
         self._unsaved: set[TopicPartition] = set()
         self._resent_at = 0.0
-        self._said_old = False
+        self._warned_of_old = False
 
     def group(self, app: str, ordinal: int) -> str:
         """Relays that differ must not share a group, or each would get only some of the partitions.
@@ -49,75 +49,77 @@ class Relay:
         purpose = repr((self._destination.url, self.types, sorted(self._settings.model)))
         return f"{app}.watch-{self._destination.kind}-{hashlib.sha256(purpose.encode()).hexdigest()[:10]}"
 
-    def assign(self, notes: dict[TopicPartition, str | None]) -> None:
+    def assign(self, metadata_by_tp: dict[TopicPartition, str | None]) -> None:
         max_age = self._max_age / SECOND
-        self._boards = {tp: Board(self.types, max_age, note) for tp, note in notes.items()}
+        self._states = {
+            tp: AlertState(self.types, max_age, metadata) for tp, metadata in metadata_by_tp.items()
+        }
         self._unsaved, self._resent_at = set(), 0.0
 
-    def step(self, feed: Feed) -> None:
-        for sighting in feed.poll():
-            if sighting.tp in self._boards:
-                self._take(feed, sighting)
-        for tp, board in self._boards.items():
-            board.restoring &= not feed.at_end(tp)
+    def step(self, consumer: EventConsumer) -> None:
+        for record in consumer.poll():
+            if record.tp in self._states:
+                self._take(consumer, record)
+        for tp, state in self._states.items():
+            state.restoring &= not consumer.at_end(tp)
             self._expire(tp)
-        self._save(feed)
+        self._save(consumer)
         self._resend()
 
-    def _take(self, feed: Feed, sighting: Sighting) -> None:
-        board, wanted = self._boards[sighting.tp], self._settings.wants_model(sighting.event["model"])
-        if board.restore(sighting, wanted):
+    def _take(self, consumer: EventConsumer, record: EventRecord) -> None:
+        state, wanted = self._states[record.tp], self._settings.wants_model(record.event["model"])
+        if state.restore(record, wanted):
             return
-        self._expire(sighting.tp)
-        if wanted and sighting.event["type"] in self.types and board.is_old(sighting) and not self._said_old:
-            self._said_old = True
+        self._expire(record.tp)
+        if wanted and record.event["type"] in self.types and state.is_old(record) and not self._warned_of_old:
+            self._warned_of_old = True
             log.warning(
                 "Events older than max-age (%s) raise no alert. Some were passed over.", self._max_age
             )
-        notices = board.take(sighting, wanted)
-        self._announce(notices)
-        self._unsaved.add(sighting.tp)
-        if notices:
-            self._save(feed)
+        notifications = state.take(record, wanted)
+        self._announce(notifications)
+        self._unsaved.add(record.tp)
+        if notifications:
+            self._save(consumer)
 
     def _expire(self, tp: TopicPartition) -> None:
-        if notices := self._boards[tp].expire(time.time()):
-            self._announce(notices)
+        if notifications := self._states[tp].expire(time.time()):
+            self._announce(notifications)
             self._unsaved.add(tp)
 
-    def _save(self, feed: Feed) -> None:
+    def _save(self, consumer: EventConsumer) -> None:
         while self._unsaved:
             tp = self._unsaved.pop()
-            if place := self._boards[tp].place():
-                feed.commit(tp, *place)
+            if offset_to_commit := self._states[tp].offset_to_commit():
+                consumer.commit(tp, *offset_to_commit)
 
     def _resend(self) -> None:
-        restored = self._boards and not any(board.restoring for board in self._boards.values())
-        if self._destination.forgets and restored and time.time() - self._resent_at >= RESEND_SECONDS:
-            firing = [notice for board in self._boards.values() for notice in board.firing()]
+        restored = self._states and not any(state.restoring for state in self._states.values())
+        if self._destination.needs_resend and restored and time.time() - self._resent_at >= RESEND_SECONDS:
+            firing = [notification for state in self._states.values() for notification in state.firing()]
             for start in range(0, len(firing), RESEND_BATCH):
                 self._deliver(firing[start : start + RESEND_BATCH])
             self._resent_at = time.time()
 
-    def _announce(self, notices: Sequence[Notice]) -> None:
-        for notice in notices:
-            if not self._deliver([notice]):
+    def _announce(self, notifications: Sequence[Notification]) -> None:
+        for notification in notifications:
+            if not self._deliver([notification]):
                 log.error(
                     "The %s never took this %s alert, which has now expired: %r",
-                    *(self._destination.name, notice.status, notice.alert.event["summary"]),
+                    *(self._destination.name, notification.status, notification.alert.event["summary"]),
                 )
             elif self._settings.json:
-                show(json_line(self._destination.describe(notice)))
+                show(json_line(self._destination.describe(notification)))
             else:
-                told = sentence(notice.alert.event | {"summary": notice.summary})
-                show(f"{notice.status:8}  {told}  (sent to the {self._destination.name})")
+                line = sentence(notification.alert.event | {"summary": notification.summary})
+                show(f"{notification.status:8}  {line}  (sent to the {self._destination.name})")
 
-    def _deliver(self, notices: Sequence[Notice]) -> bool:
+    def _deliver(self, notifications: Sequence[Notification]) -> bool:
         """False if they were given up."""
         pause = FIRST_RETRY_SECONDS
         while not self._stopping.is_set():
             try:
-                self._destination.send(notices)
+                self._destination.send(notifications)
                 return True
             except (OSError, HTTPException) as error:
                 asked = getattr(error, "headers", {}).get("Retry-After", "")
@@ -127,16 +129,16 @@ class Relay:
                     *(self._destination.name, str(error), pause),
                 )
                 self._stopping.wait(pause)
-                if all(_is_past_sending(notice, error) for notice in notices):
+                if all(_should_give_up(notification, error) for notification in notifications):
                     return False
             pause *= 2
         raise Stopped
 
 
-def _is_past_sending(notice: Notice, failure: Exception) -> bool:
+def _should_give_up(notification: Notification, failure: Exception) -> bool:
     """Once an alert has expired, its start would page for an old event.
 
-    Its end is still owed after any outage. But one that is refused must not hold up the rest for ever.
+    Its end is still sent after any outage, unless the receiver refuses it, which would block the rest.
     """
     refused = getattr(failure, "code", None) in _BODY_REFUSED
-    return time.time() >= notice.expires and (notice.status == "firing" or refused)
+    return time.time() >= notification.expires and (notification.status == "firing" or refused)

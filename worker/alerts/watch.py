@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 
+from driftnest.worker.alerts.consumer import EventConsumer
 from driftnest.worker.alerts.destinations import Webhook, destinations_of
-from driftnest.worker.alerts.feed import Feed
 from driftnest.worker.alerts.relay import Relay, Stopped
 from driftnest.worker.alerts.terminal import json_line, sentence, show
 from driftnest.worker.settings.kafka import KafkaSettings
@@ -44,29 +44,33 @@ class Watch:
         relay = Relay(destination, self._settings, self._alerts.max_age, self.stopping)
         group = relay.group(self._app, ordinal)
         log.info("Sending %s to the %s, as group %s.", ", ".join(relay.types), destination.name, group)
-        feed = Feed(self._kafka, self._app, relay.types, group, self._settings.skip_history, relay.assign)
-        self._follow(feed, relay.step)
+        consumer = EventConsumer(
+            self._kafka, self._app, relay.types, group, self._settings.skip_history, relay.assign
+        )
+        self._follow(consumer, relay.step)
 
     def _print(self) -> None:
         settings, types = self._settings, self._settings.types(EVENT_TYPES)
 
-        def step(feed: Feed) -> None:
-            sightings = feed.poll()
-            for event in (sighting.event for sighting in sightings):
+        def step(consumer: EventConsumer) -> None:
+            records = consumer.poll()
+            for event in (record.event for record in records):
                 if event["type"] in types and settings.wants_model(event["model"]):
                     show(json_line(event) if settings.json else sentence(event))
-            for tp, offset in {each.tp: each.offset for each in sightings}.items():
-                feed.commit(tp, offset + 1)
+            for tp, offset in {each.tp: each.offset for each in records}.items():
+                consumer.commit(tp, offset + 1)
 
-        self._follow(Feed(self._kafka, self._app, types, settings.group, settings.skip_history), step)
+        self._follow(
+            EventConsumer(self._kafka, self._app, types, settings.group, settings.skip_history), step
+        )
 
-    def _follow(self, feed: Feed, step: Callable[[Feed], None]) -> None:
+    def _follow(self, consumer: EventConsumer, step: Callable[[EventConsumer], None]) -> None:
         waiting = False
-        with contextlib.closing(feed), contextlib.suppress(Stopped):
-            while not self.stopping.is_set() and (self._settings.follow or not feed.caught_up):
-                step(feed)
-                if feed.missing_topic and not self._settings.follow:
-                    raise feed.missing_topic
-                if feed.missing_topic and not waiting:
-                    log.warning("%s Waiting for it.", feed.missing_topic)
+        with contextlib.closing(consumer), contextlib.suppress(Stopped):
+            while not self.stopping.is_set() and (self._settings.follow or not consumer.caught_up):
+                step(consumer)
+                if consumer.missing_topic and not self._settings.follow:
+                    raise consumer.missing_topic
+                if consumer.missing_topic and not waiting:
+                    log.warning("%s Waiting for it.", consumer.missing_topic)
                     waiting = True

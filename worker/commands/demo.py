@@ -28,8 +28,8 @@ def main(
     interrupt_on_signals()
 
     from driftnest.core.synthetic.air import WEEK
-    from driftnest.worker.demo.show import Show
-    from driftnest.worker.files.feed import Feed
+    from driftnest.worker.demo.run import Demo
+    from driftnest.worker.files.inputs import InputFiles
     from driftnest.worker.files.terminal import say
     from driftnest.worker.kafka.registry import parser_for
 
@@ -41,6 +41,6 @@ def main(
             files = dataclasses.replace(files, files=(path,))
             if settings.period is PipelineSettings.period:  # The user gave none.
                 settings = dataclasses.replace(settings, period=Period(points=WEEK))
-        with Feed(files, settings, parser_for(registry)) as feed:
-            Show(feed, demo, settings, registry, Path(scratch)).run()
+        with InputFiles(files, settings, parser_for(registry)) as inputs:
+            Demo(inputs, demo, settings, registry, Path(scratch)).run()
     return 0

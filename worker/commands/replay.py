@@ -9,13 +9,13 @@ from driftnest.worker.settings.kafka import KafkaSettings
 
 
 def main(files: FileSettings, settings: ReplaySettings, fields: FieldSettings, kafka: KafkaSettings) -> int:
-    from driftnest.worker.files.feed import Feed
+    from driftnest.worker.files.inputs import InputFiles
     from driftnest.worker.files.replay import replay
     from driftnest.worker.files.terminal import say
 
-    with Feed(files, fields) as feed:
-        say(*feed.describe())
-        sent = replay(feed, kafka, settings)
+    with InputFiles(files, fields) as inputs:
+        say(*inputs.describe())
+        sent = replay(inputs, kafka, settings)
     say(f"Sent {sent.records:,} records to {settings.topic}.")
     if sent.bad_rows:
         say(f"Rows that cannot be read: {sent.bad_rows:,}. They went as they are, to become dead letters.")

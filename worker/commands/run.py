@@ -11,12 +11,12 @@ from driftnest.worker.settings.kafka import RegistrySettings
 def main(
     files: FileSettings, output: RunSettings, settings: PipelineSettings, registry: RegistrySettings
 ) -> int:
-    from driftnest.worker.files.feed import Feed
+    from driftnest.worker.files.inputs import InputFiles
     from driftnest.worker.files.run import run
     from driftnest.worker.files.terminal import say
     from driftnest.worker.kafka.registry import parser_for
 
-    with Feed(files, settings, parser_for(registry)) as feed:
-        say(*feed.describe())
-        say("", *run(feed, settings, output.out).lines())
+    with InputFiles(files, settings, parser_for(registry)) as inputs:
+        say(*inputs.describe())
+        say("", *run(inputs, settings, output.out).lines())
     return 0

@@ -8,7 +8,7 @@ from typing import IO
 
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.events import Stream
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.kafka.topics import STREAMS
 
 REPORT = "report.html"
@@ -16,9 +16,9 @@ FILE_NAMES = (*(f"{stream}.jsonl" for stream in STREAMS), REPORT)
 
 
 @contextlib.contextmanager
-def output_folder(out: Path, feed: Feed) -> Iterator[tuple[dict[Stream, IO[bytes]], Path]]:
+def output_folder(out: Path, inputs: InputFiles) -> Iterator[tuple[dict[Stream, IO[bytes]], Path]]:
     """Gives a file for each stream, and the path for the report."""
-    for path in filter(feed.reads, (out / name for name in FILE_NAMES)):
+    for path in filter(inputs.reads, (out / name for name in FILE_NAMES)):
         raise DriftnestError(f"{path} is an input, and would be replaced. Give --out another folder.")
     if out.exists() and not out.is_dir():
         raise DriftnestError(f"{out} is a file. Give --out a folder.")

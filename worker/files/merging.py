@@ -44,7 +44,7 @@ def runs_backwards(chunk: Chunk) -> bool:
     return bool((steps < 0).sum() > 9 * max(1, (steps > 0).sum()))
 
 
-class _Lane:
+class _MergeInput:
     """A file's waiting records. Each ranks as the latest time so far, so the file keeps its own order."""
 
     def __init__(self, chunks: Iterator[Chunk]) -> None:
@@ -66,12 +66,14 @@ class _Lane:
 
 def by_time(streams: Sequence[Iterator[Chunk]]) -> Iterator[Chunk]:
     """Equal times go in the order of the files, wherever chunks end."""
-    lanes = [*map(_Lane, streams)]
-    while lanes := [lane for lane in lanes if lane.fill()]:
-        until, first_dry = min((lane.ranks[-1], at) for at, lane in enumerate(lanes))
+    sources = [*map(_MergeInput, streams)]
+    while sources := [source for source in sources if source.fill()]:
+        until, first_exhausted = min((source.ranks[-1], at) for at, source in enumerate(sources))
         parts = [
-            lane.take(int(np.searchsorted(lane.ranks, until, "right" if at <= first_dry else "left")))
-            for at, lane in enumerate(lanes)
+            source.take(
+                int(np.searchsorted(source.ranks, until, "right" if at <= first_exhausted else "left"))
+            )
+            for at, source in enumerate(sources)
         ]
         chunks, ranks = zip(*parts, strict=True)
         yield Chunk.join(chunks)[np.argsort(np.concatenate(ranks), kind="stable")]

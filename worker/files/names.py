@@ -39,11 +39,11 @@ def listing(names: Sequence[str], most: int = MOST_LISTED) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def unknown_name(setting: str, name: str, known: Sequence[str], place: str) -> DriftnestError:
+def unknown_name(setting: str, name: str, known: Sequence[str], where: str) -> DriftnestError:
     by_fold = {folded(each): each for each in known}
     close = difflib.get_close_matches(folded(name), by_fold, 5)
     near = [
         by_fold[each] for each in dict.fromkeys(close + [fold for fold in by_fold if folded(name) in fold])
     ]
     remedy = f"Did you mean {listing([*map(repr, near)])}?" if near else f"There are: {listing(known, 40)}."
-    return DriftnestError(f"--{setting} names {name!r}, which is not in {place}. {remedy}")
+    return DriftnestError(f"--{setting} names {name!r}, which is not in {where}. {remedy}")

@@ -23,7 +23,7 @@ _PARTITION = re.compile(rb'"partition"\s*:\s*(\d{1,10})')
 
 
 class Recording(JsonLines):
-    """A damaged line stands for itself, in the partition of the line before."""
+    """A damaged line becomes the value of a record, in the partition of the line before."""
 
     _takes_key_from_field = False  # Its records keep the keys they had.
     _has_event_times = False
@@ -43,7 +43,7 @@ class Recording(JsonLines):
         return highest + 1
 
     def _interleaved(self) -> Iterator[Chunk]:
-        """A consumer gets long runs of one partition, so the partitions are parted and merged by time."""
+        """A consumer gets long runs of one partition, so the partitions are separated and merged by time."""
         with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as resources:
             paths: dict[tuple[str, int], Path] = defaultdict(lambda: Path(folder, str(len(paths))))
             for lines, chunk in _read(self.source):

@@ -1,4 +1,4 @@
-"""Sends a feed to a topic. Records get the time of sending, so that retention does not take them at once."""
+"""Sends input files to a topic. Records get the time of sending, or retention could delete them at once."""
 
 import functools
 import time
@@ -13,7 +13,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.settings import SECOND
 from driftnest.worker.files.chunks import Chunk, listed
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.payloads import as_values
 from driftnest.worker.files.topic import TIMEOUT_SECONDS, ensure_topic
 from driftnest.worker.kafka import clients
@@ -40,19 +40,19 @@ class Sent:
     bad_rows: int = 0  # of tables, among the records
 
 
-def replay(feed: Feed, kafka: KafkaSettings, settings: ReplaySettings, quiet: bool = False) -> Sent:
+def replay(inputs: InputFiles, kafka: KafkaSettings, settings: ReplaySettings, quiet: bool = False) -> Sent:
     """Returns once the brokers have every record."""
     check_connection(kafka)
-    needed = feed.partition_count()
+    needed = inputs.partition_count()
     if (present := ensure_topic(kafka, settings.topic, max(needed, settings.partitions))) < needed:
         raise DriftnestError(
             f"The records need {needed} partitions, but {settings.topic} has {present}. "
             "Replay to a new topic."
         )
     sender, sent = _Sender(kafka, settings.topic), Sent()
-    chunks = feed.chunks(timed=bool(settings.speed) or feed.hides_keys, quiet=quiet)
+    chunks = inputs.chunks(timed=bool(settings.speed) or inputs.hides_keys, quiet=quiet)
     for chunk in paced(chunks, settings.speed, sender.wait) if settings.speed else chunks:
-        sender.send(chunk, as_values(chunk, feed.features))
+        sender.send(chunk, as_values(chunk, inputs.features))
         sent.records += len(chunk)
         sent.bad_rows += int((~chunk.good()).sum())
     sender.finish()

@@ -1,4 +1,4 @@
-"""A feed's way through the pipeline, with no broker: one pipeline for each partition it has."""
+"""Runs input files through the pipeline, with no broker: one pipeline for each partition they have."""
 
 import dataclasses
 from collections import Counter
@@ -12,8 +12,8 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.events import Stream
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.files.chunks import Chunk
-from driftnest.worker.files.feed import Feed
 from driftnest.worker.files.folder import output_folder
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.payloads import as_points
 from driftnest.worker.files.summary import Summary
 from driftnest.worker.kafka.topics import TopicPartition
@@ -22,12 +22,12 @@ from driftnest.worker.report import write_report
 from driftnest.worker.warmup import compile_kernels
 
 
-def settings_for(feed: Feed, settings: PipelineSettings) -> PipelineSettings:
-    """Files with keys of their own get a model each, and a table's features answer to any spelling."""
-    if settings.model_per is None and len(set(feed.settings.fixed_key)) > 1:
+def settings_for(inputs: InputFiles, settings: PipelineSettings) -> PipelineSettings:
+    """Files with keys of their own get a model each, and a table's features match in any spelling."""
+    if settings.model_per is None and len(set(inputs.settings.fixed_key)) > 1:
         settings = dataclasses.replace(settings, model_per="key")
     scale, weight = (
-        {feed.feature_called(name, setting): value for name, value in getattr(settings, setting).items()}
+        {inputs.feature_called(name, setting): value for name, value in getattr(settings, setting).items()}
         for setting in ("scale", "weight")
     )
     return dataclasses.replace(settings, scale=scale, weight=weight)
@@ -36,8 +36,8 @@ def settings_for(feed: Feed, settings: PipelineSettings) -> PipelineSettings:
 class Runner:
     """Offsets count each partition's records from 0, as they would on a new topic."""
 
-    def __init__(self, feed: Feed, settings: PipelineSettings) -> None:
-        self._feed, self._settings = feed, settings_for(feed, settings)
+    def __init__(self, inputs: InputFiles, settings: PipelineSettings) -> None:
+        self._inputs, self._settings = inputs, settings_for(inputs, settings)
         self.pipelines: dict[TopicPartition, Pipeline] = {}
         self._counts: Counter[TopicPartition] = Counter()
 
@@ -45,30 +45,30 @@ class Runner:
         """For each partition in the chunk: its pipeline, the rows that got assignments, and its outputs."""
         for tp, rows in chunk.rows_by_partition().items():
             if tp not in self.pipelines:
-                self.pipelines[tp] = Pipeline(self._settings, *tp, parse=self._feed.parse)
+                self.pipelines[tp] = Pipeline(self._settings, *tp, parse=self._inputs.parse)
             pipeline, first = self.pipelines[tp], self._counts[tp]
             part, offsets = chunk if len(rows) == len(chunk) else chunk[rows], first + np.arange(len(rows))
             self._counts[tp] += len(rows)
             if part.values is None:
                 outputs = pipeline.process(part.records(offsets))
             else:
-                outputs = pipeline.label(as_points(part, self._feed.features, offsets))
+                outputs = pipeline.label(as_points(part, self._inputs.features, offsets))
             yield pipeline, np.delete(rows, [each.offset - first for each in outputs.dead_letters]), outputs
 
 
-def run(feed: Feed, settings: PipelineSettings, out: Path) -> Summary:
+def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:
     """Write every output and the report to `out`. If no record is accepted, that is an error."""
-    runner, summary = Runner(feed, settings), Summary(out)
-    with output_folder(out, feed) as (files, report):
+    runner, summary = Runner(inputs, settings), Summary(out)
+    with output_folder(out, inputs) as (files, report):
         compile_kernels(settings.engine)
-        for chunk in feed.chunks():
+        for chunk in inputs.chunks():
             results = [*runner.process(chunk)]
             _write(results, files)
             for _, _, outputs in results:
                 summary.add(outputs)
         summary.pipelines = [runner.pipelines[tp] for tp in sorted(runner.pipelines)]
         if summary.points:
-            write_report(summary.pipelines, report, feed.title)
+            write_report(summary.pipelines, report, inputs.title)
     if not summary.points:
         raise DriftnestError(summary.failure())
     return summary

@@ -13,7 +13,7 @@ from driftnest.core.compiled import F64, I64
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.chunks import listed
-from driftnest.worker.files.feed import Feed
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.settings.files import FileSettings
 
 _FIELDS = pa.schema(
@@ -74,9 +74,9 @@ def _read_assignments(path: Path) -> tuple[I64, I64]:
 
 def _read_values(files: FileSettings, fields: FieldSettings, label: str | None) -> tuple[F64, np.ndarray]:
     """Every row's features, and whether it can be a point."""
-    with Feed(files, fields) as feed:
-        columns = [index for index, name in enumerate(feed.features) if name != label]
-        parts = [(chunk.values, chunk.good()) for chunk in feed.chunks()]
+    with InputFiles(files, fields) as inputs:
+        columns = [index for index, name in enumerate(inputs.features) if name != label]
+        parts = [(chunk.values, chunk.good()) for chunk in inputs.chunks()]
     tables = [values[:, columns] for values, _ in parts if values is not None]
     if not parts or len(tables) < len(parts):
         raise DriftnestError("Only the rows of tables can be scored. Give CSV, TSV or Parquet files.")
@@ -88,13 +88,13 @@ def _read_classes(
 ) -> list[str | None] | None:
     """The label column as text, which the reader gives when that column is taken for the rows' ids."""
     try:
-        feed = Feed(files, dataclasses.replace(fields, id=label or "label"))
+        inputs = InputFiles(files, dataclasses.replace(fields, id=label or "label"))
     except DriftnestError:
         if not required:
             return None
         raise DriftnestError(
             f"{label or 'label'!r} is not a column of every file. Give --label the column of true classes."
         ) from None
-    with feed:
-        cells = (cell for chunk in feed.chunks() for cell in listed(chunk.ids) or [None] * len(chunk))
+    with inputs:
+        cells = (cell for chunk in inputs.chunks() for cell in listed(chunk.ids) or [None] * len(chunk))
         return [None if cell is None else str(cell) for cell in cells]

@@ -36,7 +36,7 @@ class Summary:
     def add(self, outputs: Outputs) -> None:
         self.count(outputs.labels.statuses, int(np.count_nonzero(outputs.labels.late)))
         for message in outputs.messages:
-            self.note(message)
+            self.count_event(message)
         for letter in outputs.dead_letters:
             self.reject(letter)
 
@@ -44,7 +44,7 @@ class Summary:
         self.statuses += np.bincount(np.asarray(statuses, np.int64), minlength=FIRST_REFUSAL)[:FIRST_REFUSAL]
         self.late += late
 
-    def note(self, message: Message) -> None:
+    def count_event(self, message: Message) -> None:
         if message.stream != "catalog":
             self.events[message.body["type"]] += 1
             if message.body["type"] == "drift.sustained":

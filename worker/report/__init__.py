@@ -1,4 +1,4 @@
-"""The story of a model as a page: written to a file by `run` and `demo`, served live by the worker."""
+"""A model's history as a page: written to a file by `run` and `demo`, served live by the worker."""
 
 from driftnest.worker.report.file import write_report
 

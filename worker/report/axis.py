@@ -9,7 +9,7 @@ from driftnest.core.interface.batch import NO_TIME
 
 MILLISECOND = 1000
 LEAST_IN_ORDER = 0.75  # the share of the edges' times that must run forward
-WILD = 10  # a first or last time is wild if it lies this many times the rest's span away
+OUTLIER_SPANS = 10  # a first or last time is ignored if it lies this many times the rest's span away
 
 
 class Axis:
@@ -17,11 +17,13 @@ class Axis:
 
     def __init__(self, offsets: I64, times: I64) -> None:
         self._offsets = offsets
-        sound = _without_wild_ends(_longest_rise(times), times)
-        self.timed = len(sound) >= max(2, LEAST_IN_ORDER * len(times))
-        self.edges = _filled(offsets, times / MILLISECOND, sound) if self.timed else offsets.astype(float)
+        valid = _without_outlying_ends(_longest_increasing(times), times)
+        self.timed = len(valid) >= max(2, LEAST_IN_ORDER * len(times))
+        self.edges = (
+            _interpolated(offsets, times / MILLISECOND, valid) if self.timed else offsets.astype(float)
+        )
 
-    def place(self, offset: int, time: int | None) -> float:
+    def position(self, offset: int, time: int | None) -> float:
         """A point's own time counts only within the bin that its offset is in."""
         if not self.timed or time is None:
             return float(np.interp(offset, self._offsets, self.edges))
@@ -29,7 +31,7 @@ class Axis:
         return float(min(max(time / MILLISECOND, self.edges[after - 1]), self.edges[after]))
 
 
-def _longest_rise(times: I64) -> list[int]:
+def _longest_increasing(times: I64) -> list[int]:
     """Indexes of a longest strictly rising subsequence, by patience sorting."""
     chains: list[list[int]] = [[]]
     for index in np.flatnonzero(times != NO_TIME).tolist():
@@ -38,17 +40,17 @@ def _longest_rise(times: I64) -> list[int]:
     return chains[-1]
 
 
-def _without_wild_ends(rising: list[int], times: I64) -> list[int]:
+def _without_outlying_ends(rising: list[int], times: I64) -> list[int]:
     if len(rising) < 5:
         return rising
     first, second, *_, last_but_one, last = times[rising].tolist()
-    far = WILD * (last_but_one - second)
+    far = OUTLIER_SPANS * (last_but_one - second)
     return rising[second - first > far : len(rising) - (last - last_but_one > far)]
 
 
-def _filled(offsets: I64, times: F64, sound: list[int]) -> F64:
-    """The sound times, and for the other edges what the stream's pace suggests."""
-    first, last = sound[0], sound[-1]
+def _interpolated(offsets: I64, times: F64, valid: list[int]) -> F64:
+    """The valid times, with the others interpolated or extrapolated from their offsets."""
+    first, last = valid[0], valid[-1]
     pace = (times[last] - times[first]) / max(offsets[last] - offsets[first], 1)
     beyond = offsets - np.clip(offsets, offsets[first], offsets[last])
-    return np.interp(offsets, offsets[sound], times[sound]) + pace * beyond
+    return np.interp(offsets, offsets[valid], times[valid]) + pace * beyond

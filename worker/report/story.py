@@ -10,8 +10,8 @@ from driftnest.core.explain.catalog import STATE_NAMES
 from driftnest.core.model.model import Model
 from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.axis import Axis
-from driftnest.worker.report.chronicle import SENTENCE_LETTERS, chronicle, clipped
-from driftnest.worker.report.past import Past, weighted_means
+from driftnest.worker.report.binned_history import BinnedHistory, weighted_means
+from driftnest.worker.report.timeline import SENTENCE_LETTERS, clipped, timeline
 
 MOST_CLUSTERS, MOST_FEATURES = 60, 24
 OUTLIERS = -1  # in place of a cluster's id
@@ -20,7 +20,7 @@ OUTLIERS = -1  # in place of a cluster's id
 def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
     """A model that has labelled nothing yet has no `edges`, and only the first few fields."""
     chain, settings = model.chain, model.settings
-    past = Past.of(chain)
+    binned = BinnedHistory.of(chain)
     story = {
         "name": model_entry.name,
         "generation": model_entry.generation,
@@ -28,36 +28,36 @@ def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         "period": f"{settings.period.points:,} points" if settings.period.points else str(settings.period),
         "timezone": settings.timezone,
         "offset": chain.next_offset - 1,
-        "points": int(past.counts.sum()),
+        "points": int(binned.counts.sum()),
     }
-    if not len(past.counts):
+    if not len(binned.counts):
         return story
     axis = Axis(
-        np.append(past.first_offsets, chain.next_offset),
-        np.append(past.first_times, chain.event_time.last_time),
+        np.append(binned.first_offsets, chain.next_offset),
+        np.append(binned.first_times, chain.event_time.last_time),
     )
-    portraits = _Portraits(model, past)
+    profiles = _ClusterProfiles(model, binned)
     return story | {
         "periods": chain.event_time.periods,
         "timed": axis.timed,
         "edges": axis.edges,
         "pointsForgotten": chain.history.forgotten,
-        **portraits.features(),
-        **portraits.clusters(),
-        **chronicle(model.event_log, axis),
+        **profiles.features(),
+        **profiles.clusters(),
+        **timeline(model.event_log, axis),
     }
 
 
-class _Portraits:
-    """The largest clusters, in the features that say most."""
+class _ClusterProfiles:
+    """The largest clusters, in the most informative features."""
 
-    def __init__(self, model: Model, past: Past) -> None:
-        self._model, self._past = model, past
+    def __init__(self, model: Model, binned: BinnedHistory) -> None:
+        self._model, self._binned = model, binned
         self._registry, self._scaler = model.chain.registry, model.chain.scaler
         self._slots = {
             int(self._registry.ids[slot]): slot for slot in np.flatnonzero(self._registry.states).tolist()
         }
-        self._shown = self._telling_features()
+        self._shown = self._informative_features()
         self._scales = self._scaler.lengths_to_user(np.ones(len(model.names)))[self._shown]
         # Digits beyond a thousandth of a feature's scale cannot be seen.
         self._tens = 10 ** np.clip(3 - np.floor(np.log10(self._scales)), 0, 300)
@@ -71,12 +71,12 @@ class _Portraits:
         }
 
     def clusters(self) -> dict[str, Any]:
-        past = self._past
+        binned = self._binned
         live = [id_ for id_, slot in self._slots.items() if self._registry.states[slot] == LIVE]
-        totals = dict.fromkeys(live, 0) | past.totals()
+        totals = dict.fromkeys(live, 0) | binned.totals()
         totals.pop(OUTLIERS, None)
         shown = sorted(sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS])
-        outliers = past.clusters == OUTLIERS
+        outliers = binned.clusters == OUTLIERS
         return {
             "clusters": [self._cluster(id_) for id_ in shown],
             "clustersLeftOut": len(totals) - len(shown),
@@ -85,11 +85,11 @@ class _Portraits:
             "everything": self._series(np.ones_like(outliers)),
         }
 
-    def _telling_features(self) -> I64:
+    def _informative_features(self) -> I64:
         """Those named by a drift first, then those that vary most. They keep the model's order."""
         named = {entry.feature for entry in self._model.event_log.entries if entry.type.startswith("drift.")}
         unnamed = np.array([name not in named for name in self._model.names])
-        return np.sort(np.lexsort((-self._past.variation(), unnamed))[:MOST_FEATURES])
+        return np.sort(np.lexsort((-self._binned.variation(), unnamed))[:MOST_FEATURES])
 
     def _cluster(self, id_: int) -> dict[str, Any]:
         """One whose slot has gone to another has no centre, spread or hours any more."""
@@ -98,7 +98,7 @@ class _Portraits:
             "id": id_,
             "state": "expired",
             "description": clipped(self._description(id_), SENTENCE_LETTERS),
-            **self._series(self._past.clusters == id_),
+            **self._series(self._binned.clusters == id_),
         }
         if slot is None:
             return cluster
@@ -111,7 +111,7 @@ class _Portraits:
         }
 
     def _description(self, id_: int) -> str:
-        """A cluster that expired keeps the words of that event, which set it against its own time."""
+        """An expired cluster keeps the description from that event, which compares it with its peers then."""
         slot = self._slots.get(id_)
         last = next(
             (entry for entry in reversed(self._model.event_log.entries) if entry.cluster == id_), None
@@ -121,7 +121,7 @@ class _Portraits:
         return "" if slot is None else self._model.catalog().describe(slot)
 
     def _series(self, chosen: Any) -> dict[str, Any]:
-        bins, counts, means = self._past.course(np.flatnonzero(chosen), self._shown)
+        bins, counts, means = self._binned.series(np.flatnonzero(chosen), self._shown)
         mean = weighted_means(np.zeros_like(bins), counts, means)[0]
         return {"bins": bins, "counts": counts, "means": self._in_units(means), "mean": self._in_units(mean)}
 

@@ -76,8 +76,8 @@ class Recovery:
         if checkpoint.input_id != input_id or max(offset or 0, checkpoint.offset) > available.stop:
             raise DriftnestError(
                 f"{tp} is not the log that this app read up to offset {offset or checkpoint.offset}: it "
-                f"was created again or cut short, and ends at {available.stop}. Outputs so far stand. Read it "
-                f"afresh: `driftnest reset --app {self._config.app} --topic {tp.topic} --from start`."
+                f"was created again or cut short, and ends at {available.stop}. Outputs so far stand. Read "
+                f"it afresh: `driftnest reset --app {self._config.app} --topic {tp.topic} --from start`."
             )
         if offset is None:
             log.warning(

@@ -1,4 +1,4 @@
-"""Who may see model data, and the one form of a refusal."""
+"""Who may see model data, and how errors are answered."""
 
 import contextlib
 import hmac
@@ -21,7 +21,7 @@ _HEADERS = {
 }
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """Answered as {"error": message}."""
 
     def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
@@ -39,22 +39,22 @@ def guard(settings: WebSettings) -> Middleware:
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
             if request.path not in OPEN_PATHS:
-                _admit(request, settings)
+                _authorize(request, settings)
             response = await handler(request)
-        except Refusal as refusal:
-            response = json_response({"error": str(refusal)}, refusal.status, refusal.headers)
+        except HttpError as error:
+            response = json_response({"error": str(error)}, error.status, error.headers)
         response.headers.update(_HEADERS)
         return response
 
     return guarded
 
 
-def _admit(request: web.Request, settings: WebSettings) -> None:
+def _authorize(request: web.Request, settings: WebSettings) -> None:
     advertised = _host_of(settings.advertise or "")
     if settings.api_token is not None:
         given = _token_in(request.headers.get(hdrs.AUTHORIZATION, ""))
         if not hmac.compare_digest(given.encode(errors="replace"), settings.api_token.reveal().encode()):
-            raise Refusal(
+            raise HttpError(
                 401,
                 "Model data needs the api-token. Send it as a bearer token, or as the password of any user.",
                 {hdrs.WWW_AUTHENTICATE: 'Basic realm="driftnest", charset="UTF-8"'},
@@ -63,7 +63,7 @@ def _admit(request: web.Request, settings: WebSettings) -> None:
         # A web page can point a name of its own at 127.0.0.1, and so read a port that trusts its callers.
         name = _host_of(f"//{request.host}")
         if not (_is_loopback(name) or (name and name == advertised)):
-            raise Refusal(
+            raise HttpError(
                 403,
                 "This worker is served on loopback, but was asked under another name. "
                 "Use localhost, or set api-token to serve it through a proxy.",

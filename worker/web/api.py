@@ -16,12 +16,12 @@ from driftnest.core.model.model import Model
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.pipeline.model_store import ModelEntry
-from driftnest.worker.report.standing import Standing
+from driftnest.worker.report.overview import ModelOverview
 from driftnest.worker.report.story import story_of
-from driftnest.worker.web.access import Refusal, json_response
-from driftnest.worker.web.holdings import READ_SECONDS, Holdings
-from driftnest.worker.web.host import Host, NotHeld
+from driftnest.worker.web.access import HttpError, json_response
+from driftnest.worker.web.partition_reader import READ_SECONDS, PartitionReader
 from driftnest.worker.web.state import state_of
+from driftnest.worker.web.worker_view import NotHeld, WorkerView
 
 # A request with this header is answered from what the worker holds, so none goes round in a loop.
 FORWARDED = "Driftnest-Forwarded"
@@ -30,13 +30,13 @@ LISTING_SECONDS = 2.0
 
 _NAME = r"{name:[\s\S]+}"
 _PARTITION_PREFIX = re.compile(r"([^/]+)/([0-9]{1,9})(?:/|\Z)")
-_UNREAD = dict.fromkeys(field.name for field in dataclasses.fields(Standing))
+_UNREAD = dict.fromkeys(field.name for field in dataclasses.fields(ModelOverview))
 _SOON = {"Retry-After": "2"}
 
 
 class Api:
-    def __init__(self, host: Host, holdings: Holdings, url: str) -> None:
-        self._host, self._holdings, self._url = host, holdings, url
+    def __init__(self, worker: WorkerView, partitions: PartitionReader, url: str) -> None:
+        self._worker, self._partitions, self._url = worker, partitions, url
 
     def add_to(self, app: web.Application) -> None:
         app.cleanup_ctx.append(self._keep_session)
@@ -51,7 +51,7 @@ class Api:
 
     async def _list(self, request: web.Request) -> web.Response:
         """Models in order of name. Partitions whose worker did not answer are named, not hidden."""
-        limit, owners = _limit(request), self._host.owners()
+        limit, owners = _limit(request), self._worker.owners()
         peers = set() if FORWARDED in request.headers else set(owners.values()) - {self._url}
         parts = await asyncio.gather(
             self._own_models(request, limit), *(self._peer_models(request, peer) for peer in peers)
@@ -69,24 +69,24 @@ class Api:
 
     async def _own_models(self, request: web.Request, limit: int) -> dict[str, Any]:
         wanted, after = request.query.get("contains", "").casefold(), request.query.get("after", "")
-        tallies = await self._holdings.tallies(LISTING_SECONDS)
+        overviews = await self._partitions.overviews(LISTING_SECONDS)
         matching = {
-            name: standing
-            for tally in tallies.values()
-            for name, standing in tally.standings.items()
+            name: overview
+            for partition_overview in overviews.values()
+            for name, overview in partition_overview.models.items()
             if wanted in name.casefold()
         }
         first = heapq.nsmallest(limit, (name for name in matching if name > after))
         models = [
-            {"name": name, **(dataclasses.asdict(standing) if (standing := matching[name]) else _UNREAD)}
+            {"name": name, **(dataclasses.asdict(overview) if (overview := matching[name]) else _UNREAD)}
             for name in first
         ]
-        return {"models": models, "total": len(matching), "partitions": list(map(_text_of, tallies))}
+        return {"models": models, "total": len(matching), "partitions": list(map(_text_of, overviews))}
 
     async def _peer_models(self, request: web.Request, peer: str) -> dict[str, Any] | None:
         try:
             return await self._ask(request, peer)
-        except Refusal:
+        except HttpError:
             return None
 
     async def _state(self, request: web.Request) -> web.Response:
@@ -99,7 +99,7 @@ class Api:
         self, request: web.Request, view: Callable[[ModelEntry, Model], Any]
     ) -> web.Response:
         name = request.match_info["name"]
-        unknown = Refusal(404, f"There is no model called {name!r}. /api/models lists them.")
+        unknown = HttpError(404, f"There is no model called {name!r}. /api/models lists them.")
         if not (match := _PARTITION_PREFIX.match(name)):
             raise unknown
         tp = TopicPartition(match[1], int(match[2]))
@@ -109,9 +109,9 @@ class Api:
             return entry and view(entry, pipeline.model(entry.key))
 
         try:
-            found = await self._holdings.read(tp, read)
+            found = await self._partitions.read(tp, read)
         except TimeoutError:
-            raise Refusal(503, f"{_text_of(tp)} is too busy to answer. Try again.", _SOON) from None
+            raise HttpError(503, f"{_text_of(tp)} is too busy to answer. Try again.", _SOON) from None
         except NotHeld:
             found = await self._ask_owner(request, tp)
         if found is None:
@@ -120,11 +120,11 @@ class Api:
 
     async def _ask_owner(self, request: web.Request, tp: TopicPartition) -> Any:
         """None if the group reads no such partition."""
-        owners = self._host.owners()
-        if owners and tp not in owners and self._host.waiting_for() is None:
+        owners = self._worker.owners()
+        if owners and tp not in owners and self._worker.waiting_for() is None:
             return None
         if owners.get(tp, self._url) == self._url or FORWARDED in request.headers:
-            raise Refusal(
+            raise HttpError(
                 503,
                 f"{_text_of(tp)} is being handed over or recovered. Try again. "
                 "If this lasts, check that each worker's advertise setting is its own address.",
@@ -140,20 +140,22 @@ class Api:
             async with self._session.get(url, headers=headers, allow_redirects=False) as response:
                 body = await response.json(loads=orjson.loads)
         except (aiohttp.ClientError, TimeoutError, ValueError):
-            raise Refusal(
+            raise HttpError(
                 502, f"The worker at {peer} does not answer. Check its bind and advertise settings.", _SOON
             ) from None
         if response.status != 200:
-            raise Refusal(response.status, body["error"], _SOON if response.status == 503 else None)
+            raise HttpError(response.status, body["error"], _SOON if response.status == 503 else None)
         return body
 
 
 def _text_of(tp: TopicPartition) -> str:
-    return f"{tp.topic}/{tp.partition}"
+    return "/".join(map(str, tp))
 
 
 def _limit(request: web.Request) -> int:
     text = request.query.get("limit", str(USUAL_LIMIT))
     if not (re.fullmatch("[0-9]{1,4}", text) and 1 <= int(text) <= MOST_MODELS):
-        raise Refusal(400, f"limit must be from 1 to {MOST_MODELS}. For more, give the last name as `after`.")
+        raise HttpError(
+            400, f"limit must be from 1 to {MOST_MODELS}. For more, give the last name as `after`."
+        )
     return int(text)

@@ -18,7 +18,7 @@ from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.schemas.dead_letters import Reason
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs
-from driftnest.worker.web.census import Census, Tally
+from driftnest.worker.web.overview_cache import OverviewCache, PartitionOverview
 
 RECENT_POINTS = 1000  # about how far back the outlier ratio looks
 
@@ -75,7 +75,7 @@ class Meter:
     """One partition's series. Counters start at 0, so that `increase` sees their first step."""
 
     def __init__(self, families: dict[str, Any], tp: TopicPartition) -> None:
-        self.census = Census()
+        self.overview_cache = OverviewCache()
         self._series = {name: families[name].labels(*tp) for _, name, _, *further in _SERIES if not further}
         self._points = [families["points"].labels(*tp, status) for status in STATUS_NAMES]
         self._rejected = {why: families["dead_letters"].labels(*tp, why) for why in get_args(Reason)}
@@ -100,20 +100,20 @@ class Meter:
         for letter in outputs.dead_letters:
             self._rejected[letter.reason].inc()
         for message in outputs.messages:
-            self.census.forget(message.body["model"])
+            self.overview_cache.forget(message.body["model"])
             if message.stream != "catalog":
                 self._events[message.body["type"]].inc()
 
-    def tallied(self, tally: Tally) -> None:
-        self._series["models"].set(len(tally.standings))
-        if tally.complete:
-            standings = list(filter(None, tally.standings.values()))
-            self._series["clusters"].set(sum(each.clusters for each in standings))
-            self._series["open_drift_episodes"].set(sum(each.drift == "suspected" for each in standings))
-            self._series["open_gaps"].set(sum(each.gaps for each in standings))
+    def set_overview(self, partition_overview: PartitionOverview) -> None:
+        self._series["models"].set(len(partition_overview.models))
+        if partition_overview.complete:
+            models = list(filter(None, partition_overview.models.values()))
+            self._series["clusters"].set(sum(each.clusters for each in models))
+            self._series["open_drift_episodes"].set(sum(each.drift == "suspected" for each in models))
+            self._series["open_gaps"].set(sum(each.gaps for each in models))
 
     def recovered(self, seconds: float) -> None:
-        self.census = Census()
+        self.overview_cache = OverviewCache()
         self._series["recoveries"].inc()
         self._series["recovery_seconds"].set(seconds)
 

@@ -14,23 +14,23 @@ from driftnest.worker.report.document import document
 from driftnest.worker.settings.web import WebSettings
 from driftnest.worker.web.access import guard
 from driftnest.worker.web.api import Api
-from driftnest.worker.web.holdings import Holdings
-from driftnest.worker.web.host import Host
 from driftnest.worker.web.metrics import Metrics
+from driftnest.worker.web.partition_reader import PartitionReader
+from driftnest.worker.web.worker_view import WorkerView
 
 log = logging.getLogger(__name__)
 
-CENSUS_SECONDS = 1.0  # the longest that a scrape waits for the partitions
+OVERVIEW_SECONDS = 1.0  # the longest that a scrape waits for the partitions
 
 
 class WebServer:
     """Serves from `__enter__` to `__exit__`. `url` is where other workers and browsers reach it."""
 
-    def __init__(self, settings: WebSettings, host: Host, metrics: Metrics) -> None:
-        self._settings, self._host, self._metrics = settings, host, metrics
-        self._holdings = Holdings(host, metrics)
+    def __init__(self, settings: WebSettings, worker: WorkerView, metrics: Metrics) -> None:
+        self._settings, self._worker, self._metrics = settings, worker, metrics
+        self._partitions = PartitionReader(worker, metrics)
         self.url = settings.url(settings.port)
-        metrics.ready.set_function(lambda: host.waiting_for() is None)
+        metrics.ready.set_function(lambda: worker.waiting_for() is None)
 
     def __enter__(self) -> Self:
         listener = _listen(self._settings)
@@ -54,19 +54,19 @@ class WebServer:
         app.router.add_get("/healthz", self._liveness)
         app.router.add_get("/readyz", self._readiness)
         app.router.add_get("/metrics", self._scrape)
-        Api(self._host, self._holdings, self.url).add_to(app)
+        Api(self._worker, self._partitions, self.url).add_to(app)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await self._runner.setup()
         await web.SockSite(self._runner, listener).start()
 
     async def _liveness(self, _: web.Request) -> web.Response:
-        return _probe(self._host.fault())
+        return _probe(self._worker.fault())
 
     async def _readiness(self, _: web.Request) -> web.Response:
-        return _probe(self._host.fault() or self._host.waiting_for())
+        return _probe(self._worker.fault() or self._worker.waiting_for())
 
     async def _scrape(self, _: web.Request) -> web.Response:
-        await self._holdings.tallies(CENSUS_SECONDS)
+        await self._partitions.overviews(OVERVIEW_SECONDS)
         body = generate_latest(self._metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 

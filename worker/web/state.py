@@ -8,7 +8,7 @@ from driftnest.core.model.model import Model
 from driftnest.schemas.events import episode_id, profile
 from driftnest.schemas.times import format_time
 from driftnest.worker.pipeline.model_store import ModelEntry
-from driftnest.worker.report.standing import Standing
+from driftnest.worker.report.overview import ModelOverview
 
 
 def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
@@ -28,7 +28,7 @@ def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
             for cluster in model.catalog().clusters()
         ],
         "drift": {
-            "state": Standing.of(model).drift,
+            "state": ModelOverview.of(model).drift,
             "latest": _event(model_entry, drifts[-1]) if drifts else None,
             "latest_sustained": _event(model_entry, sustained[-1]) if sustained else None,
         },

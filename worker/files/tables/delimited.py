@@ -16,8 +16,8 @@ from driftnest.schemas.documents import rejection_of
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.worker.files.chunks import objects
 from driftnest.worker.files.source import Source
-from driftnest.worker.files.tables.layout import FEWEST_LINES, find_layout, split
 from driftnest.worker.files.tables.sheet import Block
+from driftnest.worker.files.tables.sniffing import FEWEST_LINES, sniff_format, split
 
 MOST_LINES_IN_A_ROW = 100
 _NO_ROW = (b"", b"End")  # The second closes a UK-AIR export.
@@ -33,10 +33,10 @@ class Delimited:
             head += lines
             if len(head) >= FEWEST_LINES:
                 break
-        self._layout = layout = find_layout(head, source.name)
-        self.source, self.names, self.states_utc = source, layout.names, layout.states_utc
-        self.separator: str | None = layout.separator
-        self._mark = layout.separator.encode()
+        self._format = text_format = sniff_format(head, source.name)
+        self.source, self.names, self.states_utc = source, text_format.names, text_format.states_utc
+        self.separator: str | None = text_format.separator
+        self._mark = text_format.separator.encode()
         self._padding = b' \t"' + self._mark
         self._left_open = re.compile(_LEFT_OPEN.replace(b"SEPARATOR", re.escape(self._mark)))
         self._nothing = self._mark.join([b'""'] * len(self.names))
@@ -55,7 +55,7 @@ class Delimited:
     def bytes_of(self, block: Block, row: int) -> bytes:
         """A second header in another order would make every later row a misreading, so it is refused."""
         text = block.raw[row][:MAX_RECORD_BYTES].decode(errors="replace").replace("\n", " ")
-        cells = split(text, self._layout.separator)
+        cells = split(text, self._format.separator)
         if cells != self.names and sorted(cells) == sorted(self.names):
             raise DriftnestError(
                 f"{self.source.name} has a second header, with its columns in another order. "
@@ -65,7 +65,7 @@ class Delimited:
 
     def _rows(self) -> Iterator[list[bytes]]:
         """The rows after the header, a block at a time."""
-        skip = self._layout.skipped
+        skip = self._format.skipped
         held: list[bytes] = []
         for lines in self.source.lines(blocks=min(8, 1 + len(self.names) // 128)):
             lines, skip = held + lines[skip:], max(0, skip - len(lines))
@@ -122,21 +122,21 @@ class Delimited:
         cells = self._cells(line)
         if cells is None:
             raise Rejection("wrong_shape", "The row has a quote that is not closed. Mend it in the file.")
-        if len(cells) not in (width, self._layout.header_width) or any(cells[width:]):
+        if len(cells) not in (width, self._format.header_width) or any(cells[width:]):
             raise Rejection(
                 "wrong_length",
-                f"The row has {len(cells)} cells, but the header has {self._layout.header_width}. "
+                f"The row has {len(cells)} cells, but the header has {self._format.header_width}. "
                 f"Mend it in the file; a cell that holds {self.separator!r} needs quotes.",
             )
         quoted = ('"' + cell.replace('"', '""') + '"' for cell in [*cells, *[""] * width][:width])
-        return self._layout.separator.join(quoted).encode("latin-1")
+        return self._format.separator.join(quoted).encode("latin-1")
 
     def _cells(self, row: bytes) -> list[str] | None:
         """Latin-1 carries each byte through unchanged."""
         text = io.StringIO(row.decode("latin-1").strip(" "))
         try:
             return next(
-                csv.reader(text, delimiter=self._layout.separator, skipinitialspace=True, strict=True)
+                csv.reader(text, delimiter=self._format.separator, skipinitialspace=True, strict=True)
             )
         except csv.Error:
             return None

@@ -1,4 +1,4 @@
-"""What a column's name says about its part in a point."""
+"""Finds columns by name, and the names that mark a time or a row counter."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -24,22 +24,22 @@ class Header:
     def __init__(self, published: Sequence[str], renames: Mapping[str, str]) -> None:
         self._published = published
         self.names = numbered(readable(name) or f"column {at + 1}" for at, name in enumerate(published))
-        self._places: dict[str, int] = {}
-        self._learn(self.names)
+        self._columns: dict[str, int] = {}
+        self._index(self.names)
         for old, new in renames.items():
             if (column := self.find(old)) is not None:
                 self.names[column] = new
-        self._learn(self.names)
+        self._index(self.names)
 
     def find(self, name: str) -> int | None:
-        return self._places.get(readable(name), self._places.get(f"~{folded(name)}"))
+        return self._columns.get(readable(name), self._columns.get(f"~{folded(name)}"))
 
     def match_exactly(self, column: int) -> None:
         """Other spellings of this column's name now find the next column that has one, or none."""
         fold = folded(self.names[column])
         others = [at for at, name in enumerate(self.names) if at != column and folded(name) == fold]
-        self._places.pop(f"~{fold}", None)
-        self._places |= {f"~{fold}": at for at in others[:1]}
+        self._columns.pop(f"~{fold}", None)
+        self._columns |= {f"~{fold}": at for at in others[:1]}
 
     def is_unnamed(self, column: int) -> bool:
         return not self._published[column]
@@ -63,6 +63,6 @@ class Header:
         east = timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
         return timezone(-east if match[1] == "-" else east)
 
-    def _learn(self, names: list[str]) -> None:
+    def _index(self, names: list[str]) -> None:
         for column, name in reversed([*enumerate(names)]):
-            self._places[f"~{folded(name)}"] = self._places[readable(name)] = column
+            self._columns[f"~{folded(name)}"] = self._columns[readable(name)] = column

@@ -18,11 +18,11 @@ from driftnest.schemas.records import MAX_ID_LENGTH, MAX_NAME_LENGTH
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.chunks import Chunk, Objects, objects, repeated
 from driftnest.worker.files.names import listing, readable
+from driftnest.worker.files.tables.inference import SchemaInference
 from driftnest.worker.files.tables.numbers import Numbers
 from driftnest.worker.files.tables.roles import Header
 from driftnest.worker.files.tables.sheet import Block, Sheet, bytes_in, text_of, texts_of
 from driftnest.worker.files.tables.spellings import BAD
-from driftnest.worker.files.tables.survey import Survey
 from driftnest.worker.files.tables.times import WallClock, read_times
 from driftnest.worker.settings.files import DecimalMark, FileSettings
 
@@ -34,41 +34,43 @@ class Table:
         for name, count in Counter(self.header.names).items():
             if count > 1:
                 raise DriftnestError(f"{self.source.name} would have two columns {name!r}. Check --rename.")
-        self.plan = Survey(sheet, self.header, fields, files).plan()
-        stated = [*map(self.header.stated_zone, self.plan.time.columns), UTC if sheet.states_utc else None]
+        self.schema = SchemaInference(sheet, self.header, fields, files).infer()
+        stated = [*map(self.header.stated_zone, self.schema.time.columns), UTC if sheet.states_utc else None]
         self._stated_zone = next(filter(None, stated), None)
         self._zone = self._stated_zone or fields.zone()
-        self.places: dict[int, int] = {}  # where each feature's column goes among the stream's features
+        self.feature_indexes: dict[
+            int, int
+        ] = {}  # where each feature's column goes among the stream's features
         self.width = 0
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
-        plan, clock = self.plan, WallClock(self._zone)
-        needed = {*plan.time.columns, plan.id, plan.key, *self.places}
+        schema, clock = self.schema, WallClock(self._zone)
+        needed = {*schema.time.columns, schema.id, schema.key, *self.feature_indexes}
         for block in self._sheet.blocks(sorted(column for column in needed if column is not None) or [0]):
             problems = dict(block.problems)
-            keys = None if plan.key is None else _keys(block.cells[plan.key])
+            keys = None if schema.key is None else _keys(block.cells[schema.key])
             times, values = self._times(block, clock, keys, problems), self._values(block, problems)
-            ids = None if plan.id is None else _ids(block.cells[plan.id], problems)
+            ids = None if schema.id is None else _ids(block.cells[schema.id], problems)
             yield Chunk(block.raw, keys, times, values, ids, self._rejections(block, problems))
 
     def describe(self) -> list[str]:
-        plan, names = self.plan, self.header.names
+        schema, names = self.schema, self.header.names
         stated = "as the file states" if self._stated_zone else "unless a time states its own"
-        time = listing([names[column] for column in plan.time.columns])
+        time = listing([names[column] for column in schema.time.columns])
         lines = [f"Time: {time}; time zone {self._zone}, {stated}" if time else "Time: none"]
-        if plan.time.intervals:
+        if schema.time.intervals:
             lines.append("Each time is the start of its interval.")
         lines += [
-            f"{role}: {names[at]}" for role, at in (("Id", plan.id), ("Key", plan.key)) if at is not None
+            f"{role}: {names[at]}" for role, at in (("Id", schema.id), ("Key", schema.key)) if at is not None
         ]
-        for why in dict.fromkeys(plan.left_out.values()):
-            left = (self._sheet.names[at] or names[at] for at, each in plan.left_out.items() if each == why)
+        for why in dict.fromkeys(schema.left_out.values()):
+            left = (self._sheet.names[at] or names[at] for at, each in schema.left_out.items() if each == why)
             lines.append(f"Left out ({why}): {listing([*dict.fromkeys(map(readable, left))])}")
-        if "comma" in plan.features.values():
+        if "comma" in schema.features.values():
             lines.append("Numbers have decimal commas.")
-        if plan.stand_in:
+        if schema.sentinel:
             lines.append(
-                f"{plan.stand_in} recurs. If it stands for no value, give --missing={plan.stand_in}."
+                f"{schema.sentinel} recurs. If it stands for no value, give --missing={schema.sentinel}."
             )
         return lines
 
@@ -81,10 +83,10 @@ class Table:
         return rejections
 
     def _times(self, block: Block, clock: WallClock, keys: Objects | None, problems: Problems) -> I64:
-        columns = self.plan.time.cells(block)
+        columns = self.schema.time.cells(block)
         if not columns:
             return np.full(len(block.raw), NO_TIME)
-        times = clock.to_utc(*read_times(columns, self.plan.dates), keys)
+        times = clock.to_utc(*read_times(columns, self.schema.dates), keys)
         for row in np.flatnonzero(times == BAD).tolist():
             shown = reprlib.repr(" ".join(text_of(cells, row) for cells in columns))
             message = f"The time is {shown}, which cannot be read. Write it as the other rows do."
@@ -95,10 +97,10 @@ class Table:
     def _values(self, block: Block, problems: Problems) -> F64:
         values = np.full((len(block.raw), self.width), np.nan)
         mark: DecimalMark
-        for mark in set(self.plan.features.values()):
-            columns = [column for column in self.places if self.plan.features[column] == mark]
+        for mark in set(self.schema.features.values()):
+            columns = [column for column in self.feature_indexes if self.schema.features[column] == mark]
             read = self._numbers.read([block.cells[column] for column in columns], mark)
-            values[:, [self.places[column] for column in columns]] = read.T
+            values[:, [self.feature_indexes[column] for column in columns]] = read.T
             bad = np.isinf(read)
             for row in np.flatnonzero(bad.any(axis=0)).tolist():
                 column = columns[bad[:, row].argmax()]
@@ -111,38 +113,38 @@ class Table:
         return values
 
 
-def line_up(tables: Sequence[Table], fields: FieldSettings) -> list[str]:
+def align_features(tables: Sequence[Table], fields: FieldSettings) -> list[str]:
     """The stream's features. Each table is told where its columns go."""
-    places: dict[str, int] = {}
+    feature_indexes: dict[str, int] = {}
     excluded = set(map(readable, fields.exclude))
     wanted = [name for name in dict.fromkeys(map(readable, fields.features)) if name not in excluded]
     for name in wanted:
-        _place(name, tables, places)
+        _assign_index(name, tables, feature_indexes)
     for table in tables:
-        for column in table.plan.features:
-            if column not in table.places:
-                _place(table.header.names[column], tables, places)
+        for column in table.schema.features:
+            if column not in table.feature_indexes:
+                _assign_index(table.header.names[column], tables, feature_indexes)
     for table in tables:
-        table.width = len(places)
-    if len(places) > MAX_FEATURES:
+        table.width = len(feature_indexes)
+    if len(feature_indexes) > MAX_FEATURES:
         raise DriftnestError(
-            f"There are {len(places):,} features, over the limit of {MAX_FEATURES:,}. "
+            f"There are {len(feature_indexes):,} features, over the limit of {MAX_FEATURES:,}. "
             "Choose some with --features."
         )
-    for name in places:
+    for name in feature_indexes:
         if len(name) > MAX_NAME_LENGTH:
             raise DriftnestError(
                 f"The name {reprlib.repr(name)} is over {MAX_NAME_LENGTH} characters. "
                 "Shorten it with --rename."
             )
-    return [*places]
+    return [*feature_indexes]
 
 
-def _place(name: str, tables: Sequence[Table], places: dict[str, int]) -> None:
+def _assign_index(name: str, tables: Sequence[Table], feature_indexes: dict[str, int]) -> None:
     for table in tables:
         column = table.header.find(name)
-        if column is not None and column in table.plan.features and column not in table.places:
-            table.places[column] = places.setdefault(name, len(places))
+        if column is not None and column in table.schema.features and column not in table.feature_indexes:
+            table.feature_indexes[column] = feature_indexes.setdefault(name, len(feature_indexes))
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:

@@ -31,7 +31,7 @@ _INTERVAL = r"(\d\d?:\d\d) ?[-–] ?(\d\d?:\d\d) *$"  # noqa: RUF001
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimeColumns:
     """The columns of a time, and what the last needs before each of its cells can be read alone."""
 
     columns: list[int] = field(default_factory=list)
@@ -89,10 +89,10 @@ class TimeFinder:
             ):
                 yield self._with_time_of_day([column])
 
-    def timing(self, columns: list[int]) -> Timing:
+    def timing(self, columns: list[int]) -> TimeColumns:
         texts = self._texts(columns[-1])
         is_time_of_day = len(columns) in (2, 4)  # after a date, or after a year, month and day
-        return Timing(columns, _clock_digits(texts) if is_time_of_day else 0, _are_intervals(texts))
+        return TimeColumns(columns, _clock_digits(texts) if is_time_of_day else 0, _are_intervals(texts))
 
     def _with_time_of_day(self, columns: list[int]) -> list[int]:
         """Rows that share a bare date take their hours from the next column that has any."""

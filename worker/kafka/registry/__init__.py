@@ -14,7 +14,7 @@ class RegistryUnavailable(DriftnestError):
 def parser_for(settings: RegistrySettings, timeout: float = math.inf) -> Parser:
     """With a registry, the parser waits on HTTP when it meets a new schema id.
 
-    A batch whose many ids take over `timeout` seconds raises RegistryUnavailable, and resumes at the next try.
+    A batch whose many ids take over `timeout` seconds raises RegistryUnavailable, and resumes when retried.
     """
     if not settings.schema_registry:
         return parse_json

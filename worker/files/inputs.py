@@ -19,13 +19,13 @@ from driftnest.worker.files.merging import Extent, by_time, extent_of, runs_back
 from driftnest.worker.files.names import folded, listing, unknown_name
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
-from driftnest.worker.files.tables.table import Table, line_up
+from driftnest.worker.files.tables.table import Table, align_features
 from driftnest.worker.files.terminal import progress_bar
 from driftnest.worker.settings.files import FileSettings
 
 
-class Feed:
-    """Opening one surveys its files, and refuses what cannot be read before any record is given out."""
+class InputFiles:
+    """Infers each file's format, and refuses what cannot be read before any record is given out."""
 
     def __init__(self, files: FileSettings, fields: FieldSettings, parse: Parser = parse_json) -> None:
         if not files.files:
@@ -40,7 +40,7 @@ class Feed:
             self.title = listing([Path(source.name).name for source in self._sources], 4)
             self._tables = [reader for reader in self._readers if isinstance(reader, Table)]
             self._check_names(fields)
-            self.features = line_up(self._tables, fields)  # of its tables
+            self.features = align_features(self._tables, fields)  # of its tables
             if self._tables and not self.features:
                 raise self._no_features()
             if files.order != "given":
@@ -137,12 +137,12 @@ class Feed:
 
     def _gaps(self) -> Iterator[str]:
         for table in self._tables:
-            held = set(table.places.values())
+            held = set(table.feature_indexes.values())
             if lacking := [name for at, name in enumerate(self.features) if at not in held]:
                 yield f"{table.source.name} has no values for {listing(lacking)}."
 
     def _refuse_newest_first(self) -> None:
-        """Every drift would be told the wrong way round. A recording is in the order that a worker saw."""
+        """Every drift would be reported backwards. A recording is in the order that a worker saw."""
         for reader in self._readers:
             if not isinstance(reader, Recording) and any(
                 map(runs_backwards, itertools.islice(reader.chunks(timed=True), 1))

@@ -13,12 +13,12 @@ from driftnest.core.errors import DriftnestError
 from driftnest.core.settings import SECOND
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.demo.harvest import save_outputs, stored_pipelines
-from driftnest.worker.demo.narrator import Narrator, tell_from_files
-from driftnest.worker.demo.stage import DemoWorker
+from driftnest.worker.demo.event_printer import EventPrinter, print_from_files
+from driftnest.worker.demo.outputs import collect_outputs, stored_pipelines
+from driftnest.worker.demo.worker_process import DemoWorker
 from driftnest.worker.files.chunks import TOPIC
-from driftnest.worker.files.feed import Feed
 from driftnest.worker.files.folder import output_folder
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.merging import extent_of
 from driftnest.worker.files.replay import replay
 from driftnest.worker.files.run import run, settings_for
@@ -39,24 +39,24 @@ APP = "demo"
 _BROKER = {"message.max.bytes": 16 * MAX_RECORD_BYTES}
 
 
-class Show:
+class Demo:
     def __init__(
         self,
-        feed: Feed,
+        inputs: InputFiles,
         demo: DemoSettings,
         settings: PipelineSettings,
         registry: RegistrySettings,
         scratch: Path,
     ) -> None:
-        self._feed, self._demo, self._registry, self._scratch = feed, demo, registry, scratch
-        self._settings = settings_for(feed, settings)
-        self._tps = [TopicPartition(TOPIC, partition) for partition in range(feed.partition_count())]
+        self._inputs, self._demo, self._registry, self._scratch = inputs, demo, registry, scratch
+        self._settings = settings_for(inputs, settings)
+        self._tps = [TopicPartition(TOPIC, partition) for partition in range(inputs.partition_count())]
         self._many_models = self._settings.per_key or len(self._tps) > 1
 
     def run(self) -> None:
         period = self._settings.period
         say(
-            *self._feed.describe(),
+            *self._inputs.describe(),
             f"Engine: {self._settings.engine}, with a period of {period}" + " points" * bool(period.points),
             "",
         )
@@ -73,30 +73,30 @@ class Show:
 
     def _without_kafka(self) -> Summary:
         say("Running the same pipeline with no broker, and so with no live view.", "")
-        summary = run(self._feed, self._settings, self._demo.out)
-        tell_from_files(self._demo.out, self._many_models)
+        summary = run(self._inputs, self._settings, self._demo.out)
+        print_from_files(self._demo.out, self._many_models)
         return summary
 
     def _through_kafka(self) -> Summary:
         sending, summary = ReplaySettings(topic=TOPIC, speed=self._speed()), Summary(self._demo.out)
         with contextlib.ExitStack() as stack:
-            files, report = stack.enter_context(output_folder(self._demo.out, self._feed))
+            files, report = stack.enter_context(output_folder(self._demo.out, self._inputs))
             broker = Broker(self._scratch / "kafka", properties=_BROKER)
             stack.callback(broker.kill)
             admin = self._start_broker(broker)
             worker = self._start_worker(stack, admin)
-            narrator = stack.enter_context(Narrator(admin.kafka, APP, self._many_models))
+            printer = stack.enter_context(EventPrinter(admin.kafka, APP, self._many_models))
             with _supervising(broker, worker):
-                sent = replay(self._feed, admin.kafka, sending, quiet=True).records
+                sent = replay(self._inputs, admin.kafka, sending, quiet=True).records
                 worker.await_progress(sent)
                 if self._demo.stay:
-                    _linger()
+                    _wait_for_interrupt()
             worker.stop()
-            save_outputs(admin, self._tps, files, summary)
-            narrator.finish(summary.events.total())
+            collect_outputs(admin, self._tps, files, summary)
+            printer.finish(summary.events.total())
             summary.pipelines = stored_pipelines(admin, self._tps)
             if summary.points:
-                write_report(summary.pipelines, report, self._feed.title)
+                write_report(summary.pipelines, report, self._inputs.title)
         if not summary.points:
             raise DriftnestError(summary.failure())
         outputs = f"{summary.points:,} assignments and {summary.rejections.total():,} dead letters"
@@ -112,21 +112,21 @@ class Show:
 
     def _start_worker(self, stack: contextlib.ExitStack, admin: KafkaAdmin) -> DemoWorker:
         settings = self._settings
-        if settings.features and self._feed.features:  # Rows go under the names that the files give them.
-            settings = dataclasses.replace(settings, features=tuple(self._feed.features))
+        if settings.features and self._inputs.features:  # Rows go under the names that the files give them.
+            settings = dataclasses.replace(settings, features=tuple(self._inputs.features))
         compile_kernels(settings.engine)  # Here, where the user is told of the wait.
         worker = DemoWorker(admin, self._tps, self._scratch, self._demo.port, settings, self._registry)
         stack.callback(worker.child.kill)
         say(f"The worker is up. Live view: {worker.await_start()}")
-        say(f"Replaying {self._feed.title} into the topic {TOPIC}. Events follow as they happen.", "")
+        say(f"Replaying {self._inputs.title} into the topic {TOPIC}. Events follow as they happen.", "")
         return worker
 
     def _speed(self) -> float | None:
         """Slow enough to follow, if someone is watching and the files can be read twice."""
-        watched = sys.stdout.isatty() and all(path.is_file() for path in self._feed.settings.files)
+        watched = sys.stdout.isatty() and all(path.is_file() for path in self._inputs.settings.files)
         if self._demo.speed is not None or not watched:
             return self._demo.speed
-        extent = extent_of(self._feed.title, self._feed.chunks(timed=True))
+        extent = extent_of(self._inputs.title, self._inputs.chunks(timed=True))
         return (extent.last - extent.first) / SECOND / SHOW_SECONDS if extent else None
 
 
@@ -146,7 +146,7 @@ def _supervising(*children: Broker | DemoWorker) -> Iterator[None]:
         signal.signal(signal.SIGCHLD, before)
 
 
-def _linger() -> None:
+def _wait_for_interrupt() -> None:
     with contextlib.suppress(KeyboardInterrupt):
         say("", "The feed has ended. Kafka and the live view stay up until Ctrl-C.")
         while True:

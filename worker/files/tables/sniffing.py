@@ -36,7 +36,7 @@ csv.field_size_limit(MAX_RECORD_BYTES)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextFormat:
     separator: str
     names: list[str]  # one for each cell of a usual data row
     header_width: int  # a trailing separator may make it differ from the rows'
@@ -49,7 +49,7 @@ def split(line: str, separator: str) -> Row:
     return [cell.strip() for cell in cells]
 
 
-def find_layout(head: Sequence[bytes], name: str) -> Layout:
+def sniff_format(head: Sequence[bytes], name: str) -> TextFormat:
     lines = [line[:MAX_RECORD_BYTES].decode(errors="replace") for line in _sample(head)]
     separator = _separator(lines)
     lines = _unbroken(lines, separator)
@@ -63,7 +63,9 @@ def find_layout(head: Sequence[bytes], name: str) -> Layout:
     states_utc = any(map(_STATES_UTC.search, lines[:at]))
     if at is None:
         first = next(number for number, row in enumerate(rows) if _is_data(row, valued))
-        return Layout(separator, [f"x{column}" for column in range(width)], width, first, states_utc=False)
+        return TextFormat(
+            separator, [f"x{column}" for column in range(width)], width, first, states_utc=False
+        )
     header = rows[at]
     if "\ufffd" in lines[at]:
         raise DriftnestError(
@@ -74,7 +76,7 @@ def find_layout(head: Sequence[bytes], name: str) -> Layout:
         width = len(header)
     names = _with_sites((header + [""] * width)[:width], rows[:at])
     units = at + 1 < len(rows) and _is_units(rows[at + 1], header, valued)
-    return Layout(separator, names, len(header), at + 1 + units, states_utc)
+    return TextFormat(separator, names, len(header), at + 1 + units, states_utc)
 
 
 def _sample(head: Sequence[bytes]) -> Sequence[bytes]:
@@ -146,13 +148,13 @@ def _header_row(rows: list[Row], valued: list[int]) -> int | None:
     if not above:
         return first if _has_numbers_for_names(rows[first:]) else None
 
-    def merit(number: int) -> tuple[bool, bool, bool, int, bool, int]:
+    def score(number: int) -> tuple[bool, bool, bool, int, bool, int]:
         row = rows[number]
         words, adjoins_data = len(set(filter(_is_word, row))), all(map(any, rows[number:first]))
         is_remark = row[0].startswith("# ") or row[0].endswith(":")
         return _covers(row, valued), _names_time(row), not is_remark, words, adjoins_data, -number
 
-    return max(above, key=merit)
+    return max(above, key=score)
 
 
 def _has_numbers_for_names(rows: list[Row]) -> bool:
@@ -183,7 +185,7 @@ def _is_units(row: Row, header: Row, valued: list[int]) -> bool:
 
 
 def _with_sites(names: Row, titles: list[Row]) -> Row:
-    """Where a name repeats, a title row says whose each column is, as in a UK-AIR export of several sites."""
+    """Where a name repeats, a title row gives each column's site, as in a UK-AIR export of several sites."""
     spanning = [row for row in titles if sum(map(bool, row[1:])) > 1]
     measured = [name for name in names if folded(name) not in ("", "status", "unit")]
     if not spanning or len(set(measured)) == len(measured):

@@ -18,7 +18,7 @@ _OUTCOMES = {
 }
 
 
-def chronicle(event_log: EventLog, axis: Axis) -> dict[str, Any]:
+def timeline(event_log: EventLog, axis: Axis) -> dict[str, Any]:
     entries = event_log.entries[-MOST_EVENTS:]
     still_open = set(event_log.open.values())
     return {
@@ -44,7 +44,7 @@ def clipped(text: str, letters: int = NAME_LETTERS) -> str:
 def _event(entry: LogEntry, axis: Axis) -> dict[str, Any]:
     return {
         "type": entry.type,
-        "at": axis.place(entry.offset, entry.time),
+        "at": axis.position(entry.offset, entry.time),
         "offset": entry.offset,
         "time": None if entry.time is None else entry.time // MILLISECOND,
         "summary": clipped(entry.summary, SENTENCE_LETTERS),
@@ -57,8 +57,8 @@ def _episode(index: int, entry: LogEntry, axis: Axis, is_open: bool) -> dict[str
     assert entry.since_offset is not None
     return {
         "kind": _OUTCOMES[entry.type],
-        "from": axis.place(entry.since_offset, entry.since_time),
-        "to": axis.edges[-1] if is_open else axis.place(entry.offset, entry.time),
+        "from": axis.position(entry.since_offset, entry.since_time),
+        "to": axis.edges[-1] if is_open else axis.position(entry.offset, entry.time),
         "open": is_open,
         "feature": entry.feature and clipped(entry.feature),
         "event": index,

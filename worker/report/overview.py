@@ -1,4 +1,4 @@
-"""How a model stands now, in a few numbers."""
+"""A model's present state, in a few numbers."""
 
 from dataclasses import dataclass
 from typing import Literal, Self
@@ -10,7 +10,7 @@ from driftnest.core.model.model import Model
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class ModelOverview:
     clusters: int  # live ones
     drift: Literal["stable", "suspected"]
     gaps: int  # features that are not reporting; a silent key counts as one

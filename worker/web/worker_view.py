@@ -14,7 +14,7 @@ class NotHeld(Exception):
     """This worker does not hold the partition, or is still recovering it."""
 
 
-class Host(Protocol):
+class WorkerView(Protocol):
     """The server calls these from a thread of its own, so none may block."""
 
     def fault(self) -> str | None:

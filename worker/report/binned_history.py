@@ -13,7 +13,7 @@ MOST_BINS = 300
 
 
 @dataclass(frozen=True)
-class Past:
+class BinnedHistory:
     """A row says how many points a cluster had in a bin. A cluster may have several rows in one bin."""
 
     bins: I64
@@ -50,7 +50,7 @@ class Past:
         overall = weighted_means(everything, self.counts, self.means)
         return np.nan_to_num(weighted_means(everything, self.counts, (self.means - overall) ** 2)[0])
 
-    def course(self, chosen: I64, features: I64) -> tuple[I64, I64, F64]:
+    def series(self, chosen: I64, features: I64) -> tuple[I64, I64, F64]:
         """The bins that the chosen rows fall in, and the count and the means in each."""
         bins, groups = np.unique(self.bins[chosen], return_inverse=True)
         counts = self.counts[chosen]

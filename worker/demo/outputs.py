@@ -26,7 +26,7 @@ _BATCH, _POLL_SECONDS = 10_000, 0.02
 _READER = {"enable.partition.eof": True, "fetch.wait.max.ms": 20, "fetch.queue.backoff.ms": 10}
 
 
-def save_outputs(
+def collect_outputs(
     admin: KafkaAdmin, tps: list[TopicPartition], files: Mapping[Stream, IO[bytes]], summary: Summary
 ) -> None:
     """Write each output topic to its file, as `run` would have, and count it into the summary."""
@@ -42,7 +42,7 @@ def save_outputs(
                 summary.count(statuses, sum("late" in body for body in bodies))
             else:
                 for body in bodies:
-                    summary.note(Message(stream, None, body))
+                    summary.count_event(Message(stream, None, body))
 
 
 def stored_pipelines(admin: KafkaAdmin, tps: list[TopicPartition]) -> list[Pipeline]:

@@ -37,7 +37,7 @@ _TEXT_FIELDS = ("type", "event_id", "model", "summary")
 
 
 @dataclass(frozen=True)
-class Sighting:
+class EventRecord:
     """An event, and where it was read. Times are in seconds since 1970."""
 
     event: dict[str, Any]
@@ -47,10 +47,10 @@ class Sighting:
     happened: float  # the event's own time, or `written` if it has none or a later one
 
 
-class Feed:
-    """With no `group` it reads alone, and keeps its place only in memory.
+class EventConsumer:
+    """With no `group` it reads alone, and keeps its offsets only in memory.
 
-    `on_assign` gets the partitions that this member takes on, each with the note last committed for it.
+    `on_assign` gets the partitions that this member takes on, each with the metadata last committed for it.
     """
 
     def __init__(
@@ -60,14 +60,14 @@ class Feed:
         types: Collection[str],
         group: str | None,
         skip_history: bool,
-        on_assign: Callable[[dict[TopicPartition, str | None]], None] = lambda notes: None,
+        on_assign: Callable[[dict[TopicPartition, str | None]], None] = lambda metadata_by_tp: None,
     ) -> None:
         streams: set[Stream] = {"clusters" if name.startswith("cluster.") else "drift" for name in types}
         self._topics = sorted(topic_of(app, stream) for stream in streams)
         self._group, self._resumes = group or f"{app}.watch-{uuid.uuid4().hex}", group is not None
         self._skip_history, self._on_assign, self._started = skip_history, on_assign, time.time()
         self._behind: set[TopicPartition] | None = None
-        self._runs: dict[TopicPartition, list[Sighting]] = {}
+        self._polled: dict[TopicPartition, list[EventRecord]] = {}
         self._read_to: dict[TopicPartition, int] = {}
         self.missing_topic: DriftnestError | None = None
         self._consumer = clients.consumer(kafka, {**_PROPERTIES, "group.id": self._group})
@@ -83,28 +83,28 @@ class Feed:
     def at_end(self, tp: TopicPartition) -> bool:
         return self._behind is not None and tp not in self._behind
 
-    def poll(self) -> list[Sighting]:
+    def poll(self) -> list[EventRecord]:
         """Each partition's events stay in their order, and partitions are merged by time."""
-        runs = self._runs = defaultdict(list)
+        polled = self._polled = defaultdict(list)
         deadline = time.monotonic() + POLL_SECONDS
         while (left := deadline - time.monotonic()) > 0:
             if (message := self._consumer.poll(left)) is None:
                 break
             tp = TopicPartition(message.topic() or "", message.partition() or 0)
             if error := message.error():
-                self._note(error, tp)
-            elif sighting := _sighting(message, tp):
-                runs[tp].append(sighting)
-        self._read_to |= {tp: run[-1].offset + 1 for tp, run in runs.items()}
-        return list(heapq.merge(*runs.values(), key=lambda sighting: sighting.happened))
+                self._on_error(error, tp)
+            elif record := _parse_record(message, tp):
+                polled[tp].append(record)
+        self._read_to |= {tp: run[-1].offset + 1 for tp, run in polled.items()}
+        return list(heapq.merge(*polled.values(), key=lambda record: record.happened))
 
-    def commit(self, tp: TopicPartition, offset: int, note: str = "") -> None:
+    def commit(self, tp: TopicPartition, offset: int, metadata: str = "") -> None:
         """If this fails, as it does in a rebalance, some events are only seen twice."""
         if not self._resumes:
             return
         try:
             self._consumer.commit(
-                offsets=[confluent_kafka.TopicPartition(*tp, offset, note)], asynchronous=False
+                offsets=[confluent_kafka.TopicPartition(*tp, offset, metadata)], asynchronous=False
             )
         except KafkaException as error:
             log.warning("The place in %s[%s] was not saved (%s).", *tp, error.args[0].str())
@@ -126,13 +126,13 @@ class Feed:
                 f"The place of group {self._group} cannot be read ({error.args[0].str()}). Try again."
             ) from None
         consumer.assign(positions)
-        notes = {
+        metadata_by_tp = {
             TopicPartition(position.topic, position.partition): position.metadata for position in positions
         }
-        self._behind = set(notes)
+        self._behind = set(metadata_by_tp)
         if {position.topic for position in positions} == set(self._topics):
             self.missing_topic = None
-        self._on_assign(notes)
+        self._on_assign(metadata_by_tp)
 
     def _first_since_start(self, position: confluent_kafka.TopicPartition) -> int:
         """Not simply the end: a partition may have been created, and written to, since we started."""
@@ -144,11 +144,11 @@ class Feed:
         return found.offset if found.offset >= 0 else end
 
     def _revoked(self, _consumer: Any, _partitions: list[confluent_kafka.TopicPartition]) -> None:
-        self._runs.clear()  # Their next owner reads them from the saved place.
+        self._polled.clear()  # Their next owner reads them from the committed offset.
         self._behind = None
         self._on_assign({})
 
-    def _note(self, error: KafkaError, tp: TopicPartition) -> None:
+    def _on_error(self, error: KafkaError, tp: TopicPartition) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
             self._behind = self._behind and self._behind - {tp}
         elif error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
@@ -164,7 +164,7 @@ class Feed:
             clients.log.warning("%s %s", error.name(), error.str())
 
 
-def _sighting(message: Any, tp: TopicPartition) -> Sighting | None:
+def _parse_record(message: Any, tp: TopicPartition) -> EventRecord | None:
     written = message.timestamp()[1] / 1000
     try:
         event = orjson.loads(message.value())
@@ -172,7 +172,7 @@ def _sighting(message: Any, tp: TopicPartition) -> Sighting | None:
         named = [event.get(name, "") for name in ("episode", "reverts")]
         if all(type(text) is str for text in [*named, *map(event.get, _TEXT_FIELDS)]):
             happened = written if stamp == NO_TIME else min(written, stamp / SECOND)
-            return Sighting(event, tp, message.offset(), written, happened)
+            return EventRecord(event, tp, message.offset(), written, happened)
     except (ValueError, OverflowError, AttributeError):
         pass
     log.warning("%s[%s]@%s is not a driftnest event, and is skipped.", *tp, message.offset())

@@ -1,4 +1,4 @@
-"""What a table's cells show about themselves, gathered a block at a time until it is enough."""
+"""Detects from its cells whether a column holds numbers, its decimal mark, and the order of its dates."""
 
 import re
 import zlib
@@ -20,23 +20,23 @@ from driftnest.worker.settings.files import DateForm, DecimalMark
 
 ENOUGH_CELLS = 20
 
-_OPEN_FORM = re.compile(r"\W*\d\d?[-/ ]\d")
+_AMBIGUOUS_DATE = re.compile(r"\W*\d\d?[-/ ]\d")
 _DOTTED = re.compile(r"\W*\d\d?\.\d")
-_STAND_INS = (-99, -200, -999, -9999)  # what instruments write for no value
+_SENTINELS = (-99, -200, -999, -9999)  # what instruments write for no value
 
 
-class ColumnEvidence:
+class ColumnStats:
     """Whether a column holds numbers, and with which decimal mark."""
 
     def __init__(self) -> None:
         self.numbers: Counter[str] = Counter()
         self.words: Counter[str] = Counter()
         self.marks: Counter[DecimalMark] = Counter()  # of cells that read only one way
-        self.open_case: str | None = None  # a cell that reads both ways, such as 1,234
-        self.stand_in: int | None = None
+        self.ambiguous: str | None = None  # a cell that reads both ways, such as 1,234
+        self.sentinel: int | None = None
 
     @property
-    def is_settled(self) -> bool:
+    def has_enough_cells(self) -> bool:
         return self.numbers.total() + self.words.total() >= ENOUGH_CELLS
 
     @property
@@ -61,9 +61,9 @@ class ColumnEvidence:
             if by_point is None or by_comma is None or not is_text(cells):
                 self.marks["comma" if by_point is None else "point"] += count
             elif by_point != by_comma:
-                self.open_case = text
-            if count > 1 and (value := by_point or by_comma) in _STAND_INS:
-                self.stand_in = int(value or 0)
+                self.ambiguous = text
+            if count > 1 and (value := by_point or by_comma) in _SENTINELS:
+                self.sentinel = int(value or 0)
 
 
 def counts_rows(cells: pa.Array, numbers: Numbers, named_so: bool) -> bool:
@@ -80,7 +80,7 @@ def counts_rows(cells: pa.Array, numbers: Numbers, named_so: bool) -> bool:
     )
 
 
-def forms_that_fit(columns: Sequence[pa.Array], name: str, place: str) -> tuple[DateForm, ...]:
+def forms_that_fit(columns: Sequence[pa.Array], name: str, file_name: str) -> tuple[DateForm, ...]:
     """The ways in which most of these cells are times. Empty cells fit any."""
     sample = [cells[:: max(1, len(cells) // 200)] for cells in columns]
     if any(_mostly_read(sample, form) for form in ORDERS):
@@ -94,8 +94,8 @@ def forms_that_fit(columns: Sequence[pa.Array], name: str, place: str) -> tuple[
     if "date" in name.casefold():
         return ("spreadsheet",)
     raise DriftnestError(
-        f"Column {name!r} of {place} holds {text_of(sample[0], 0)!r}, which may count days, as a spreadsheet "
-        "does, or seconds. Give --dates spreadsheet or --dates epoch."
+        f"Column {name!r} of {file_name} holds {text_of(sample[0], 0)!r}, which may count days, as a "
+        "spreadsheet does, or seconds. Give --dates spreadsheet or --dates epoch."
     )
 
 
@@ -104,7 +104,7 @@ def _mostly_read(columns: Sequence[pa.Array], form: DateForm) -> bool:
     return bool(is_known(times).sum() >= (times == BAD).sum())
 
 
-class _Reading:
+class _OrderStats:
     """How a file's times run if its dates are read in one order."""
 
     def __init__(self) -> None:
@@ -123,23 +123,23 @@ class _Reading:
         self.last = times[-1:]
 
 
-class DateEvidence:
+class DateOrderDetector:
     """Whether 01/02/03 has its day, its month or its year first."""
 
     def __init__(self) -> None:
-        self._readings = {form: _Reading() for form in ORDERS}
+        self._by_order = {form: _OrderStats() for form in ORDERS}
         self._example = ""
-        self._has_open_form = True  # until a date shows four digits or a month's name in front
+        self._is_ambiguous = True  # until a date shows four digits or a month's name in front
         self._is_dotted = False  # Those who write 01.02.2024 mostly put the day first.
 
     def add(self, columns: Sequence[pa.Array]) -> None:
-        times = {form: read_times(columns, form)[0] for form in self._readings}
-        for form, reading in self._readings.items():
-            reading.add(times[form])
+        times = {form: read_times(columns, form)[0] for form in self._by_order}
+        for form, stats in self._by_order.items():
+            stats.add(times[form])
         first = times["day-first"]
         if is_known(first).any():
             text = text_of(columns[0], int(is_known(first).argmax()))
-            self._has_open_form, self._is_dotted = bool(_OPEN_FORM.match(text)), bool(_DOTTED.match(text))
+            self._is_ambiguous, self._is_dotted = bool(_AMBIGUOUS_DATE.match(text)), bool(_DOTTED.match(text))
         for other in times.values():
             differing = np.flatnonzero((first != other) & is_known(first) & is_known(other))
             if len(differing) and not self._example:
@@ -147,22 +147,22 @@ class DateEvidence:
                 one, two = (str(format_time(int(each[row])))[:10] for each in (first, other))
                 self._example = f"{text_of(columns[0], row)!r}, which may be {one} or {two}"
 
-    def verdict(self, at_end: bool) -> DateForm | None:
-        """In turn: hours that run on across midnight, dates that exist, and dates without leaps."""
-        readings = self._readings
-        if self._has_open_form and not at_end and len({each.checksum for each in readings.values()}) == 1:
+    def best_order(self, at_end: bool) -> DateForm | None:
+        """By most steps under a day, then fewest invalid dates, then the smallest leap."""
+        by_order = self._by_order
+        if self._is_ambiguous and not at_end and len({each.checksum for each in by_order.values()}) == 1:
             return None
-        best = max((each.short_steps, -each.failures) for each in readings.values())
-        left = [form for form, each in readings.items() if (each.short_steps, -each.failures) == best]
+        best = max((each.short_steps, -each.failures) for each in by_order.values())
+        left = [form for form, each in by_order.items() if (each.short_steps, -each.failures) == best]
         if self._is_dotted and "day-first" in left:
             left = [form for form in left if form != "month-first"]
-        steps = sorted({readings[form].longest_step for form in left})
-        if len(steps) > 1 and readings[left[0]].date_changes > 12 and 4 * steps[0] < steps[1]:
-            left = [form for form in left if readings[form].longest_step == steps[0]]
-        return left[0] if len({readings[form].checksum for form in left}) == 1 else None
+        steps = sorted({by_order[form].longest_step for form in left})
+        if len(steps) > 1 and by_order[left[0]].date_changes > 12 and 4 * steps[0] < steps[1]:
+            left = [form for form in left if by_order[form].longest_step == steps[0]]
+        return left[0] if len({by_order[form].checksum for form in left}) == 1 else None
 
-    def refusal(self, name: str, place: str) -> DriftnestError:
+    def error(self, name: str, file_name: str) -> DriftnestError:
         return DriftnestError(
-            f"Column {name!r} of {place} holds {self._example}, and no other date settles it. "
+            f"Column {name!r} of {file_name} holds {self._example}, and no other date settles it. "
             "Give --dates day-first, --dates month-first or --dates year-first."
         )
