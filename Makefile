@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-bounds lint
 
 demo: .venv/installed
 	$(BIN)/driftnest demo $(FILES)
 
 test: .venv/installed
 	$(BIN)/pytest $(TESTS)
+
+# Kernels do not check their indexes unless asked to.
+test-bounds: .venv/installed
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core
 
 # mypy and the import check need the three folders under the name they are installed by.
 lint: .venv/installed-lint

@@ -169,3 +169,13 @@ def copy_state(_context: Any, target: Any, _source: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(target, target), lower
+
+
+@intrinsic
+def borrow(_context: Any, array: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        view = context.make_array(array)(context, builder, args[0])
+        view.meminfo = cgutils.get_null_value(view.meminfo.type)
+        return view._getvalue()
+
+    return array(array), lower

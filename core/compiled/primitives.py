@@ -11,6 +11,7 @@ from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, SIZE_WORD, 
 from driftnest.core.compiled.state import BY_ADDRESS, State
 
 S = TypeVar("S", bound=State)
+A = TypeVar("A")
 
 
 @compiled_as(lowering.state_at)
@@ -46,3 +47,9 @@ def copy_state(target: S, source: S) -> None:
     start, stop = ATTENTION_WORD + 1, target._words[target._word + SIZE_WORD] // 8
     words = target._words
     words[target._word + start : target._word + stop] = words[source._word + start : source._word + stop]
+
+
+@compiled_as(lowering.borrow)
+def borrow(array: A) -> A:
+    """A view of an array that Python passed in, whose slices count no references. Never return it."""
+    return array

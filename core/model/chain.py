@@ -9,7 +9,7 @@ from numba import literal_unroll
 from driftnest.core.cluster.engine import Engine
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
-from driftnest.core.compiled import I64, State, kernel, link, needs_python, state_at
+from driftnest.core.compiled import I64, State, borrow, kernel, link, needs_python, state_at
 from driftnest.core.drift import DriftDetector
 from driftnest.core.drift.gaps import GapMonitor
 from driftnest.core.explain.catalog import Catalog
@@ -129,6 +129,7 @@ def feed(
     """
     values, starts, codes, code_starts, positional, times, offsets, sources = rows
     clusters, statuses, scores, missing, late = labels
+    values, codes = borrow(values), borrow(codes)
     for point in range(start, stop):
         chain = state_at(like, addresses[point])
         first, width, first_code = starts[point], starts[point + 1] - starts[point], code_starts[point]

@@ -129,6 +129,16 @@ class StreamClusterer:
     def n_clusters(self) -> int:
         return len(self.clusters)
 
+    @property
+    def parameters(self) -> dict[str, float]:
+        """The tuned numbers of every stage. Their names may change between releases."""
+        return self._model.parameters()
+
+    def tune(self, values: Mapping[str, float]) -> Self:
+        """Replace some of `parameters`, for a trial or an ablation."""
+        self._model.tune(values)
+        return self
+
     def take_events(self) -> list[Event]:
         """Cluster and drift events since the last call, up to the newest 10,000."""
         events = list(self._events)

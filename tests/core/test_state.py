@@ -1,8 +1,27 @@
+import dataclasses
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numba.core.runtime import _nrt_python, rtsys
 
-from driftnest.core.compiled import F64, I64, State, array, copy_state, kernel, needs_python, reserve
+from driftnest.core import MDSC, DriftnestError
+from driftnest.core.compiled import (
+    F64,
+    I64,
+    Parameters,
+    State,
+    array,
+    copy_state,
+    kernel,
+    link,
+    needs_python,
+    reserve,
+)
+from driftnest.core.errors import SnapshotError
+from driftnest.core.model.chain import feed
 from driftnest.core.model.snapshot import pack, unpacking
 
 
@@ -52,6 +71,88 @@ def test_a_later_version_with_more_fields_opens_an_earlier_state():
         later = stored.restore(LaterTally)
     assert (metadata, later.count, later.rate) == ({"note": "kept"}, 1, 0.5)
     assert (later.sums[0].tolist(), later.extra.tolist()) == ([1, 2], [7, 7])
+
+
+class RenamedTally(State):
+    AXES = {"bin": 2}
+
+    total: int = 0
+    sums: F64 = array("bin", "feature", fill=-1)
+
+
+def test_a_stored_field_that_nothing_claims_is_refused_unless_a_migration_takes_it():
+    tally = Tally(feature=1)
+    tally.add(np.array([5.0]))
+    with pytest.raises(SnapshotError, match="'count'"), unpacking(pack({}, tally)) as (_, stored):
+        stored.restore(RenamedTally)
+    with unpacking(pack({}, tally)) as (_, stored):
+        earlier = dataclasses.replace(stored, version=1)
+        migrated = earlier.restore(RenamedTally, lambda state, fields: fields.fill(state, total="count"))
+    assert (migrated.total, migrated.sums[0, 0]) == (1, 5)
+
+
+class Gain(Parameters):
+    factor: float = 2.0
+
+
+class Amplifier(State):
+    tally: Tally = link()
+    parameters: Gain
+
+    @kernel
+    def last(self):
+        return self.parameters.factor * self.tally.sums[self.tally.count - 1, 0]
+
+
+class Linked(State):
+    amplifier: Amplifier
+    tally: Tally
+
+
+@pytest.mark.parametrize("alone", [False, True])
+def test_links_and_parameters_hold_through_a_resize_that_a_part_asks_for(alone):
+    outermost = Amplifier(feature=1) if alone else Linked(feature=1)
+    amplifier = outermost if alone else outermost.amplifier
+    outermost.tally.add(np.array([5.0]))
+    assert amplifier.last() == 10
+    amplifier.parameters.factor = 3
+    amplifier.resize(bin=64)
+    assert (amplifier.last(), len(outermost.tally.sums)) == (15, 64)
+
+
+def test_stored_state_takes_the_parameters_of_the_release_that_opens_it():
+    amplifier = Amplifier(feature=1)
+    amplifier.parameters.factor = 3
+    with unpacking(pack({}, amplifier)) as (_, stored):
+        assert stored.restore(Amplifier).parameters.factor == 2
+
+
+def test_a_trial_changes_the_output_with_no_compile_and_is_saved_with_its_model():
+    values = np.random.default_rng(0).normal(size=(3000, 2)) * np.geomspace(1, 50, 3000)[:, None]
+    usual, trial = MDSC().partial_fit(values), MDSC()
+    compiled = len(feed.overloads)
+    trial.tune({"scaler.parameters.growth": 1000})
+    trial = MDSC.from_bytes(trial.to_bytes()).partial_fit(values)
+    assert (trial.parameters["scaler.parameters.growth"], len(feed.overloads)) == (1000, compiled)
+    assert (trial._model.chain.scaler.gain > 2 * usual._model.chain.scaler.gain).all()
+    with pytest.raises(DriftnestError, match="no parameter 'growth'"):
+        trial.tune({"growth": 3})
+
+
+def test_a_changed_constant_in_another_module_is_compiled_afresh(tmp_path):
+    package = tmp_path / "trial"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "use.py").write_text(
+        "from driftnest.core.compiled import kernel\nfrom trial import numbers\n"
+        "@kernel\ndef get():\n    return numbers.VALUE\n"
+    )
+    command = [sys.executable, "-B", "-c", "from trial.use import get; print(get())"]
+    for value in (1, 2):
+        (package / "numbers.py").write_text(f"VALUE = {value}")
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
+    assert len(list(tmp_path.glob("driftnest/kernels/*/trial.use.get-*"))) == 2
 
 
 class Block(State):
