@@ -9,6 +9,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from llvmlite import binding
 from numba.core import compiler, types, utils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
@@ -25,6 +26,24 @@ class _Unoptimised(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _WholeProgram(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        # Once LLVM knows every caller of a callee, it inlines it or passes on their constants.
+        for function in self._final_module.functions:
+            if function.linkage == binding.Linkage.linkonce_odr and function.name.startswith("_ZN"):
+                function.linkage = binding.Linkage.internal
+        super()._optimize_final_module()
+
+
+class WholeProgramCompiler(compiler.Compiler):
+    """For a kernel that Python calls."""
+
+    def __init__(self, typing_context: Any, target: Any, _library: Any, *others: Any) -> None:
+        library = _WholeProgram(target.codegen(), "kernel")
+        library.enable_object_caching()
+        super().__init__(typing_context, target, library, *others)
 
 
 @functools.cache

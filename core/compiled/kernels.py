@@ -26,7 +26,7 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
-from driftnest.core.compiled.calls import OPTIONS, callee_type
+from driftnest.core.compiled.calls import OPTIONS, WholeProgramCompiler, callee_type
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -88,7 +88,7 @@ class _Cache(caching.NullCache):
 
 class _Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, targetoptions=OPTIONS | {"nogil": True})
+        super().__init__(function, targetoptions=OPTIONS | {"nogil": True}, pipeline_class=WholeProgramCompiler)
         self._cache = _Cache(function)
 
     @property
