@@ -88,7 +88,9 @@ class _Cache(caching.NullCache):
 
 class _Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function, targetoptions=OPTIONS | {"nogil": True}, pipeline_class=WholeProgramCompiler)
+        super().__init__(
+            function, targetoptions=OPTIONS | {"nogil": True}, pipeline_class=WholeProgramCompiler
+        )
         self._cache = _Cache(function)
 
     @property

@@ -42,12 +42,19 @@ def test_the_readme_lists_every_page():
 
 
 @pytest.mark.parametrize(
-    "example", examples(ROOT / "docs" / "library.md", "python"), ids=["points", "arrays"]
+    "example",
+    [
+        pytest.param(example, id=f"{page.stem}-{number}")
+        for page in PAGES
+        if page.stem in ("library", "architecture")
+        for number, example in enumerate(examples(page, "python"))
+    ],
 )
-def test_the_library_examples_hold(example, tmp_path, monkeypatch):
+def test_the_python_examples_hold(example, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "assert " in example
-    exec(example, {})
+    Path("example.py").write_text(example)
+    subprocess.run([sys.executable, "example.py"], check=True)
 
 
 def test_the_walk_through_leads_to_the_same_alert_from_a_file_and_from_kafka(kafka, tmp_path, monkeypatch):
