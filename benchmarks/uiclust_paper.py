@@ -21,13 +21,13 @@ from sklearn.cluster import KMeans
 from benchmarks.streams import add_data_argument, load_stream
 from benchmarks.tables import print_table
 from driftnest.core import UIClust
+from driftnest.core.cluster.uiclust.clustering import assign
 from driftnest.core.cluster.uiclust.engine import UiClust
-from driftnest.core.cluster.uiclust.kmeans import existing
-from driftnest.core.cluster.uiclust.reach import nearest_in_reach
 from driftnest.core.cluster.uiclust.training import train
 from driftnest.core.compiled import F64, I64
 from driftnest.core.interface.batch import positional_names
 from driftnest.core.measures import measure, unit_scaled
+from driftnest.core.stats.partition import nonzero
 from driftnest.core.synthetic.chunks import CHUNK, STREAMS, chunks
 from driftnest.core.synthetic.labelled import Labelled
 
@@ -50,7 +50,7 @@ class ChunkByChunk(UIClust):
 
     def learn_chunk(self, chunk: Labelled) -> None:
         if self.features:  # As a setting, a new k would replace the model at once.
-            self._engine().wanted = len(set(chunk.truth))
+            self._engine().k = len(set(chunk.truth))
         self.learn_many(chunk.values)
         self.verdicts += [
             each.type.removeprefix("drift.") for each in self.take_events() if "drift" in each.type
@@ -62,10 +62,9 @@ class ChunkByChunk(UIClust):
             return self.predict(chunk.values)
         engine, scaler = self._engine(), self._model.chain.scaler
         start = engine.parallel_start if engine.has_rows(engine.parallel_start) else engine.episode_start
-        model = train(engine.brief(start))[0]
-        shape = existing(model.sizes), model.centres, model.spreads, model.limits, model.weights
+        model = train(engine.training_set(start), engine.training)[0]
         rows = ((chunk.values - scaler.origin) * scaler.gain).astype(np.float32)
-        return np.array([nearest_in_reach(row, True, *shape)[0] for row in rows])
+        return np.array([assign(model, row, True, nonzero(model.groups.sizes)) for row in rows])
 
     def _engine(self) -> UiClust:
         return cast(UiClust, self._model.chain.engine)

@@ -1,4 +1,4 @@
-"""UIClust through the library. The engine alone, under a judge that the test plays, is in the next file."""
+"""UIClust through the library. The engine alone, under given verdicts, is in the next file."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The UIClust engine under a judge that the test plays."""
+"""The UIClust engine under drift verdicts that the test gives."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import ClusterRegistry
 from driftnest.core.cluster.uiclust.engine import UiClust
 from driftnest.core.compiled import State, kernel, link
+from driftnest.core.compiled.layout import SIZE_WORD
 from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
 from driftnest.core.settings import ModelSettings
 
@@ -62,8 +63,8 @@ class Trial:
         return events
 
     def ids(self, *points):
-        engine = self.rig.engine
-        return [int(registry.ids[engine.predict(np.float32(point), True)]) for point in points]
+        slots = [self.rig.engine.predict_one(np.float32(point), True) for point in points]
+        return self.rig.registry.ids[slots].tolist()
 
 
 def test_drifted_periods_do_not_pull_the_centres():
@@ -104,26 +105,26 @@ def test_a_parallel_model_that_drifts_is_trained_again_on_the_last_period():
     assert trial.ids(C, D) == [-1, 3]
 
 
-def test_the_roster_grows_for_many_new_clusters():
+def test_the_registry_grows_for_many_new_clusters():
     trial, many = Trial([A]), [[2 * x, 2 * y] for x in range(5) for y in range(5)]
     assert len(trial.play(many, *STRIKES)) == 24
     assert sorted(trial.ids(*many)) == list(range(1, 26))
 
 
 @pytest.mark.parametrize("clusters", [None, 3])
-def test_a_stale_model_is_replaced_although_the_judge_stays_calm(clusters):
+def test_a_stale_model_is_replaced_although_no_drift_is_detected(clusters):
     trial, elsewhere = Trial([A, B, C], clusters), np.array([A, B, C]) + 9
     trial.play(elsewhere, *[CALM] * 5)
     assert sorted(trial.ids(*elsewhere)) == [4, 5, 6]
     assert trial.rig.engine.main.count == 3
 
 
-def test_a_small_new_cluster_is_created_once_although_the_judge_stays_calm():
+def test_a_small_new_cluster_is_created_once_although_no_drift_is_detected():
     trial = Trial([A, B])
     assert trial.play([A, B, D], *[CALM] * 30, shares=[0.5, 0.47, 0.03]) == [("created", 3)]
 
 
-def test_a_cluster_that_slowly_parts_is_split_although_the_judge_stays_calm():
+def test_a_cluster_that_slowly_parts_is_split_although_no_drift_is_detected():
     trial = Trial([A, B])
     for gap in np.linspace(0, 0.5, 25):
         trial.play([[-gap, 0], [gap, 0], B], CALM)
@@ -139,10 +140,11 @@ def test_an_idle_cluster_expires_after_the_horizon():
 
 def test_a_new_number_of_clusters_applies_from_the_next_period():
     trial = Trial([A, B, C, D], clusters=2)
-    trial.rig.engine.configure(ModelSettings(engine="uiclust", clusters=4))
+    trial.rig.engine.configure(ModelSettings(engine="uiclust", clusters=4), ["x", "y"])
     trial.play([A, B, C, D], CALM)
     assert len(set(trial.ids(A, B, C, D))) == 4
 
 
 def test_a_small_model_is_small():
-    assert len(UiClust(feature=8).buffer) < 30_000
+    engine = UiClust(feature=8)
+    assert engine.buffer.view(np.int64)[SIZE_WORD] < 30_000  # its own region, without the stages it links to

@@ -3,27 +3,17 @@
 import numpy as np
 
 from driftnest.core.cluster.registry import rescale_rows
-from driftnest.core.compiled import F32, I64, State, array, kernel, reserve
+from driftnest.core.cluster.uiclust.parameters import ScheduleParameters
+from driftnest.core.compiled import F32, I64, State, array, kernel, link, reserve
+from driftnest.core.stats.splitmix import uniform
 
 FEWEST_ROWS = 512
-_ROWS_FOR_A_PERIOD = 4096
-_ROWS_FOR_A_CLUSTER = 14
 _MOST_VALUES = 2**21
-_PERIODS_COVERED = 3
 _EMPTY = -1
 
 
-@kernel
-def scramble(number: int) -> float:
-    """A number in [0, 1) that looks random, and is always the same for `number` (SplitMix64)."""
-    bits = np.uint64(number + 1) * np.uint64(0x9E3779B97F4A7C15)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(bits >> np.uint64(11)) / 2.0**53
-
-
 class Sample(State):
-    """A ring of rows. Long periods are thinned at random, so that it spans about three of them."""
+    """A ring of rows. Long periods are thinned at random, so that it spans a few of them."""
 
     AXES = {"sampled": FEWEST_ROWS}
 
@@ -31,13 +21,14 @@ class Sample(State):
     rows: F32 = array("sampled", "feature", fill=np.nan)
     positions: I64 = array("sampled", fill=_EMPTY)
     cursor: int = 0
+    parameters: ScheduleParameters = link()
 
     @kernel
     def offer(self, row: F32, period: float) -> None:
         room, position = len(self.positions), self.seen
         self.seen += 1
-        span = min(position, _PERIODS_COVERED * period)
-        if span > room and scramble(position) * span > room:
+        span = min(position, self.parameters.periods_sampled * period)
+        if span > room and uniform(position) * span > room:
             return
         target = self.rows[self.cursor]
         for feature in range(len(row)):
@@ -48,7 +39,8 @@ class Sample(State):
     @kernel
     def make_room(self, period: float, clusters: int) -> None:
         """Grow with the period and the number of clusters, as far as the width of a row allows."""
-        wanted = max(min(int(period), _ROWS_FOR_A_PERIOD), _ROWS_FOR_A_CLUSTER * clusters)
+        for_period = min(int(period), self.parameters.most_period_rows)
+        wanted = max(for_period, self.parameters.sampled_per_cluster * clusters)
         reserve(self, "sampled", max(min(wanted, _MOST_VALUES // self.rows.shape[1]), 2 * clusters))
 
     @kernel

@@ -1,71 +1,75 @@
-"""Trains a model on sampled rows: the first main model, and every parallel one."""
+"""Component 1: k-means on sampled rows, for the first main model and for every parallel one.
+
+It overclusters, into many more pieces than there are clusters, and then joins them. That finds small
+and numerous clusters that k random seeds miss.
+"""
 
 from typing import NamedTuple
 
-import numpy as np
-
-from driftnest.core.cluster.uiclust.choice import choose, has_regimes
-from driftnest.core.cluster.uiclust.kmeans import Groups, join_down_to, no_groups, settle, shatter
-from driftnest.core.cluster.uiclust.lens import focus
-from driftnest.core.cluster.uiclust.pruning import (
-    SMALLEST_CLUSTER,
-    drop_background,
-    drop_crumbs,
-    drop_phantoms,
-    drop_wild,
-)
-from driftnest.core.cluster.uiclust.reach import share_present
+from driftnest.core.cluster.uiclust.assignment import share_present
+from driftnest.core.cluster.uiclust.choosing_k import choose_k, is_skewed_cloud
+from driftnest.core.cluster.uiclust.clustering import Clustering, clustering_of, refine
+from driftnest.core.cluster.uiclust.feature_weighting import weigh_features
+from driftnest.core.cluster.uiclust.parameters import TrainingParameters
+from driftnest.core.cluster.uiclust.pruning import drop_artefacts, drop_background, drop_small, drop_wild
 from driftnest.core.compiled import F32, I32, kernel
+from driftnest.core.stats.kmeans import kmeans_plus_plus, lloyd_step
+from driftnest.core.stats.partition import Partition
+from driftnest.core.stats.ward import ward
 
-_FEWEST_PIECES, _FEWEST_FOR_A_GIVEN_K = 128, 32  # of a thorough search
-_MOST_PIECES = 800  # bounds a chosen k
-_ROUNDS, _QUICK_ROUNDS = 8, 2
 
-
-class Brief(NamedTuple):
-    """What to train on, and what the main model has to say of it."""
-
-    rows: F32
-    wanted: int  # k, or 0 to choose it
-    thorough: bool
-    known: I32  # each row's cluster in the main model, or NOBODY
-    known_count: int
-    regimes: bool  # the rows are taken to be a skewed cloud, whatever these few show
+class TrainingSet(NamedTuple):
+    rows: F32  # oldest first
+    k: int  # or 0 to choose it
+    thorough: bool  # if not, fewer pieces and steps
+    main_labels: I32  # each row's slot in the main model, or NO_GROUP
+    main_count: int  # of the main model's clusters
+    assume_skew: bool  # take the rows to be a skewed cloud, whatever these few show
 
 
 @kernel
-def train(brief: Brief) -> tuple[Groups, bool]:
+def train(data: TrainingSet, parameters: TrainingParameters) -> tuple[Clustering, bool]:
     """The model, and whether its clusters are regimes of a skewed cloud."""
-    rows, wanted, thorough, known, _, regimes = brief
-    present, weights = share_present(rows), np.zeros(rows.shape[1], np.float32)
+    rows, k, thorough, main_labels, _, assume_skew = data
+    present = share_present(rows)
     complete = present == 1
-    groups = no_groups(focus(rows, weights), _piece_count(brief, present) + 1)
-    shatter(groups, complete)
-    drop_wild(groups)
-    if wanted > 0:
-        # Stray points stay pieces of their own while real clusters come together. Then they can go.
-        join_down_to(groups, wanted + max(wanted // 2, 12))
-        drop_crumbs(groups, min(SMALLEST_CLUSTER, len(rows) // (8 * wanted) + 2), wanted)
-        join_down_to(groups, wanted)
+    weights, weighted = weigh_features(rows, parameters)
+    pieces = kmeans_plus_plus(weighted, _piece_count(data, present, parameters))
+    for _step in range(0 if complete else parameters.steps_with_missing_values):
+        lloyd_step(pieces)
+    drop_wild(pieces, parameters)
+    if k > 0:
+        _join_to_k(pieces, k, parameters)
     else:
-        choose(groups, known, regimes, complete)
-    _, labels, sizes, centres, spreads, roundness, limits, _ = groups
-    model = Groups(rows, labels, sizes, centres, spreads, roundness, limits, weights)
-    settle(model, complete, _ROUNDS if thorough else _QUICK_ROUNDS)
-    if wanted > 0:
+        choose_k(pieces, main_labels, assume_skew, complete, parameters)
+    model = clustering_of(Partition(rows, pieces.labels, pieces.sizes, pieces.centres), weights)
+    refine(model, complete, parameters.steps if thorough else parameters.quick_steps, parameters)
+    if k > 0:
         return model, False
-    drop_crumbs(model, SMALLEST_CLUSTER, 1)
-    drop_background(model)
-    if not complete and drop_phantoms(model):
-        settle(model, complete, _QUICK_ROUNDS)
-    return model, has_regimes(model, complete)
+    drop_small(model.groups, parameters.smallest_cluster, 1)
+    drop_background(model, parameters)
+    if not complete and drop_artefacts(model, parameters):
+        refine(model, complete, parameters.quick_steps, parameters)
+    return model, is_skewed_cloud(model.groups, complete, parameters)
 
 
 @kernel
-def _piece_count(brief: Brief, present: float) -> int:
-    """A piece needs enough rows to place its centre, and more if they have gaps."""
-    rows, wanted, count = len(brief.rows), brief.wanted, brief.wanted or brief.known_count
-    pieces = count + count // 2 + 8
-    if brief.thorough:
-        pieces = max(4 * count, _FEWEST_FOR_A_GIVEN_K if wanted else _FEWEST_PIECES)
-    return min(pieces, rows if wanted else min(int(rows * present / SMALLEST_CLUSTER) + 2, _MOST_PIECES))
+def _piece_count(data: TrainingSet, present: float, parameters: TrainingParameters) -> int:
+    """A piece needs enough rows to place its centre, and more if they have missing values."""
+    rows, clusters = len(data.rows), data.k or data.main_count
+    pieces = int(parameters.quick_pieces * clusters) + parameters.quick_spare_pieces
+    if data.thorough:
+        fewest = parameters.fewest_pieces_given_k if data.k else parameters.fewest_pieces
+        pieces = max(parameters.thorough_pieces * clusters, fewest)
+    if data.k:
+        return min(pieces, rows)
+    return min(pieces, int(rows * present / parameters.smallest_cluster) + 2, parameters.most_pieces)
+
+
+@kernel
+def _join_to_k(pieces: Partition, k: int, parameters: TrainingParameters) -> None:
+    """Ward's method joins stray points last. So it stops early once, for them to be dropped."""
+    ward(pieces, k + max(int(parameters.extra_groups_share * k), parameters.fewest_extra_groups))
+    small = len(pieces.rows) // (parameters.small_group_ratio * k) + 2
+    drop_small(pieces, min(parameters.smallest_cluster, small), k)
+    ward(pieces, k)
