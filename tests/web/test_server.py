@@ -24,7 +24,7 @@ PLACE = ("points", 0)
 
 
 @dataclasses.dataclass
-class WorkerView:
+class FakeWorker:
     pipeline: object = None
     group: dict = dataclasses.field(default_factory=dict)
     problem: str | None = None
@@ -81,7 +81,7 @@ def serve(monkeypatch):
 
 
 def test_probes_give_the_reason_for_a_failure(serve):
-    host = WorkerView(step="compiling kernels")
+    host = FakeWorker(step="compiling kernels")
     url = serve(host)
     assert urlsplit(url).hostname == "127.0.0.1"
     assert get(f"{url}/healthz").status == 200
@@ -92,11 +92,11 @@ def test_probes_give_the_reason_for_a_failure(serve):
 
 def test_a_busy_partition_does_not_stop_a_scrape(serve, monkeypatch):
     monkeypatch.setattr(server, "OVERVIEW_SECONDS", 0.1)
-    assert metric(samples(serve(WorkerView(pipeline(), busy=True))), "partitions") == 1
+    assert metric(samples(serve(FakeWorker(pipeline(), busy=True))), "partitions") == 1
 
 
 def test_metrics_follow_the_outputs_and_end_with_the_partition(serve):
-    host = WorkerView(pipeline())
+    host = FakeWorker(pipeline())
     url = serve(host)
     assert metric(samples(url), "events_total", type="drift.sustained") == 0
     documents, _ = until_suspicion()
@@ -117,7 +117,7 @@ def test_metrics_follow_the_outputs_and_end_with_the_partition(serve):
 
 def test_the_drift_state_names_the_episode_of_the_events(serve):
     documents, suspicion = until_suspicion()
-    drift = get(f"{serve(WorkerView(fed(documents)))}/api/models/points/0").json()["drift"]
+    drift = get(f"{serve(FakeWorker(fed(documents)))}/api/models/points/0").json()["drift"]
     assert drift["state"] == "suspected"
     assert [drift["latest"][name] for name in ("type", "episode", "summary")] == [
         suspicion[name] for name in ("type", "episode", "summary")
@@ -127,7 +127,7 @@ def test_the_drift_state_names_the_episode_of_the_events(serve):
 def test_many_models_are_listed_a_page_at_a_time_and_add_no_series(serve, monkeypatch):
     monkeypatch.setattr(overview_cache, "SLICE_SECONDS", 0.001)
     keys = [f"station {number:03}".encode() for number in range(300)]
-    url = serve(WorkerView(fed(points(300), keys, model_per="key")))
+    url = serve(FakeWorker(fed(points(300), keys, model_per="key")))
     first = get(f"{url}/api/models?limit=200").json()
     rest = get(f"{url}/api/models?limit=200&after={quote(first['models'][-1]['name'])}").json()
     assert [each["name"] for each in first["models"] + rest["models"]] == [
@@ -143,14 +143,14 @@ def test_many_models_are_listed_a_page_at_a_time_and_add_no_series(serve, monkey
     "key", [b"a/b", b"..", b"100%2F", b"two\nlines", b"\xff", "é?#".encode(), b"%" * 1000]
 )
 def test_any_key_can_be_asked_for_through_another_worker(serve, key):
-    owner = serve(WorkerView(fed(points(5), [key] * 5, model_per="key")))
-    url = serve(WorkerView(group={PLACE: owner}))
+    owner = serve(FakeWorker(fed(points(5), [key] * 5, model_per="key")))
+    url = serve(FakeWorker(group={PLACE: owner}))
     (listed,) = get(f"{url}/api/models").json()["models"]
     assert get(f"{url}/api/models/{quote(listed['name'], safe='')}").json()["model"] == listed["name"]
 
 
 def test_workers_that_each_name_the_other_do_not_loop(serve):
-    one, other = WorkerView(), WorkerView()
+    one, other = FakeWorker(), FakeWorker()
     other.group[PLACE] = url = serve(one)
     one.group[PLACE] = serve(other)
     answer = get(f"{url}/api/models/points/0")
@@ -159,21 +159,21 @@ def test_workers_that_each_name_the_other_do_not_loop(serve):
 
 
 def test_an_owner_that_has_gone_is_named(serve):
-    with WebServer(WebSettings(port=0), WorkerView(), Metrics()) as gone:
-        url = serve(WorkerView(group={PLACE: gone.url}))
+    with WebServer(WebSettings(port=0), FakeWorker(), Metrics()) as gone:
+        url = serve(FakeWorker(group={PLACE: gone.url}))
     answer = get(f"{url}/api/models/points/0")
     assert (answer.status, gone.url in answer.json()["error"]) == (502, True)
 
 
 @pytest.mark.parametrize("name", ["points/0/nobody", "points/7", "other/0", "points", "points/" + "9" * 40])
 def test_an_unknown_model_is_not_found(serve, name):
-    host = WorkerView(fed(points(5)))
+    host = FakeWorker(fed(points(5)))
     host.group[PLACE] = url = serve(host)
     assert get(f"{url}/api/models/{name}").status == 404
 
 
 def test_model_data_needs_the_token_but_probes_and_metrics_do_not(serve):
-    url = serve(WorkerView(fed(points(5))), api_token=Secret("open sésame"))
+    url = serve(FakeWorker(fed(points(5))), api_token=Secret("open sésame"))
     basic = "Basic " + base64.b64encode("anyone:open sésame".encode()).decode()
     for path in ("/", "/api/models", "/api/models/points/0", "/api/stories/points/0"):
         for wrong in ("", "Bearer", "Bearer open", "Basic !", "Bearer \xff"):
@@ -184,13 +184,13 @@ def test_model_data_needs_the_token_but_probes_and_metrics_do_not(serve):
 
 
 def test_a_worker_without_the_token_is_no_way_round_it(serve):
-    url = serve(WorkerView(group={PLACE: serve(WorkerView(fed(points(5))), api_token=Secret("secret"))}))
+    url = serve(FakeWorker(group={PLACE: serve(FakeWorker(fed(points(5))), api_token=Secret("secret"))}))
     assert get(f"{url}/api/models/points/0").status == 401
     assert get(f"{url}/api/models").json()["models"] == []
 
 
 def test_loopback_gives_model_data_only_under_its_own_name_and_only_to_read(serve):
-    url = serve(WorkerView(fed(points(5))))
+    url = serve(FakeWorker(fed(points(5))))
     assert get(f"{url}/api/models", Host="elsewhere.example").status == 403
     assert get(f"{url}/api/models", Host="localhost:8000").status == 200
     assert get(f"{url}/api/models/points/0", "DELETE").status == 405
@@ -200,7 +200,7 @@ def test_a_containers_port_that_is_published_on_loopback_is_guarded_too(serve, m
     """The socket itself stays on loopback."""
     port, listen = free_port(), server._listen
     monkeypatch.setattr(server, "_listen", lambda _: listen(WebSettings(port=port)))
-    url = serve(WorkerView(), bind="0.0.0.0", advertise=f"http://127.0.0.1:{port}")
+    url = serve(FakeWorker(), bind="0.0.0.0", advertise=f"http://127.0.0.1:{port}")
     assert [get(f"{url}/", Host=name).status for name in ("localhost", "elsewhere.example")] == [
         200,
         403,
@@ -208,8 +208,8 @@ def test_a_containers_port_that_is_published_on_loopback_is_guarded_too(serve, m
 
 
 def test_a_taken_port_is_refused_with_the_remedy(serve):
-    settings = WebSettings(port=urlsplit(serve(WorkerView())).port)
-    with pytest.raises(DriftnestError, match="set port"), WebServer(settings, WorkerView(), Metrics()):
+    settings = WebSettings(port=urlsplit(serve(FakeWorker())).port)
+    with pytest.raises(DriftnestError, match="set port"), WebServer(settings, FakeWorker(), Metrics()):
         pass
 
 

@@ -1,6 +1,7 @@
 """The app's topics follow its input, or the worker says why they cannot."""
 
 import pytest
+from confluent_kafka import Uuid
 from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
@@ -12,9 +13,11 @@ from confluent_kafka.admin import (
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka.broker import Broker
+from driftnest.worker.runtime.admin import TopicInfo
 from driftnest.worker.runtime.topics import own_topics, prepare_topics
+from driftnest.worker.state.checkpoint import Checkpoint
 from tests.worker.conftest import staging
-from tests.worker.scenes import assert_undisturbed, feed, outputs, refusal
+from tests.worker.scenes import assert_undisturbed, checkpoint, feed, outputs, refusal
 
 AUTHORIZER = {
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -35,6 +38,18 @@ def test_inputs_that_cannot_serve_are_refused(new_stage):
     assert f"{stage.topic}-other has 3" in complaint(stage, stage.topic, f"{stage.topic}-other")
     assert "one of this app's own topics" in complaint(stage, f"{stage.app}.drift")
     assert not stage.admin.topics(["misspelt", *own_topics(stage.app)])
+
+
+def test_brokers_without_topic_ids_are_refused_and_state_from_them_is_continued(new_stage, monkeypatch):
+    stage, no_id = new_stage(), str(Uuid(0, 0))
+    with monkeypatch.context() as patch:
+        patch.setattr(stage.admin, "topics", lambda names: dict.fromkeys(names, TopicInfo(no_id, 1)))
+        assert "Use Kafka 2.8 or later" in complaint(stage)
+    feed(stage, 100)
+    stage.admin.overwrite({stage.tps[0]: Checkpoint.fresh(40, no_id)})
+    stage.drain(stage.start())
+    assert len(outputs(stage)) == 60
+    assert checkpoint(stage).input_id == stage.admin.topics(stage.topics)[stage.topic].id
 
 
 def test_a_changelog_that_would_expire_is_refused(new_stage):

@@ -20,7 +20,7 @@ _REMEDIES = {
     "invalidsessiontimeout": "Set session-timeout within the broker's group.min and max.session.timeout.ms.",
     "inconsistentgroupprotocol": "Some other kind of consumer is in the group {app}. Use another app name.",
     "invalidtransactiontimeout": "Raise the broker's transaction.max.timeout.ms to 300000 or more.",
-    "notimplemented": "The worker needs Kafka 2.5 or later.",
+    "notimplemented": "The worker needs Kafka 2.8 or later.",
 }
 _DESCRIPTIONS = {
     errors.UnknownMemberIdError: "the group has dropped this worker",

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import faust
 from confluent_kafka import KafkaError, KafkaException
@@ -73,7 +74,7 @@ class Recovery:
                 *(tp, fresh.offset, checkpoint.offset, fresh.generation),
             )
             return fresh
-        if checkpoint.input_id != input_id or max(offset or 0, checkpoint.offset) > available.stop:
+        if not checkpoint.is_of(input_id) or max(offset or 0, checkpoint.offset) > available.stop:
             raise DriftnestError(
                 f"{tp} is not the log that this app read up to offset {offset or checkpoint.offset}: it "
                 f"was created again or cut short, and ends at {available.stop}. Outputs so far stand. Read "
@@ -84,7 +85,7 @@ class Recovery:
                 "%s@%d: the group's offset expired or was deleted. It goes on from the changelog's copy.",
                 *(tp, checkpoint.offset),
             )
-        return checkpoint
+        return replace(checkpoint, input_id=input_id)
 
     def _resume_at(self, tp: TopicPartition, checkpoint: Checkpoint) -> int:
         moved_to = max(self._progress[tp].offset or 0, checkpoint.offset)

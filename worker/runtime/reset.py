@@ -43,7 +43,7 @@ def _reset(admin: KafkaAdmin, settings: ResetSettings) -> list[str]:
     checkpoints = {}
     for tp, offset_range in admin.offset_ranges(tps).items():
         offset, previous = progress[tp]
-        if previous and previous.input_id != inputs[tp.topic].id:
+        if previous and not previous.is_of(inputs[tp.topic].id):
             offset = offset_range.start
         elif offset is None:
             offset = previous.offset if previous else offset_range.start

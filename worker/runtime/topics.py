@@ -13,6 +13,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka.topics import TopicPartition, output_topics
 from driftnest.worker.runtime.admin import TIMEOUT_SECONDS, KafkaAdmin, TopicInfo
 from driftnest.worker.state.changelog import changelog_topic
+from driftnest.worker.state.checkpoint import NO_TOPIC_ID
 
 log = logging.getLogger(__name__)
 
@@ -86,6 +87,11 @@ def find_inputs(admin: KafkaAdmin, names: Sequence[str], wait: float = 0) -> dic
         inputs = _await_topics(admin, names, 1, wait)
     for name in set(names) - inputs.keys():
         raise DriftnestError(f"There is no topic called {name}. Check the topic setting, or create it.")
+    if any(topic.id == NO_TOPIC_ID for topic in inputs.values()):
+        raise DriftnestError(
+            "These brokers give no topic ids, so an input topic that was created again would lose records "
+            "unnoticed. Use Kafka 2.8 or later, with an inter.broker.protocol.version of at least that."
+        )
     if len({topic.partitions for topic in inputs.values()}) > 1:
         counts = ", ".join(f"{name} has {topic.partitions}" for name, topic in inputs.items())
         raise DriftnestError(

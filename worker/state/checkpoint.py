@@ -15,6 +15,7 @@ from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
 
 FORMAT = 1
+NO_TOPIC_ID = "A" * 22  # all zeros, as brokers before Kafka 2.8 give for every topic
 
 
 class BlobRef(NamedTuple):
@@ -54,6 +55,10 @@ class Checkpoint:
     def fresh(cls, offset: int, input_id: str, previous: "Checkpoint | None" = None) -> Self:
         generation = previous.newest_generation + 1 if previous else 0
         return cls(offset, generation, generation, input_id, origin=offset)
+
+    def is_of(self, input_id: str) -> bool:
+        """Whether it can belong to the topic with this id. Release 0.1.0 also ran where topics had none."""
+        return self.input_id in (input_id, NO_TOPIC_ID)
 
     def encode(self) -> str:
         return orjson.dumps({"driftnest": FORMAT, **vars(self)}, default=list).decode()
