@@ -14,7 +14,7 @@ from confluent_kafka.admin import (
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka.broker import Broker
 from driftnest.worker.runtime.admin import TopicInfo
-from driftnest.worker.runtime.topics import own_topics, prepare_topics
+from driftnest.worker.runtime.topics import own_topics, prepare_topics, prepare_topics_with_retries
 from driftnest.worker.state.checkpoint import Checkpoint
 from tests.worker.conftest import staging
 from tests.worker.scenes import assert_undisturbed, checkpoint, feed, outputs, refusal
@@ -50,6 +50,21 @@ def test_brokers_without_topic_ids_are_refused_and_state_from_them_is_continued(
     stage.drain(stage.start())
     assert len(outputs(stage)) == 60
     assert checkpoint(stage).input_id == stage.admin.topics(stage.topics)[stage.topic].id
+
+
+def test_a_first_start_outlasts_a_broker_that_has_not_heard_of_the_new_topics(new_stage, monkeypatch):
+    stage = new_stage()
+    ask, lagging = stage.admin.cleanup_policies, [["unheard-of"]] * 2
+    monkeypatch.setattr(
+        stage.admin, "cleanup_policies", lambda names: ask(lagging.pop() if lagging else names)
+    )
+    assert (
+        prepare_topics_with_retries(stage.admin, stage.topics, 0).own.keys() == own_topics(stage.app).keys()
+    )
+    lagging.append(["unheard-of"])
+    monkeypatch.setattr("driftnest.worker.runtime.topics.STARTUP_SECONDS", 0)
+    with pytest.raises(DriftnestError, match="UNKNOWN_TOPIC_OR_PART"):
+        prepare_topics_with_retries(stage.admin, stage.topics, 0)
 
 
 def test_a_changelog_that_would_expire_is_refused(new_stage):

@@ -17,8 +17,8 @@ from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.runtime.app import Worker
 from driftnest.worker.runtime.config import WorkerConfig
 from driftnest.worker.runtime.exits import STOP_SIGNALS, Watchdog, exit_within
-from driftnest.worker.runtime.faults import KAFKA_FAILURES, describe, raise_if_fatal
-from driftnest.worker.runtime.topics import prepare_topics
+from driftnest.worker.runtime.faults import describe
+from driftnest.worker.runtime.topics import prepare_topics_with_retries
 from driftnest.worker.settings.web import WebSettings
 from driftnest.worker.state.table import locked_folder
 from driftnest.worker.warmup import compile_kernels
@@ -56,13 +56,7 @@ class Process:
         check_connection(config.kafka)
         admin = KafkaAdmin(config.kafka, config.app)
         self._step = "preparing its topics"
-        try:
-            app_topics = prepare_topics(admin, config.worker.topics, config.worker.topic_wait)
-        except KAFKA_FAILURES as failure:
-            raise_if_fatal(failure, config.app)
-            raise DriftnestError(
-                f"Kafka did not answer about the app's topics ({describe(failure)}). Check the cluster."
-            ) from None
+        app_topics = prepare_topics_with_retries(admin, config.worker.topics, config.worker.topic_wait)
         for topic in app_topics.compacted:
             log.warning(
                 "%s is compacted, so it cannot be replayed, and every transaction carries a snapshot. "

@@ -12,6 +12,7 @@ from confluent_kafka.admin import NewPartitions, NewTopic
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka.topics import TopicPartition, output_topics
 from driftnest.worker.runtime.admin import TIMEOUT_SECONDS, KafkaAdmin, TopicInfo
+from driftnest.worker.runtime.faults import KAFKA_FAILURES, describe, raise_if_fatal
 from driftnest.worker.state.changelog import changelog_topic
 from driftnest.worker.state.checkpoint import NO_TOPIC_ID
 
@@ -24,7 +25,8 @@ _COMPACT = {"cleanup.policy": "compact"}
 _CHANGELOG = _COMPACT | {"segment.bytes": str(64 * 2**20), "delete.retention.ms": str(3_600_000)}
 _RACED = (KafkaError.TOPIC_ALREADY_EXISTS, KafkaError.INVALID_PARTITIONS)
 _TRANSIENT = (KafkaError.NOT_CONTROLLER, KafkaError.REQUEST_TIMED_OUT)
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _RETRY_SECONDS = 0.1, 0.5
+STARTUP_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,22 @@ def prepare_topics(admin: KafkaAdmin, names: Sequence[str], wait: float) -> AppT
             "the stored models as they age. Set its cleanup.policy to compact."
         )
     return AppTopics(inputs, own, frozenset(name for name in names if "compact" in policies.get(name, "")))
+
+
+def prepare_topics_with_retries(admin: KafkaAdmin, names: Sequence[str], wait: float) -> AppTopics:
+    """For the start. A broker that has not yet heard of a new topic answers that there is none."""
+    deadline = time.monotonic() + STARTUP_SECONDS
+    while True:
+        try:
+            return prepare_topics(admin, names, wait)
+        except KAFKA_FAILURES as failure:
+            raise_if_fatal(failure, admin.app)
+            if time.monotonic() > deadline:
+                raise DriftnestError(
+                    f"Kafka did not answer about the app's topics ({describe(failure)}). Check the cluster."
+                ) from None
+        time.sleep(_RETRY_SECONDS)
+        admin.reconnect()
 
 
 def find_inputs(admin: KafkaAdmin, names: Sequence[str], wait: float = 0) -> dict[str, TopicInfo]:
