@@ -121,13 +121,16 @@ def permit_only(stage, kind, name, *operations):
 
 
 def test_where_topics_cannot_be_created_it_says_which_to_make_and_works_once_they_exist(guarded_stage):
-    missing, narrow, prepared, barred = (guarded_stage(partitions=2) for _ in range(4))
+    missing, narrow, prepared, barred, blind = (guarded_stage(partitions=2) for _ in range(5))
     for stage, partitions in ((narrow, 1), (prepared, 2)):
         for name, config in own_topics(stage.app).items():
             stage.create_topic(name, partitions, config)
     prepare_topics(barred.admin, barred.topics, wait=0)
     for stage in (missing, narrow, prepared):
-        permit_only(stage, ResourceType.TOPIC, stage.app, AclOperation.READ, AclOperation.WRITE)
+        needed = AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS
+        permit_only(stage, ResourceType.TOPIC, stage.app, *needed)
+    prepare_topics(blind.admin, blind.topics, wait=0)
+    permit_only(blind, ResourceType.TOPIC, blind.topic, AclOperation.READ)
     permit_only(barred, ResourceType.TRANSACTIONAL_ID, barred.app, AclOperation.DESCRIBE)
     operations = (AclOperation.ALTER, AclOperation.CLUSTER_ACTION, AclOperation.DESCRIBE)
     permit_only(missing, ResourceType.BROKER, "kafka-cluster", *operations)
@@ -138,6 +141,7 @@ def test_where_topics_cannot_be_created_it_says_which_to_make_and_works_once_the
     assert f"with 2 partitions: {missing.app}.assignments; " in complaint(missing)
     assert f"{missing.app}.changelog cleanup.policy=compact" in complaint(missing)
     assert "has 1 partitions, which does not match the input's 2, and none can be added" in complaint(narrow)
+    assert f"cleanup.policy of {blind.topic}" in complaint(blind) and "DescribeConfigs" in complaint(blind)
     assert f"to write with the transactional ids {barred.app}.*" in refusal(barred_worker)
 
 

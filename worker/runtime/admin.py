@@ -16,6 +16,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
+from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.settings.kafka import KafkaSettings
@@ -72,17 +73,20 @@ class KafkaAdmin:
         return found
 
     def cleanup_policies(self, names: Iterable[str]) -> dict[str, str]:
-        """Of those topics whose configuration this login may read."""
         policies = {}
         resources = [ConfigResource(ResourceType.TOPIC, name) for name in names]
-        for resource, future in self.client.describe_configs(
-            resources, request_timeout=TIMEOUT_SECONDS
-        ).items():
+        asked = self.client.describe_configs(resources, request_timeout=TIMEOUT_SECONDS)
+        for resource, future in asked.items():
             try:
                 policies[resource.name] = self.result_of(future)["cleanup.policy"].value
             except KafkaException as failure:
                 if failure.args[0].code() != KafkaError.TOPIC_AUTHORIZATION_FAILED:
                     raise
+                raise DriftnestError(
+                    f"This login may not read the cleanup.policy of {resource.name}, so the worker cannot "
+                    "tell whether Kafka will keep what a recovery needs. Allow it DescribeConfigs on the "
+                    f"input topics and on {self.changelog}."
+                ) from None
         return policies
 
     def offset_ranges(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, range]:

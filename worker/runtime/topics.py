@@ -74,12 +74,12 @@ def prepare_topics(admin: KafkaAdmin, names: Sequence[str], wait: float) -> AppT
     if len(own) < len(wanted):
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the app's new topics have not appeared"))
     policies = admin.cleanup_policies([*names, admin.changelog])
-    if policies.get(admin.changelog, "compact") != "compact":
+    if policies[admin.changelog] != "compact":
         raise DriftnestError(
             f"{admin.changelog} has cleanup.policy={policies[admin.changelog]}, so Kafka would delete "
             "the stored models as they age. Set its cleanup.policy to compact."
         )
-    return AppTopics(inputs, own, frozenset(name for name in names if "compact" in policies.get(name, "")))
+    return AppTopics(inputs, own, frozenset(name for name in names if "compact" in policies[name]))
 
 
 def prepare_topics_with_retries(admin: KafkaAdmin, names: Sequence[str], wait: float) -> AppTopics:
