@@ -2,12 +2,14 @@
 
 import base64
 import dataclasses
+import socket
 from concurrent.futures import Future
 from contextlib import ExitStack
 from urllib.parse import quote, urlsplit
 
 import numpy as np
 import orjson
+import psutil
 import pytest
 
 from driftnest.core.errors import DriftnestError
@@ -227,3 +229,16 @@ def test_a_taken_port_is_refused_with_the_remedy(serve):
 def test_unusable_settings_are_refused(given):
     with pytest.raises(DriftnestError, match=next(iter(given)).replace("_", "-")):
         WebSettings(**given)
+
+
+def test_idle_clients_neither_keep_a_probe_out_nor_hold_the_workers_files(serve):
+    url, process = serve(FakeWorker()), psutil.Process()
+    before, count = process.num_fds(), 3 * server.MAX_CONNECTIONS
+    with ExitStack() as clients:
+        for at in range(count):
+            client = clients.enter_context(socket.create_connection(("127.0.0.1", urlsplit(url).port)))
+            client.sendall([b"", b"GET /healthz HTT", b"GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"][at % 3])
+            if at % 50 == 0:
+                assert get(f"{url}/healthz").status == 200
+        assert get(f"{url}/healthz").status == get(f"{url}/readyz").status == 200
+        assert process.num_fds() - before - count <= server.MAX_CONNECTIONS + 5

@@ -20,6 +20,7 @@ from driftnest.worker.web.worker_view import WorkerView
 
 log = logging.getLogger(__name__)
 
+MAX_CONNECTIONS = 200
 OVERVIEW_SECONDS = 1.0  # the longest that a scrape waits for the partitions
 
 
@@ -43,7 +44,7 @@ class WebServer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -57,7 +58,20 @@ class WebServer:
         Api(self._worker, self._partitions, self.url).add_to(app)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await self._runner.setup()
-        await web.SockSite(self._runner, listener).start()
+        self._listening = await self._loop.create_server(self._accept, sock=listener)
+
+    async def _stop(self) -> None:
+        self._listening.close()
+        await self._runner.cleanup()
+
+    def _accept(self) -> asyncio.Protocol:
+        """The oldest connections make room, or idle ones could use up the process's file descriptors."""
+        server = self._runner.server
+        assert server
+        for oldest in server.connections[: 1 - MAX_CONNECTIONS]:
+            if oldest.transport:
+                oldest.transport.abort()
+        return server()
 
     async def _liveness(self, _: web.Request) -> web.Response:
         return _probe(self._worker.fault())
