@@ -37,7 +37,11 @@ def allow_as_documented(secured, command, app, topic):
     assert rows
     for _, kind, name, operations in rows:
         name = name.replace("APP", app).replace("TOPIC", topic)
-        secured.allow(kind.upper().replace(" ", "_"), name, *operations.upper().split(", "))
+        secured.allow(
+            kind.upper().replace(" ", "_"),
+            name,
+            *operations.upper().replace("CONFIGS", "_CONFIGS").split(", "),
+        )
 
 
 def deployed(secured, command, with_topics=True):
