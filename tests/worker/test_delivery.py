@@ -149,3 +149,15 @@ def test_a_second_worker_may_not_share_the_data_folder(stage):
     intruder = stage.start()
     assert intruder.exit_code() == 1
     assert "Another worker is using data-dir" in intruder.output()
+
+
+def test_a_compressed_backlog_is_read_in_little_memory(new_stage):
+    stage, value = new_stage(), b'{"features": [1, 2], "note": "%b"}' % (b"x" * 400_000)
+    producer = clients.producer(stage.kafka, {"compression.type": "zstd"})
+    for _ in range(2500):  # a gigabyte, which fits in one fetch
+        producer.produce(stage.topic, value)
+    assert producer.flush(60) == 0
+    worker, sizes = stage.start(), []
+    ends = stage.ends()
+    stage.until(lambda: sizes.append(worker.usage.memory_info().rss) or stage.reached(ends), worker)
+    assert len(outputs(stage)) == 2500 and max(sizes) < 700 * 2**20

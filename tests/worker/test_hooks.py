@@ -53,8 +53,8 @@ def test_aiokafka_still_lacks_the_fenced_offset_commit():
     assert max(each.API_VERSION for each in TxnOffsetCommitRequest._CLASSES) < 3
 
 
-def built(offset, values, producer=7, control=False):
-    batch = client.BulkBatch("none")
+def built(offset, values, producer=7, control=False, compression="none"):
+    batch = client.BulkBatch(compression)
     batch.extend(
         0, [struct.pack(">hh", 0, values[0] == b"commit") if control else None] * len(values), values, []
     )
@@ -94,6 +94,15 @@ def test_a_fetch_is_one_item_with_only_the_committed_records_from_its_start():
     (fetched,) = unpacked(b"".join(log) + log[0][:30], start=11, aborted=[(8, 12)])
     assert (fetched.start, fetched.end) == (11, 17)
     assert [(each.offset, each.value) for each in fetched.records] == [(11, b"a"), (15, b"b")]
+
+
+def test_a_compressed_fetch_comes_in_pieces_of_bounded_size():
+    log = b"".join(built(10 * at, [bytes(100_000)] * 10, compression="zstd") for at in range(40))
+    pieces = unpacked(log, start=3)
+    assert len(log) < 20_000
+    assert [each.start for each in pieces] + [400] == [3] + [each.end for each in pieces]
+    assert [record.offset for each in pieces for record in each.records] == list(range(3, 400))
+    assert max(100_000 * len(each.records) for each in pieces) < client.PIECE_BYTES + 1_000_000
 
 
 def test_a_damaged_fetch_is_never_passed_on():

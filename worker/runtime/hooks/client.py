@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -19,6 +20,9 @@ from aiokafka.protocol.types import CompactArray, CompactString, Int16, Int32, I
 
 _CODECS = ("none", "gzip", "snappy", "lz4", "zstd")  # in the order of Kafka's own numbers
 _UNLIMITED = 2**30
+PIECE_BYTES = 2**22  # A Fetched ends with the producer's batch that takes it past this, decompressed.
+_RECORD_OVERHEAD = 128
+_KEY, _VALUE, _HEADERS = map(operator.attrgetter, ("key", "value", "headers"))
 
 
 def install() -> None:
@@ -46,28 +50,38 @@ class Fetched(NamedTuple):
 
 
 class _WholeFetch(fetcher.PartitionRecords):
-    """Yields one Fetched, where aiokafka would take several Python calls over each record."""
+    """Yields a Fetched at a time, where aiokafka would take several Python calls over each record.
+
+    A fetch is limited in its compressed bytes, so it is decompressed only as far as it is asked for.
+    """
 
     next_fetch_offset: int
 
     def _unpack_records(self) -> Iterator[Fetched]:
+        yield self._next_piece()
+        while self._records.has_next():
+            yield self._next_piece()
+
+    def _next_piece(self) -> Fetched:
         start = end = self.next_fetch_offset
         records: list[Any] = []
-        while self._records.has_next():
+        decompressed = 0
+        while self._records.has_next() and decompressed < PIECE_BYTES:
             batch = self._records.next_batch()
             if not batch.validate_crc():
                 raise errors.CorruptRecordException(f"{self._tp} fails its checksum after {end}")
             found = list(batch)
             if batch.producer_id is None:  # an old format, with no transactions and no stated end
-                end = found[-1].offset + 1
+                end, decompressed = found[-1].offset + 1, decompressed + _memory_of(found)
             else:
                 end = batch.next_offset
                 found = self._committed(batch, found)
+                decompressed += _memory_of(found) if batch.compression_type else 0
             records += found
         if records and records[0].offset < start:
             records = [record for record in records if record.offset >= start]
         self.next_fetch_offset = max(start, end)
-        yield Fetched(start, self.next_fetch_offset, records)
+        return Fetched(start, self.next_fetch_offset, records)
 
     def _committed(self, batch: Any, records: list[Any]) -> list[Any]:
         self._consume_aborted_up_to(batch.next_offset - 1)
@@ -76,6 +90,14 @@ class _WholeFetch(fetcher.PartitionRecords):
                 self._aborted_producers.discard(batch.producer_id)
             return []
         return [] if batch.is_transactional and batch.producer_id in self._aborted_producers else records
+
+
+def _memory_of(records: list[Any]) -> int:
+    headers = itertools.chain.from_iterable(
+        itertools.chain.from_iterable(filter(None, map(_HEADERS, records)))
+    )
+    parts = itertools.chain(map(_KEY, records), map(_VALUE, records), headers)
+    return sum(map(len, filter(None, parts))) + _RECORD_OVERHEAD * len(records)
 
 
 def pace_fetches(consumer: AIOKafkaConsumer, least_bytes: int, most_seconds: float) -> None:

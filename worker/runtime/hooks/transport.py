@@ -23,6 +23,7 @@ _NEVER_MS = 2**31 - 1
 _REBALANCE_MS = 60_000
 _IDLE_FETCH_SECONDS = 0.5
 _WORTHWHILE_BYTES = 2**18
+_MAX_PIECES = 12  # of decompressed records, in memory at once
 
 
 class FetchControl(Protocol):
@@ -31,7 +32,7 @@ class FetchControl(Protocol):
     linger: float  # how long a busy partition's records may gather at the broker
 
     async def positions(self) -> Mapping[TopicPartition, int]:
-        """The next offset of each partition that can take records."""
+        """The next offset of each partition that can take records, in the order to serve them."""
 
     async def delivered(self, batches: int) -> None:
         """Wait for the agents to take the round's batches."""
@@ -90,11 +91,13 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         if not wanted:
             return {}
         try:
-            fetched = await consumer.getmany(*wanted, timeout_ms=_IDLE_FETCH_SECONDS * 1000)
+            fetched = await consumer.getmany(
+                *wanted, timeout_ms=_IDLE_FETCH_SECONDS * 1000, max_records=_MAX_PIECES
+            )
         except NoOffsetForPartitionError:  # A rebalance came between the seek and the fetch.
             self._positions.clear()
             return {}
-        self._positions.update({each: batch.end for each, (batch,) in fetched.items()})
+        self._positions.update({each: pieces[-1].end for each, pieces in fetched.items()})
         client.pace_fetches(consumer, *((_WORTHWHILE_BYTES, linger) if fetched else (1, _IDLE_FETCH_SECONDS)))
         return fetched
 
@@ -120,7 +123,8 @@ class Consumer(driver.Consumer):
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, ConsumerMessage]]:
         control: FetchControl = self.app.fetch_control
-        fetching = self._thread.fetch(await control.positions(), control.linger)
+        positions = await control.positions()
+        fetching = self._thread.fetch(positions, control.linger)
         try:
             fetched = await asyncio.wrap_future(
                 asyncio.run_coroutine_threadsafe(fetching, self._thread.thread_loop)
@@ -130,13 +134,14 @@ class Consumer(driver.Consumer):
             await self.sleep(_IDLE_FETCH_SECONDS)
             return
         generation = self.app.consumer_generation_id
-        for (topic, partition), (batch,) in fetched.items():
+        batches = [(*tp, batch) for tp in positions for batch in fetched.get(tp, ())]
+        for topic, partition, batch in batches:
             # The offset is constant because Faust drops an event whose offset is below one it has seen.
             message = ConsumerMessage(
                 topic, partition, 0, 0.0, 0, None, None, batch, None, 0, 0, generation_id=generation
             )
             yield message.tp, message
-        await control.delivered(len(fetched))
+        await control.delivered(len(batches))
 
 
 class Transport(driver.Transport):
