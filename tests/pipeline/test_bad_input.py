@@ -144,3 +144,23 @@ def test_any_record_gives_exactly_one_output_wherever_batches_end(records, chose
     ]
     assert sorted(offsets) == list(range(len(records)))
     assert drive(pipeline(**chosen), records, size=1) == seen
+
+
+@pytest.mark.parametrize("chosen", [{}, {"model_per": "key"}, {"period": "7d"}])
+def test_a_batch_that_runs_out_of_time_goes_on_from_where_it_stopped(chosen):
+    bad = [b"not JSON", b'{"features": {"a": 1}}', b'{"time": 5, "features": {"new": 1}}']
+    values = [bad[at % 3] if at % 7 == 0 else orjson.dumps(each) for at, each in enumerate(points(600))]
+    keys = [b"%d" % (at % 2 + at // 300) if at % 50 else None for at in range(600)]
+
+    def written(subject, start, out_of_time):
+        records = Records(np.arange(start, 600), keys[start:], values[start:])
+        outputs = subject.process(records, out_of_time)
+        lines = [*zip(outputs.keys, outputs.assignments.split(), strict=True)]
+        return outputs.stopped_at, (lines, outputs.messages, outputs.dead_letters)
+
+    subject, start, parts = pipeline(**chosen), 0, []
+    while start is not None:
+        start, part = written(subject, start, lambda: True)
+        parts.append(part)
+    joined = tuple([each for part in stream for each in part] for stream in zip(*parts, strict=True))
+    assert len(parts) > 5 and (None, joined) == written(pipeline(**chosen), 0, None)

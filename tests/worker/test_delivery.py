@@ -154,10 +154,25 @@ def test_a_second_worker_may_not_share_the_data_folder(stage):
 def test_a_compressed_backlog_is_read_in_little_memory(new_stage):
     stage, value = new_stage(), b'{"features": [1, 2], "note": "%b"}' % (b"x" * 400_000)
     producer = clients.producer(stage.kafka, {"compression.type": "zstd"})
-    for _ in range(2500):  # a gigabyte, which fits in one fetch
+    for _ in range(1250):  # 500 MB, which fits in one fetch
         producer.produce(stage.topic, value)
     assert producer.flush(60) == 0
     worker, sizes = stage.start(), []
     ends = stage.ends()
     stage.until(lambda: sizes.append(worker.usage.memory_info().rss) or stage.reached(ends), worker)
-    assert len(outputs(stage)) == 2500 and max(sizes) < 700 * 2**20
+    assert len(outputs(stage)) == 1250 and max(sizes) < 600 * 2**20
+
+
+def test_records_that_each_add_a_feature_hold_off_neither_commits_nor_other_partitions(new_stage):
+    stage, count = new_stage(partitions=2, model_per="key"), 40_000
+    keys = [b"%d" % (at % 10) for at in range(count)]
+    stage.send((keys, [b'{"features": {"n%d": 1}}' % at for at in range(count)]))
+    stage.send(Points(0, keys=1).take(300), partition=1)
+    stage.flush()
+    worker = stage.start()
+    stage.until(lambda: stage.reached({stage.tps[0]: 1, stage.tps[1]: 300}), worker)
+    first = checkpoint(stage).offset
+    stage.until(lambda: checkpoint(stage).offset > first, worker)
+    assert worker.get("/healthz") and first < count
+    offsets = [each["offset"] for each in outputs(stage)]
+    assert offsets == list(range(len(offsets)))

@@ -1,5 +1,6 @@
 """Checkpoints, snapshots and the table, with real RocksDB and no broker."""
 
+import math
 import random
 from dataclasses import replace
 from types import SimpleNamespace
@@ -133,7 +134,8 @@ def test_any_order_of_batches_commits_and_crashes_commits_the_same_outputs(store
         step = chance.choices(["batch", "stray batch", "commit", "lost commit", "crash"], [8, 2, 4, 1, 1])[0]
         if step.endswith("batch"):
             start = partition.position if step == "batch" else chance.randrange(6000)
-            outputs = partition.process(fetch(log, start, min(6000, start + chance.randrange(600))))
+            fetched = fetch(log, start, min(6000, start + chance.randrange(600)))
+            outputs = partition.process(fetched, deadline=chance.choice([0, math.inf]))
             pending += outputs.assignments.split() if outputs else []
         elif step == "commit":
             if pending_commit := partition.prepare_commit(chance.random() < 0.3, "changelog", 0):

@@ -2,14 +2,14 @@
 
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from driftnest.core.compiled import I64
-from driftnest.core.interface.batch import FIRST_REFUSAL, Labels
+from driftnest.core.interface.batch import FIRST_REFUSAL, Labels, Rows
 from driftnest.core.model.model import Model
 from driftnest.core.model.snapshot import ALGORITHM_VERSION, pack, unpacking
 from driftnest.core.preprocess.key_silence import FREE, KeySilenceMonitor
@@ -24,6 +24,9 @@ from driftnest.worker.pipeline.input_warnings import InputWarnings
 from driftnest.worker.pipeline.model_store import Changes, Loader, ModelEntry, ModelStore
 from driftnest.worker.pipeline.routing import BatchRouter
 
+# Points labelled between two looks at the time. One that adds a feature to a wide model takes milliseconds.
+FIRST_STEP, LARGEST_STEP = 64, 1024
+
 
 @dataclass(frozen=True)
 class Outputs:
@@ -32,6 +35,7 @@ class Outputs:
     messages: list[Message]  # events and catalog entries, in order
     dead_letters: list[DeadLetter]
     labels: Labels  # for counting; a point that a model refused has a status past STATUS_NAMES
+    stopped_at: int | None = None  # the first offset that was left for the next batch, if time ran out
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,9 @@ class Pipeline:
         monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
         monitor.retention = settings.key_retention or 0
 
-    def process(self, records: Records) -> Outputs:
-        outputs = self.label(self._decoder.decode(records))
+    def process(self, records: Records, out_of_time: Callable[[], bool] | None = None) -> Outputs:
+        """Once `out_of_time` says so, it stops early, as if the batch had ended at `Outputs.stopped_at`."""
+        outputs = self.label(self._decoder.decode(records), out_of_time)
         if outputs.dead_letters and (headers := records.headers):
             rows = np.searchsorted(records.offsets, [each.offset for each in outputs.dead_letters]).tolist()
             outputs.dead_letters[:] = [
@@ -85,20 +90,18 @@ class Pipeline:
             ]
         return outputs
 
-    def label(self, points: Points) -> Outputs:
-        batch, rows = points.batch, points.batch.rows
-        model_keys = points.model_keys or points.keys
-        router = BatchRouter(self._models, batch, needs_time=self.settings.period.span > 0)
-        if self.settings.per_key:
-            router.by_key(model_keys or [None] * len(batch), self._monitor)
-        else:
-            _hash_keys(model_keys, rows.sources)
-            router.to_one_model()
-        labels, keys = router.labels, points.keys
+    def label(self, points: Points, out_of_time: Callable[[], bool] | None = None) -> Outputs:
+        rows, model_keys = points.batch.rows, points.model_keys or points.keys
+        router = BatchRouter(self._models, points.batch, needs_time=self.settings.period.span > 0)
+        count = self._route(router, rows, model_keys, out_of_time)
+        stopped_at = int(rows.offsets[count]) if count < len(rows.offsets) else None
+        labels = Labels._make(column[:count] for column in router.labels)
+        keys, ids = points.keys and points.keys[:count], points.ids and points.ids[:count]
         lines = encode_assignments(
-            router.line_prefixes, router.prefix_of, rows.offsets, points.ids, rows.times, labels
+            router.line_prefixes, router.prefix_of[:count], rows.offsets[:count], ids, rows.times, labels
         )
-        dead_letters = points.rejected + [
+        dead_letters = [each for each in points.rejected if stopped_at is None or each.offset < stopped_at]
+        dead_letters += [
             DeadLetter(
                 int(rows.offsets[at]),
                 keys[at] if keys else None,
@@ -107,6 +110,7 @@ class Pipeline:
                 why.message,
             )
             for at, why in router.rejections.items()
+            if at < count
         ]
         dead_letters.sort(key=lambda letter: letter.offset)
         messages = [
@@ -117,7 +121,26 @@ class Pipeline:
         self._warnings.check(self.settings, model_keys, labels, dead_letters)
         if keys and router.rejections:
             keys = list(itertools.compress(keys, (labels.statuses < FIRST_REFUSAL).tolist()))
-        return Outputs(lines, keys, messages, dead_letters, labels)
+        return Outputs(lines, keys, messages, dead_letters, labels, stopped_at)
+
+    def _route(
+        self,
+        router: BatchRouter,
+        rows: Rows,
+        keys: Sequence[bytes | None] | None,
+        out_of_time: Callable[[], bool] | None,
+    ) -> int:
+        """Label points in growing steps, until all are done or time is out. Returns how many are done."""
+        count, done = len(rows.offsets), 0
+        if not self.settings.per_key:
+            _hash_keys(keys, rows.sources)
+        while done < count and not (done and out_of_time and out_of_time()):
+            done = min(count, done + min(max(done, FIRST_STEP), LARGEST_STEP)) if out_of_time else count
+            if self.settings.per_key:
+                router.by_key(keys or [None] * count, self._monitor, done)
+            else:
+                router.to_one_model(done)
+        return done
 
     def _key_of(self, entry: ModelEntry, points: Points, point: int) -> bytes | None:
         """An event keeps its point's key, unless it is about another key's model."""

@@ -38,18 +38,19 @@ class BatchRouter:
             for point in np.flatnonzero(batch.rows.times == NO_TIME).tolist():
                 self._reject(point, Rejection("bad_time", message))
 
-    def to_one_model(self) -> None:
-        waiting = self._indexes == UNKNOWN
-        if waiting.any():
+    def to_one_model(self, stop: int) -> None:
+        """Label the points up to `stop`."""
+        indexes = self._indexes[self._labelled : stop]
+        if (waiting := indexes == UNKNOWN).any():
             index = self._models.indexes.get(PARTITION_MODEL)
-            self._indexes[waiting] = self._models.add(PARTITION_MODEL) if index is None else index
-            self._label_until(len(self._batch))
+            indexes[waiting] = self._models.add(PARTITION_MODEL) if index is None else index
+        self._label_until(stop)
 
-    def by_key(self, keys: Sequence[bytes | None], monitor: KeySilenceMonitor) -> None:
-        rows, count = self._batch.rows, len(self._batch)
-        self._look_up(keys, 0, count)
-        point = 0
-        while (point := monitor.scan(self._indexes, rows.times, rows.offsets, point)) < count:
+    def by_key(self, keys: Sequence[bytes | None], monitor: KeySilenceMonitor, stop: int) -> None:
+        """Label the points up to `stop`."""
+        rows, point = self._batch.rows, self._labelled
+        self._look_up(keys, point, stop)
+        while (point := monitor.scan(self._indexes[:stop], rows.times, rows.offsets, point)) < stop:
             if self._indexes[point] != UNKNOWN:
                 self._report(point, monitor)
                 point += 1
@@ -57,7 +58,7 @@ class BatchRouter:
                 self._look_up(keys, point, point + LOOK_AHEAD)
             else:
                 self._add_key(point, keys[point], monitor)
-        self._label_until(count)
+        self._label_until(stop)
 
     def _look_up(self, keys: Sequence[bytes | None], start: int, stop: int) -> None:
         indexes = self._indexes[start:stop]

@@ -159,9 +159,11 @@ class PartitionAssignment:
             began = time.monotonic()
             await committer.commit(final=False)
             rest = began + settings.commit_interval - time.monotonic()
-            await wait_for(dispatcher.has_work, lambda: self._restarting or dispatcher.outbox_full, rest)
+            await wait_for(dispatcher.has_work, lambda: self._restarting or dispatcher.must_commit, rest)
             await wait_for(
-                dispatcher.has_work, lambda: self._restarting or dispatcher.has_uncommitted, IDLE_SECONDS
+                dispatcher.has_work,
+                lambda: self._restarting or dispatcher.has_uncommitted or dispatcher.must_commit,
+                IDLE_SECONDS,
             )
         if self._failure:
             raise self._failure

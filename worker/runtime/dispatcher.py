@@ -18,6 +18,7 @@ from driftnest.worker.web.metrics import Meter
 log = logging.getLogger(__name__)
 
 OUTBOX_BYTES = 2**24  # Fetching pauses while this much waits for a transaction.
+WORK_SECONDS = 2  # It also pauses after this much work, so that costly records cannot hold a commit off.
 SLICE_RECORDS = 4000  # More at a time no longer fit the processor's cache.
 REGISTRY_RETRY_SECONDS = 2
 
@@ -34,10 +35,13 @@ class BatchDispatcher:
         self._has_room, self._batch_dispatched = asyncio.Event(), asyncio.Event()
         self._dispatched = 0
         self._recovering_since = self._retry_at = 0.0
+        self._worked = 0.0  # seconds, since the last transaction began
+        self._served_at: dict[TopicPartition, float] = {}
 
     @property
-    def outbox_full(self) -> bool:
-        return self.outbox.size >= OUTBOX_BYTES
+    def must_commit(self) -> bool:
+        """Whether fetching waits for the next transaction to begin."""
+        return self.outbox.size >= OUTBOX_BYTES or self._worked >= WORK_SECONDS
 
     @property
     def has_uncommitted(self) -> bool:
@@ -55,7 +59,7 @@ class BatchDispatcher:
             partition.catch_up()
             if not was_live:
                 self._report_recovery(partition)
-        self.partitions = partitions
+        self.partitions, self._served_at, self._worked = partitions, dict.fromkeys(partitions, 0.0), 0.0
         self._has_room.set()
 
     def close(self) -> dict[TopicPartition, PartitionTask]:
@@ -65,13 +69,15 @@ class BatchDispatcher:
 
     def swap_outbox(self) -> Outbox:
         full, self.outbox = self.outbox, self._new_outbox()
+        self._worked = 0.0
         self._has_room.set()
         return full
 
     async def positions(self) -> dict[TopicPartition, int]:
         await wait_for(self._has_room, self._can_fetch, 0.5)
         self._dispatched = 0
-        return {tp: each.position for tp, each in self.partitions.items()} if self._can_fetch() else {}
+        longest_waiting_first = sorted(self.partitions, key=self._served_at.__getitem__)
+        return {tp: self.partitions[tp].position for tp in longest_waiting_first} if self._can_fetch() else {}
 
     async def delivered(self, batches: int) -> None:
         if batches:
@@ -82,20 +88,23 @@ class BatchDispatcher:
             self.has_work.set()
 
     def dispatch(self, tp: TopicPartition, fetched: Fetched) -> None:
+        """Records that are left out here are fetched again."""
         self._dispatched += 1
         self._batch_dispatched.set()
         for part in fetched.slices(SLICE_RECORDS):
-            if tp in self.partitions and time.monotonic() >= self._retry_at:
+            if tp in self.partitions and self._worked < WORK_SECONDS and time.monotonic() >= self._retry_at:
                 self._process(self.partitions[tp], part)
 
     def _process(self, partition: PartitionTask, fetched: Fetched) -> None:
-        was_live = partition.live
+        was_live, began = partition.live, time.monotonic()
         try:
-            outputs = partition.process(fetched)
+            outputs = partition.process(fetched, deadline=began + WORK_SECONDS - self._worked)
             self._report_registry(None)
         except RegistryUnavailable as error:
             outputs, self._retry_at = None, time.monotonic() + REGISTRY_RETRY_SECONDS
             self._report_registry(str(error))
+        self._worked += time.monotonic() - began
+        self._served_at[partition.tp] = began
         if not was_live:
             self._report_recovery(partition)
         if outputs:
@@ -103,7 +112,7 @@ class BatchDispatcher:
             self.meters[partition.tp].count(outputs)
 
     def _can_fetch(self) -> bool:
-        return bool(self.partitions) and not self.outbox_full and time.monotonic() >= self._retry_at
+        return bool(self.partitions) and not self.must_commit and time.monotonic() >= self._retry_at
 
     def _report_recovery(self, partition: PartitionTask) -> None:
         if partition.live:

@@ -2,6 +2,7 @@
 
 import bisect
 import logging
+import math
 import operator
 import time
 from collections.abc import Iterator, Sequence
@@ -91,19 +92,22 @@ class PartitionTask:
         busy = self._committing or self._snapshot_required or not self.recorded
         return self.live and self.position == self.checkpoint.offset and not busy
 
-    def process(self, fetched: Fetched) -> Outputs | None:
-        """The outputs of the records that are new. A batch that starts anywhere else is ignored."""
+    def process(self, fetched: Fetched, deadline: float = math.inf) -> Outputs | None:
+        """The outputs of the records that are new. A batch that starts anywhere else is ignored.
+
+        It stops soon after `deadline`, on the monotonic clock, and the rest must be fetched again.
+        """
         if fetched.start != self.position:
             return None
         records = fetched.records
         if not self.live:
             replayed = bisect.bisect_left(records, self.checkpoint.offset, key=_OFFSET)
-            self._run_pipeline(records[:replayed], min(fetched.end, self.checkpoint.offset))
+            self._run_pipeline(records[:replayed], min(fetched.end, self.checkpoint.offset), deadline)
             self.catch_up()
             if not self.live or self.position != self.checkpoint.offset:
                 return None
             records = records[replayed:]
-        outputs = self._run_pipeline(records, fetched.end)
+        outputs = self._run_pipeline(records, fetched.end, deadline)
         # The registry may know such a schema by the time of a replay, so no replay may include this record.
         if outputs and any(letter.reason == "unknown_schema" for letter in outputs.dead_letters):
             self._require_snapshot()
@@ -161,14 +165,17 @@ class PartitionTask:
             self._schedule.snapshotted(pending.seconds + time.monotonic() - began)
         self.checkpoint, self.recorded, self._committing = pending.checkpoint, True, False
 
-    def _run_pipeline(self, fetched: list[Any], end: int) -> Outputs | None:
+    def _run_pipeline(self, fetched: list[Any], end: int, deadline: float) -> Outputs | None:
         outputs = None
         if fetched:
             began = time.monotonic()
             offsets = np.fromiter(map(_OFFSET, fetched), np.int64, len(fetched))
             headers = _LazyHeaders(fetched)
             keys, values = list(map(_KEY, fetched)), list(map(_VALUE, fetched))
-            outputs = self.pipeline.process(Records(offsets, keys, values, headers, self.tp.topic))
+            records = Records(offsets, keys, values, headers, self.tp.topic)
+            outputs = self.pipeline.process(records, lambda: time.monotonic() > deadline)
+            if outputs.stopped_at is not None:
+                offsets, end = offsets[offsets < outputs.stopped_at], outputs.stopped_at
             self._digest = self._digest.after(offsets, outputs.labels.clusters)
             self._schedule.worked(time.monotonic() - began)
         self.position = end
