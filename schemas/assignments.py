@@ -8,7 +8,13 @@ import numpy as np
 import orjson
 
 from driftnest.core.compiled import I64, U8, kernel
-from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, STATUS_NAMES, Labels
+from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, OUTLIER, STATUS_NAMES, Labels
+
+
+class UnusualFeature(TypedDict):
+    name: str
+    value: float
+    usual: Annotated[float, "At the centre of the nearest cluster."]
 
 
 class Assignment(TypedDict):
@@ -24,6 +30,9 @@ class Assignment(TypedDict):
     outlier_score: Annotated[float | None, "From 0 to 1, with 0.5 at a cluster's edge."]
     missing: NotRequired[Annotated[int, "How many of the model's features the point lacks."]]
     late: NotRequired[Annotated[bool, "The point was labelled, but not learned or judged."]]
+    unusual: NotRequired[
+        Annotated[list[UnusualFeature], "What makes an outlier one, the farthest off first."]
+    ]
 
 
 @dataclass(frozen=True)
@@ -52,18 +61,38 @@ def encode_assignments(
     ids: Sequence[Any] | None,
     times: I64,
     labels: Labels,
+    unusual_names: Sequence[str],
 ) -> Lines:
-    """One line for each point that was not refused. Point i begins with `openings[which[i]]`."""
+    """One line for each point that was not refused. Point i begins with `line_prefixes[which[i]]`."""
     id_array = np.frombuffer(b"" if ids is None else orjson.dumps(ids), np.uint8)
     lengths = np.fromiter(map(len, line_prefixes), np.int64, len(line_prefixes))
     ends = np.cumsum(lengths)
-    data = np.empty(int(lengths[which].sum()) + len(id_array) + _MOST_BYTES * len(offsets), np.uint8)
+    unusual = _unusual_array(labels, unusual_names)
+    room = len(id_array) + len(unusual) + _MOST_BYTES * len(offsets) + _UNUSUAL_BYTES * len(unusual_names)
+    data = np.empty(int(lengths[which].sum()) + room, np.uint8)
     bounds = np.zeros(len(offsets) + 1, np.int64)
     prefixes = np.frombuffer(b"".join(line_prefixes), np.uint8)
     count = _write(
-        data, bounds, prefixes, (ends - lengths)[which], ends[which], offsets, id_array, times, labels
+        data,
+        bounds,
+        prefixes,
+        (ends - lengths)[which],
+        ends[which],
+        offsets,
+        id_array,
+        times,
+        labels,
+        unusual,
     )
     return Lines(data[: bounds[count]], bounds[: count + 1])
+
+
+def _unusual_array(labels: Labels, names: Sequence[str]) -> U8:
+    """One JSON array of each unusual feature's name, value and usual value."""
+    cells = np.empty((len(names), 3), object)
+    if names:
+        cells[:, 0], cells[:, 1:] = names, labels.unusual_values[labels.unusual_features > 0]
+    return np.frombuffer(orjson.dumps(cells.ravel().tolist()), np.uint8)
 
 
 def _text(text: str) -> U8:
@@ -73,6 +102,10 @@ def _text(text: str) -> U8:
 _MOST_BYTES = 200  # of a line, beyond its prefix and id
 _ID, _TIME, _CLUSTER, _NULL = map(_text, (',"id":', ',"time":', ',"cluster":', "null"))
 _MISSING, _LATE, _END = map(_text, (',"missing":', ',"late":true', "}\n"))
+_UNUSUAL_BYTES = 48  # for each unusual feature, beyond its name and numbers
+_FIRST_NAME, _NEXT_NAME, _VALUE, _USUAL, _UNUSUAL_END = map(
+    _text, (',"unusual":[{"name":', '},{"name":', ',"value":', ',"usual":', "}]")
+)
 _STATUSES = [f',"status":"{name}","outlier_score":' for name in STATUS_NAMES]
 _STATUS_TEXT, _STATUS_BOUNDS = _text("".join(_STATUSES)), np.cumsum([0, *map(len, _STATUSES)])
 _QUOTE, _BACKSLASH, _COMMA, _ZERO, _DOT, _DASH, _COLON, _T, _Z = b'"\\,0.-:TZ'
@@ -90,9 +123,10 @@ def _write(
     ids: U8,
     times: I64,
     labels: Labels,
+    unusual: U8,
 ) -> int:
-    clusters, statuses, scores, missing, late = labels
-    at = count = id_end = 0
+    clusters, statuses, scores, missing, late, unusual_features, _ = labels
+    at = count = id_end = unusual_end = 0
     for point in range(len(offsets)):
         id_start = id_end + 1
         id_end = _element_end(ids, id_start)
@@ -117,6 +151,12 @@ def _write(
             at = _number(data, _put(data, at, _MISSING), missing[point])
         if late[point]:
             at = _put(data, at, _LATE)
+        if status == OUTLIER and unusual_features[point, 0] > 0:
+            for rank in range(np.count_nonzero(unusual_features[point])):
+                for field in (_NEXT_NAME if rank > 0 else _FIRST_NAME, _VALUE, _USUAL):
+                    start, unusual_end = unusual_end + 1, _element_end(unusual, unusual_end + 1)
+                    at = _copy(data, _put(data, at, field), unusual, start, unusual_end)
+            at = _put(data, at, _UNUSUAL_END)
         count += 1
         bounds[count] = at = _put(data, at, _END)
     return count

@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, I64, U8
+from driftnest.core.compiled import F32, F64, I32, I64, U8
 from driftnest.core.interface.events import Moment
 
 NO_TIME = -(2**63)
 MAX_FEATURES = 4096
+MOST_UNUSUAL = 3  # features named for an outlier
 
 MEMBER, OUTLIER, WARMING_UP, NO_DATA, WRONG_LENGTH, TOO_MANY_FEATURES = range(6)
 STATUS_NAMES = ("member", "outlier", "warming_up", "no_data")
@@ -69,11 +70,15 @@ class Labels(NamedTuple):
     scores: F32  # 0 at a cluster's heart, 0.5 at its edge, towards 1 far away; NaN with no cluster to compare
     missing: I64  # how many of the model's features the point lacks
     late: U8
+    # For an outlier, the features that make it one, the farthest off first.
+    unusual_features: I32  # each one's number in the model, from 1; then zeros
+    unusual_values: F64  # each one's value and its usual value
 
     @classmethod
     def room_for(cls, count: int) -> Self:
         kinds = (np.int64, np.uint8, np.float32, np.int64, np.uint8)
-        return cls._make(np.zeros(count, kind) for kind in kinds)
+        unusual = np.zeros((count, MOST_UNUSUAL), np.int32), np.zeros((count, MOST_UNUSUAL, 2))
+        return cls._make([*(np.zeros(count, kind) for kind in kinds), *unusual])
 
 
 @functools.lru_cache(maxsize=4 * MAX_FEATURES)

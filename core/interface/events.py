@@ -12,7 +12,12 @@ ClusterEventType = Literal[
     "cluster.returned",
 ]
 DriftEventType = Literal[
-    "drift.suspected", "drift.temporary", "drift.sustained", "data.gap", "data.restored", "data.joined"
+    "drift.suspected",
+    "drift.temporary",
+    "drift.sustained",
+    "data.gap",
+    "data.restored",
+    "data.joined",
 ]
 ClusterState = Literal["live", "expired", "merged"]
 

@@ -27,6 +27,14 @@ def number(value: float, resolution: float) -> str:
     return f"{value:z.{max(0, 1 - math.floor(math.log10(resolution)))}f}"
 
 
+def duration(microseconds: int) -> str:
+    """'28 days', '5 hours' or '90 seconds', to the nearest of the largest unit that it holds twice."""
+    seconds = microseconds / 1e6
+    units = (("days", 86_400), ("hours", 3600), ("minutes", 60))
+    unit, length = next((each for each in units if seconds >= 2 * each[1]), ("seconds", 1))
+    return f"{seconds / length:,.0f} {unit}"
+
+
 def when(moment: Moment) -> str:
     """'3 March 2015 08:00 UTC', or 'offset 4711' for a point with no time."""
     if moment.time is None:

@@ -10,10 +10,12 @@ from driftnest.core.cluster.engine import Engine
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import I64, State, borrow, kernel, link, needs_python, state_at
+from driftnest.core.data_quality.gaps import GapMonitor
+from driftnest.core.data_quality.outages import OutageMonitor
 from driftnest.core.drift import DriftDetector
-from driftnest.core.drift.gaps import GapMonitor
 from driftnest.core.explain.catalog import Catalog
 from driftnest.core.explain.history import History
+from driftnest.core.explain.outliers import OutlierExplainer
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP, Labels, Rows
 from driftnest.core.interface.stage import CALM, NOT_READY, Point
 from driftnest.core.interface.stored import StoredFields
@@ -36,6 +38,8 @@ class Chain(State):
     period_stats: PeriodStats
     drift: DriftDetector
     gaps: GapMonitor
+    outages: OutageMonitor
+    outliers: OutlierExplainer
     catalog: Catalog
     history: History
 
@@ -128,7 +132,7 @@ def feed(
     Returns why it stopped, and at which point: HAS_EVENTS after that point, HAS_NEW_FEATURES before it.
     """
     values, starts, codes, code_starts, positional, times, offsets, sources = rows
-    clusters, statuses, scores, missing, late = labels
+    clusters, statuses, scores, missing, late, unusual_features, unusual_values = labels
     values, codes = borrow(values), borrow(codes)
     for point in range(start, stop):
         chain = state_at(like, addresses[point])
@@ -147,6 +151,8 @@ def feed(
         chain.step(times[point], offsets[point], sources[point], learning)
         clusters[point], statuses[point], scores[point] = chain.label()
         missing[point], late[point] = chain.point.missing, chain.point.late
+        if statuses[point] == OUTLIER:
+            chain.outliers.explain(unusual_features[point], unusual_values[point])
         if needs_python(chain):
             return HAS_EVENTS, point
     return DONE, stop

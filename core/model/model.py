@@ -102,6 +102,12 @@ class Model:
             registry.retire(slot)
         return self.take_events(at)
 
+    def report_silence(self, event: DriftEvent) -> list[ModelEvent]:
+        """Log that the model's key fell silent or is back, so that it is not told again as an outage."""
+        if event.type == "data.restored" and event.at.time is not None:
+            self.chain.outages.told_until = event.at.time
+        return self.log([event])
+
     def log(self, events: list[ModelEvent]) -> list[ModelEvent]:
         for item in events:
             if not isinstance(item, CatalogUpdate):

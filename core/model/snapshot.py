@@ -30,7 +30,7 @@ from driftnest.core.settings import ModelSettings, Period
 
 FORMAT_VERSION = 2
 # Rises whenever the same state and input would give other output.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 
 S = TypeVar("S", bound=State)
 _MAGIC = b"DNSNAP"

@@ -71,3 +71,26 @@ def test_the_other_features_are_judged_during_a_gap(engine, weeks_later):
     values[(10 + weeks_later) * WEEK :, 2] += 10
     gap, _, verdict = told(engine, values)
     assert (gap.type, verdict.type, verdict.features[0].name) == ("data.gap", "drift.sustained", "x2")
+
+
+@pytest.mark.parametrize("share", [0.8, 0.9, 0.97])
+@pytest.mark.parametrize("usual", [0, 0.2])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_feature_that_turns_mostly_missing_is_told_once(engine, share, usual, seed):
+    values, chance = readings(), np.random.default_rng(seed).random(40 * WEEK)
+    rows = np.arange(len(values))
+    values[chance < np.where((rows >= 2000) & (rows < 5000), share, usual), 1] = np.nan
+    gap, restored = (event for event in told(engine, values) if event.type.startswith("data."))
+    assert (gap.type, gap.feature, restored.episode) == ("data.gap", "x1", gap.episode)
+    assert abs(gap.since.offset - 2000) < 48
+    assert gap.at.offset < 2000 + 2 * WEEK
+    assert 5000 <= restored.at.offset < 5100
+    missing = np.isnan(values[gap.since.offset : gap.at.offset + 1, 1]).mean()
+    assert (f"missing from {missing:.0%} of points" if missing < 1 else "has had no value") in gap.summary
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_a_feature_that_is_always_partly_missing_has_no_gap(engine, share):
+    values = readings(200)
+    values[np.random.default_rng(1).random(len(values)) < share, 1] = np.nan
+    assert [event for event in told(engine, values) if event.type.startswith("data.")] == []

@@ -98,7 +98,13 @@ class Pipeline:
         labels = Labels._make(column[:count] for column in router.labels)
         keys, ids = points.keys and points.keys[:count], points.ids and points.ids[:count]
         lines = encode_assignments(
-            router.line_prefixes, router.prefix_of[:count], rows.offsets[:count], ids, rows.times, labels
+            router.line_prefixes,
+            router.prefix_of[:count],
+            rows.offsets[:count],
+            ids,
+            rows.times,
+            labels,
+            router.unusual_names,
         )
         dead_letters = [each for each in points.rejected if stopped_at is None or each.offset < stopped_at]
         dead_letters += [

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftnest.core.compiled import I64
-from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, WRONG_LENGTH, Batch, Labels
+from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, OUTLIER, WRONG_LENGTH, Batch, Labels
 from driftnest.core.interface.events import ModelEvent
 from driftnest.core.model.model import Model, label, moment_of
 from driftnest.core.preprocess import key_silence
@@ -29,6 +29,7 @@ class BatchRouter:
         self.events: list[tuple[int, ModelEntry, ModelEvent]] = []
         self.line_prefixes: list[bytes] = [b""]
         self.prefix_of = np.zeros(len(batch), np.int64)
+        self.unusual_names: list[str] = []  # of `labels.unusual_features`, in order
         self._indexes = np.full(len(batch), UNKNOWN)
         self._labelled = 0
         if needs_time:
@@ -94,7 +95,7 @@ class BatchRouter:
                 monitor.states[index] = key_silence.FREE
                 self._indexes[self._indexes == index] = UNKNOWN
             else:
-                events = model.log([monitor.report(index, key_text(entry.key), at)])
+                events = model.report_silence(monitor.report(index, key_text(entry.key), at))
             self.events += [(point, entry, event) for event in events]
 
     def _label_until(self, stop: int) -> None:
@@ -113,12 +114,20 @@ class BatchRouter:
             raised = label(self._model_of, addresses, self._batch, self.labels, range(first, last + 1), True)
             for point, events in raised:
                 self.events += [(point, models.entries[indexes[point]], event) for event in events]
+        self._name_unusual_features(accepted[self.labels.statuses[accepted] == OUTLIER])
         for point in accepted[self.labels.statuses[accepted] >= FIRST_REFUSAL].tolist():
             status = self.labels.statuses[point]
             message = self._model_of(point).refusal(status, len(self._batch.names_of(point)))
             self.rejections[point] = Rejection(
                 "wrong_length" if status == WRONG_LENGTH else "too_many_features", message
             )
+
+    def _name_unusual_features(self, outliers: I64) -> None:
+        features = self.labels.unusual_features[outliers]
+        indexes = self._indexes[outliers[features.nonzero()[0]]].tolist()
+        names = {index: self._models.peek(index).names for index in set(indexes)}
+        pairs = zip(indexes, features[features > 0].tolist(), strict=True)
+        self.unusual_names += [names[index][number - 1] for index, number in pairs]
 
     def _collect_prefixes(self, points: I64, indexes: I64) -> None:
         entries = self._models.entries
