@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from driftnest.core.compiled import F64, I64, Parameters, array, kernel, link, yield_to_python
+from driftnest.core.compiled import F64, Parameters, array, kernel, link, yield_to_python
 from driftnest.core.interface.batch import NO_TIME, as_moment
 from driftnest.core.interface.events import DriftEvent, DriftEventType, ModelEvent, Moment
 from driftnest.core.interface.stage import Stage

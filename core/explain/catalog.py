@@ -7,7 +7,7 @@ import numpy as np
 from driftnest.core.cluster import registry as codes
 from driftnest.core.cluster.registry import ClusterRegistry
 from driftnest.core.compiled import F64, kernel, link
-from driftnest.core.explain.descriptions import DescriptionParameters, describe
+from driftnest.core.explain.descriptions import ClusterDescriber
 from driftnest.core.interface.events import (
     CatalogUpdate,
     Cluster,
@@ -35,7 +35,7 @@ _EVENTS: dict[int, tuple[ClusterEventType, str]] = {
 class Catalog(Stage):
     """Counts each cluster's points, and words the registry's notices."""
 
-    descriptions: DescriptionParameters
+    describer: ClusterDescriber = link()
     event_time: EventTimeTracker = link()
     scaler: Scaler = link()
     registry: ClusterRegistry = link()
@@ -58,16 +58,16 @@ class CatalogView:
 
     def __init__(self, catalog: Catalog, names: Sequence[str]) -> None:
         self._registry, self._scaler, self._names = catalog.registry, catalog.scaler, names
-        self._ids, self._parameters = self._registry.ids, catalog.descriptions
+        self._ids, self._describer = self._registry.ids, catalog.describer
         # Digits beyond a hundred-thousandth of a feature's scale are noise.
         self._tens = 10 ** np.clip(np.ceil(np.log10(self._scaler.gain)) + 5, 0, 300)
 
     def describe(self, slot: int) -> str:
-        return describe(self._registry, slot, self._names, self._parameters)
+        return self._describer.describe([slot], self._names)[0]
 
     def clusters(self) -> list[Cluster]:
         """Every live or remembered cluster, by id."""
-        found = map(self._cluster, np.flatnonzero(self._registry.states).tolist())
+        found = self._clusters(np.flatnonzero(self._registry.states).tolist()).values()
         return sorted(found, key=lambda cluster: cluster.id)
 
     def take_events(self, at: Moment) -> list[ModelEvent]:
@@ -77,7 +77,7 @@ class CatalogView:
         registry.notice_count = 0
         touched = [slot for _, slot, _ in notices]
         touched += [other for kind, _, other in notices if kind == codes.ABSORBED]
-        clusters = {slot: self._cluster(slot) for slot in dict.fromkeys(touched)}
+        clusters = self._clusters(list(dict.fromkeys(touched)))
         events: list[ModelEvent] = [
             self._event(kind, clusters[slot], other, at) for kind, slot, other in notices if kind in _EVENTS
         ]
@@ -91,7 +91,11 @@ class CatalogView:
             event_type, at, f"Cluster {cluster.id} ({cluster.description}) {verb}.", cluster, related
         )
 
-    def _cluster(self, slot: int) -> Cluster:
+    def _clusters(self, slots: list[int]) -> dict[int, Cluster]:
+        descriptions = self._describer.describe(slots, self._names)
+        return dict(zip(slots, map(self._cluster, slots, descriptions), strict=True))
+
+    def _cluster(self, slot: int, description: str) -> Cluster:
         registry = self._registry
         state = STATE_NAMES[registry.states[slot]]
         return Cluster(
@@ -100,7 +104,7 @@ class CatalogView:
             centre=self._by_name(self._scaler.to_user(registry.centres[slot])),
             spread=self._by_name(self._scaler.lengths_to_user(registry.spreads[slot])),
             size=round(float(registry.sizes[slot])),
-            description=self.describe(slot),
+            description=description,
             merged_into=int(registry.merged_into[slot]) if state == "merged" else None,
         )
 

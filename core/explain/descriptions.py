@@ -1,36 +1,152 @@
 """A few words that say what sets a cluster apart, such as "high NOx, low O3, mostly 07-09 h".
 
-A trait is a feature's number plus one: positive where the cluster is high, negative where it is low.
+A trait is a feature's number plus one: positive where the cluster lies above the mean of all points
+clustered so far, and negative where it lies below. Live clusters with the same traits each name the next.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
-from driftnest.core.compiled import I64, Parameters, kernel
-from driftnest.core.compiled.vectors import squared_distance
+from driftnest.core.compiled import F32, F64, I64, Parameters, array, kernel, link
+from driftnest.core.explain.history import CLUSTER, COUNT
+from driftnest.core.interface.stage import Stage
+from driftnest.core.interface.stored import StoredFields
 
 TRAITS = 3
 
 
 class DescriptionParameters(Parameters):
-    least_contrast: float = 0.5  # of a trait, in standard deviations
+    least_contrast: float = 0.5  # of a trait, in the clusters' standard deviations
+    least_spread: float = 0.01  # in scaled units, for clusters of duplicates
     least_timed_points: int = 48  # before a cluster's hours are told
     busy: float = 1.3  # an hour is one of the cluster's own if it has this many times its usual share
 
 
-def describe(
-    registry: ClusterRegistry, slot: int, names: Sequence[str], parameters: DescriptionParameters
-) -> str:
-    traits = np.zeros(TRAITS, np.int64)
-    hours, twin, difference = _study(registry, slot, traits, parameters)
-    words = [f"{'high' if each > 0 else 'low'} {names[abs(each) - 1]}" for each in traits.tolist() if each]
+class ClusterDescriber(Stage):
+    counts: F64 = array("feature")  # of the values in clusters, in periods that have ended
+    sums: F64 = array("feature")  # scaled
+    parameters: DescriptionParameters
+    registry: ClusterRegistry = link()
+    stats: PeriodStats = link()
+
+    @kernel
+    def close_period(self, verdict: int) -> None:
+        stats = self.stats
+        for slot in range(1, len(stats.counts)):
+            for feature in range(len(self.sums) if stats.counts[slot] > 0 else 0):
+                self.counts[feature] += stats.counts[slot] - stats.absent[slot, feature]
+                self.sums[feature] += stats.sums[slot, feature]
+
+    @kernel
+    def rescale(self, factor: F32, shift: F32) -> None:
+        for feature in range(len(factor)):
+            self.sums[feature] = self.sums[feature] * factor[feature] + self.counts[feature] * shift[feature]
+
+    def describe(self, slots: Sequence[int], names: Sequence[str]) -> list[str]:
+        found = self.study(np.array(slots, np.int64)).tolist()
+        return [_words(row, names) for row in found]
+
+    @kernel
+    def study(self, slots: I64) -> I64:
+        """For each slot: its traits; a twin's id, the trait that parts them, whether by spread; its hours."""
+        registry, found = self.registry, np.zeros((len(slots), TRAITS + 4), np.int64)
+        traits = self.find_traits()
+        for row in range(len(slots)):
+            slot = slots[row]
+            for rank in range(TRAITS):
+                found[row, rank] = traits[slot, rank]
+            twin = self.next_twin(slot, traits)
+            if twin != NO_CLUSTER:
+                found[row, TRAITS] = registry.ids[twin]
+                found[row, TRAITS + 1], found[row, TRAITS + 2] = self.difference(slot, twin)
+            found[row, TRAITS + 3] = self.own_hours(slot)
+        return found
+
+    @kernel
+    def find_traits(self) -> I64:
+        """By slot, the strongest first. The live clusters stand in for the period that has not ended."""
+        registry, parameters = self.registry, self.parameters
+        centres, spreads = registry.centres, registry.spreads
+        traits, strengths = np.zeros((len(centres), TRAITS), np.int64), np.zeros((len(centres), TRAITS))
+        for feature in range(centres.shape[1]):
+            points = total = squares = np.float64(0)
+            for slot in range(1, len(centres)):
+                if registry.states[slot] == LIVE and not np.isnan(centres[slot, feature]):
+                    size = np.float64(max(registry.sizes[slot], 1))
+                    points, total = points + size, total + size * centres[slot, feature]
+                    squares += size * spreads[slot, feature] ** 2
+            mean = (self.sums[feature] + total) / (self.counts[feature] + points)
+            for slot in range(1, len(centres)):
+                variance = (squares / max(points, 1.0) + spreads[slot, feature] ** 2) / 2
+                gap = (centres[slot, feature] - mean) / np.sqrt(variance + parameters.least_spread**2)
+                strength, trait = abs(gap), feature + 1 if gap > 0 else -feature - 1
+                for rank in range(TRAITS if strength >= parameters.least_contrast else 0):
+                    if strength > strengths[slot, rank]:
+                        strengths[slot, rank], strength = strength, strengths[slot, rank]
+                        traits[slot, rank], trait = trait, traits[slot, rank]
+        return traits
+
+    @kernel
+    def next_twin(self, slot: int, traits: I64) -> int:
+        """The next live cluster with the same traits in any order, going round the slots."""
+        for step in range(1, len(traits)):
+            other = (slot + step) % len(traits)
+            same = self.registry.states[other] == LIVE
+            for rank in range(TRAITS):
+                same = same and traits[slot, rank] in traits[other] and traits[other, rank] in traits[slot]
+            if same:
+                return other
+        return NO_CLUSTER
+
+    @kernel
+    def difference(self, slot: int, other: int) -> tuple[int, int]:
+        """The trait in which a cluster differs most from another, and 1 if that is in its spread."""
+        centres, spreads, floor = self.registry.centres, self.registry.spreads, self.parameters.least_spread
+        strongest, trait, in_spread = -1.0, 0, 0
+        for feature in range(centres.shape[1]):
+            own, theirs = spreads[slot, feature] + floor, spreads[other, feature] + floor
+            shift = (centres[slot, feature] - centres[other, feature]) / np.sqrt((own**2 + theirs**2) / 2)
+            for kind, gap in enumerate((shift, np.log(own / theirs))):
+                if abs(gap) > strongest:
+                    strongest, trait, in_spread = abs(gap), feature + 1 if gap > 0 else -feature - 1, kind
+        return trait, in_spread
+
+    @kernel
+    def own_hours(self, slot: int) -> int:
+        """The hours when the cluster is unusually busy, one bit each, if they hold most of its points."""
+        hours, parameters = self.registry.hours, self.parameters
+        everyone, own = np.zeros(24), hours[slot]
+        total = own_total = np.float64(0)
+        for hour in range(24):
+            for other in range(len(hours)):
+                everyone[hour] += hours[other, hour]
+            if everyone[hour] == 0:
+                return 0  # The stream has not been round the clock.
+            total, own_total = total + everyone[hour], own_total + own[hour]
+        busy, held = 0, 0.0
+        for hour in range(24):
+            if own[hour] / own_total > parameters.busy * everyone[hour] / total:
+                busy, held = busy | 1 << hour, held + own[hour]
+        return busy if own_total >= parameters.least_timed_points and held > own_total / 2 else 0
+
+    def migrate(self, stored: StoredFields) -> None:
+        """Format 1 has these sums in its history."""
+        length = int(stored.take("history.length"))
+        rows, means = stored.take("history.rows")[:length], stored.take("history.means")[:length]
+        counts = (rows[:, COUNT] * (rows[:, CLUSTER] >= 0))[:, None] * ~np.isnan(means)
+        self.counts[:], self.sums[:] = counts.sum(axis=0), np.nansum(counts * means, axis=0)
+
+
+def _words(found: list[int], names: Sequence[str]) -> str:
+    *traits, twin, difference, in_spread, hours = found
+    words = [f"{'high' if each > 0 else 'low'} {names[abs(each) - 1]}" for each in traits if each]
     words = words or ["typical values"]
     if difference:
-        words.append(
-            f"{'more' if difference > 0 else 'less'} {names[abs(difference) - 1]} than cluster {twin}"
-        )
+        subject = "variation in " * in_spread + names[abs(difference) - 1]
+        words.append(f"{'more' if difference > 0 else 'less'} {subject} than cluster {twin}")
     starts = [hour for hour in range(24) if _has(hours, hour) and not _has(hours, hour - 1)] if hours else []
     if 1 <= len(starts) <= 2:
         words.append(f"mostly {' and '.join(_run(hours, start) for start in starts)} h")
@@ -46,78 +162,3 @@ def _run(hours: int, start: int) -> str:
     while _has(hours, end + 1):
         end += 1
     return f"{start:02}" if end == start else f"{start:02}-{end % 24:02}"
-
-
-@kernel
-def _study(
-    registry: ClusterRegistry, slot: int, traits: I64, parameters: DescriptionParameters
-) -> tuple[int, int, int]:
-    """Fill `traits`, and give the cluster's own hours, one bit each.
-
-    If its nearest neighbour has the same traits, also give that one's id and the trait that parts them.
-    """
-    _contrast(registry, slot, NO_CLUSTER, traits, parameters)
-    nearest, theirs, difference = _nearest(registry, slot), np.zeros_like(traits), np.zeros(1, np.int64)
-    if nearest != NO_CLUSTER:
-        _contrast(registry, nearest, NO_CLUSTER, theirs, parameters)
-        shared = 0
-        for trait in traits:
-            shared += trait in theirs
-        if shared == len(traits):
-            _contrast(registry, slot, nearest, difference, parameters)
-    return _own_hours(registry, slot, parameters), registry.ids[nearest], difference[0]
-
-
-@kernel
-def _nearest(registry: ClusterRegistry, slot: int) -> int:
-    best, least = NO_CLUSTER, np.inf
-    for other in range(1, len(registry.ids)):
-        if other != slot and registry.states[other] == LIVE:
-            distance = squared_distance(registry.centres[slot], registry.centres[other])
-            if distance < least:
-                best, least = other, distance
-    return best
-
-
-@kernel
-def _contrast(
-    registry: ClusterRegistry, slot: int, only: int, traits: I64, parameters: DescriptionParameters
-) -> None:
-    """Fill `traits` with where the cluster differs most from the other live ones, or from `only`."""
-    strengths, centres, spreads = np.zeros(len(traits)), registry.centres, registry.spreads
-    for feature in range(centres.shape[1]):
-        weight = gaps = variance = 0.0
-        for other in range(1, len(centres)):
-            gap = centres[slot, feature] - centres[other, feature]
-            counts = other == only or (
-                only == NO_CLUSTER and other != slot and registry.states[other] == LIVE
-            )
-            if counts and not np.isnan(gap):
-                size = max(registry.sizes[other], 1.0)
-                weight, gaps = weight + size, gaps + size * gap
-                variance += size * (spreads[other, feature] ** 2 + spreads[slot, feature] ** 2) / 2
-        strength = abs(gaps / weight) / np.sqrt(variance / weight + 1e-4)
-        trait = feature + 1 if gaps > 0 else -feature - 1
-        if strength >= parameters.least_contrast:
-            for rank in range(len(traits)):
-                if strength > strengths[rank]:
-                    strengths[rank], strength = strength, strengths[rank]
-                    traits[rank], trait = trait, traits[rank]
-
-
-@kernel
-def _own_hours(registry: ClusterRegistry, slot: int, parameters: DescriptionParameters) -> int:
-    """The hours when the cluster is unusually busy, if they hold most of its points."""
-    everyone, own = np.zeros(24), registry.hours[slot]
-    total = own_total = 0.0
-    for hour in range(24):
-        for other in range(len(registry.ids)):
-            everyone[hour] += registry.hours[other, hour]
-        total, own_total = total + everyone[hour], own_total + own[hour]
-    busy, held = 0, 0.0
-    for hour in range(24):
-        if everyone[hour] == 0:
-            return 0  # The stream has not been round the clock.
-        if own[hour] / own_total > parameters.busy * everyone[hour] / total:
-            busy, held = busy | 1 << hour, held + own[hour]
-    return busy if own_total >= parameters.least_timed_points and held > own_total / 2 else 0

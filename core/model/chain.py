@@ -14,6 +14,7 @@ from driftnest.core.data_quality.gaps import GapMonitor
 from driftnest.core.data_quality.outages import OutageMonitor
 from driftnest.core.drift import DriftDetector
 from driftnest.core.explain.catalog import Catalog
+from driftnest.core.explain.descriptions import ClusterDescriber
 from driftnest.core.explain.history import History
 from driftnest.core.explain.outliers import OutlierExplainer
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP, Labels, Rows
@@ -40,6 +41,7 @@ class Chain(State):
     gaps: GapMonitor
     outages: OutageMonitor
     outliers: OutlierExplainer
+    describer: ClusterDescriber
     catalog: Catalog
     history: History
 

@@ -255,6 +255,11 @@ components:
         late:
           description: The point was labelled, but not learned or judged.
           type: boolean
+        unusual:
+          description: What makes an outlier one, the farthest off first.
+          type: array
+          items:
+            $ref: '#/components/schemas/UnusualFeature'
       required:
       - cluster
       - generation
@@ -264,6 +269,21 @@ components:
       - outlier_score
       - status
       - time
+    UnusualFeature:
+      title: UnusualFeature
+      type: object
+      properties:
+        name:
+          type: string
+        value:
+          type: number
+        usual:
+          description: At the centre of the nearest cluster.
+          type: number
+      required:
+      - name
+      - usual
+      - value
     AssignmentHeaders:
       title: AssignmentHeaders
       type: object
