@@ -49,7 +49,8 @@ def test_wild_timestamps_make_nothing_late_and_age_nothing(period, first, count)
 def test_a_long_silence_ages_nothing(period):
     seen = drive(pipeline(period), points(1000) + points(1000, seed=1, first_hour=50_000))
     assert late_ids(seen) == []
-    assert [each for each in seen["clusters"] + seen["drift"] if each["offset"] >= 1000] == []
+    later = [each for each in seen["clusters"] + seen["drift"] if each["offset"] >= 1000]
+    assert [each.get("causes") for each in later] == [["outage"], ["outage"]]
 
 
 @PERIODS

@@ -68,11 +68,12 @@ def test_a_key_that_falls_silent_raises_one_gap_and_its_end():
     assert drive(pipeline(model_per="key"), documents, keys, size=7) == seen
 
 
-def test_a_few_missed_hours_or_a_silence_of_all_keys_is_no_gap():
+def test_a_few_missed_hours_are_no_gap_and_a_silence_of_all_keys_is_an_outage():
     documents, keys = stations(700, silent=range(300, 310))
     assert data_events(drive(pipeline(model_per="key"), documents, keys)) == []
     documents, keys = stations(700)
-    assert data_events(drive(pipeline(model_per="key"), documents[:600] + documents[1500:], keys)) == []
+    seen = drive(pipeline(model_per="key"), documents[:600] + documents[1500:], keys)
+    assert [each["causes"] for each in seen["drift"]] == [["outage"]] * 6
 
 
 def test_an_abandoned_key_is_dropped_and_comes_back_in_a_new_generation():
