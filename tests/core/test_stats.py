@@ -6,6 +6,7 @@ from scipy.stats import skew
 from sklearn.cluster import AgglomerativeClustering, KMeans
 from sklearn.metrics import adjusted_rand_score
 
+from driftnest.core.stats.differences import successive_differences
 from driftnest.core.stats.histograms import BINS, HistogramParameters, mode_variances, trimmed_histograms
 from driftnest.core.stats.kmeans import kmeans_plus_plus, lloyd_step, two_means
 from driftnest.core.stats.partition import NO_GROUP, empty_partition, group_variances, join, update_centres
@@ -99,3 +100,12 @@ def test_histograms_leave_out_wild_values_and_find_the_variance_within_modes(ran
     whole, within = np.array(mode_variances(counts[0], parameters)) * (2 * half_widths[0] / BINS) ** 2
     assert whole == pytest.approx(values.var(), rel=0.02)
     assert 1 < within < 1.6  # Bins are about 1 wide, and the cut at the valley's edge takes in some tail.
+
+
+def test_successive_differences_skip_missing_values_and_leaps(random):
+    values = np.float32(random.normal(size=300).round(1))
+    values[random.random(300) < 0.2] = np.nan
+    differences = np.diff(values[~np.isnan(values)])
+    kept = differences[abs(differences) <= 2.05]
+    found = successive_differences(values[:, None], np.float32([2.05]))
+    assert np.ravel(found) == pytest.approx([sum(kept > 0), sum(kept < 0), abs(kept).mean()])

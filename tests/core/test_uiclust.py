@@ -99,6 +99,63 @@ def test_flawed_values_do_not_change_the_clusters(flaw, given):
     assert ari > 0.95
 
 
+TRENDS = {
+    "counter": lambda row, random: row,
+    "falling": lambda row, random: 1e9 - random.exponential(size=len(row)).cumsum(),
+    "rare steps": lambda row, random: row // 100,
+    "wrapping": lambda row, random: row % 1000,
+    "gaps": lambda row, random: np.where(random.random(len(row)) < 0.3, np.nan, row),
+    "glitches": lambda row, random: np.where(random.random(len(row)) < 0.01, 0, 1e6 + row),
+    "jitter": lambda row, random: row + random.normal(0, 10, len(row)),
+    "walk": lambda row, random: random.normal(size=len(row)).cumsum(),
+    "season": lambda row, random: np.sin(row / 300),
+}
+
+
+@pytest.mark.parametrize("given", [None, 3])
+@pytest.mark.parametrize("trend", TRENDS)
+def test_a_feature_that_trends_does_not_spoil_the_clusters(trend, given, random):
+    values, truth = blobs(grid(3), 8000, seed=random.integers(1000))
+    values = np.column_stack([values, TRENDS[trend](np.arange(8000), random)])
+    model, ari = settled(Labelled(values, truth), clusters=given)
+    assert (model.n_clusters, ari > 0.99) == (3, True)
+    assert [
+        event.type for event in model.take_events() if event.type[0] == "c" and event.at.offset > 4000
+    ] == []
+    assert [centre["x2"] for centre in model.centers.values()] == [None] * 3
+
+
+def test_a_counter_beside_one_cloud_does_not_cut_it(random):
+    model = UIClust().partial_fit(np.column_stack([random.normal(size=(COUNT, 2)), np.arange(COUNT)]))
+    assert [event.type for event in model.take_events() if event.type[0] == "c"] == ["cluster.created"]
+
+
+def test_a_feature_that_holds_each_level_for_a_while_still_parts_clusters(random):
+    level, truth = np.arange(COUNT) // 60 % 2, random.integers(2, size=COUNT)
+    values = random.normal(np.column_stack([12 * truth, 40 * level]))
+    assert settled(Labelled(values, 2 * level + truth), period=240)[1] > 0.98
+
+
+def test_a_feature_that_stops_trending_counts_again(random):
+    values, truth = blobs([[0, 0], [12, 0], [12, 12]], 12_000)
+    values[:3000, 1] = np.arange(-3000, 0) / 50
+    model, ari = settled(Labelled(values, truth))
+    assert (model.n_clusters, ari > 0.98) == (3, True)
+
+
+def test_centres_and_spreads_describe_the_recent_points_of_clusters_that_change(random):
+    values, truth = blobs([[0, 0], [0, 30], [30, 0]], 20_000, seed=random.integers(1000))
+    values[:, 0] += (truth == 0) * np.linspace(0, -15, len(truth))
+    values[:, 1] += (truth == 1) * random.normal(0, np.linspace(0, 3, len(truth)))
+    model = UIClust()
+    for block in np.split(values, 20):
+        clusters = model.learn_many(block)
+        for cluster in model.clusters.values():
+            members = block[clusters == cluster.id]
+            assert list(cluster.centre.values()) == pytest.approx(members.mean(axis=0), abs=0.8)
+            assert list(cluster.spread.values()) == pytest.approx(members.std(axis=0), rel=0.3)
+
+
 @pytest.mark.parametrize("pattern", ["sparse", "disjoint"])
 def test_rows_that_share_few_features_do_not_breed_clusters(pattern):
     random = np.random.default_rng(0)

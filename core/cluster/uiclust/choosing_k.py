@@ -30,14 +30,15 @@ def choose_k(
 
 
 @kernel
-def is_skewed_cloud(groups: Partition, complete: bool, parameters: TrainingParameters) -> bool:
-    """Whether the largest cluster and its nearest neighbour are regimes of one cloud."""
+def compare_largest(groups: Partition, complete: bool, parameters: TrainingParameters) -> tuple[bool, bool]:
+    """Whether the largest cluster and its nearest neighbour are apart, and whether they are regimes."""
     largest = argmax(groups.sizes)
     neighbour = _next_neighbour(groups, nonzero(groups.sizes), largest, -1.0)[0]
     if neighbour == NO_GROUP:
-        return False
+        return False, False
     test = valley_test(groups, largest, neighbour, complete, parameters.valley_test)
-    return not _is_apart(test, parameters) and _is_skewed(test, groups.sizes[largest], True, parameters)
+    apart = _is_apart(test, parameters)
+    return apart, not apart and _is_skewed(test, groups.sizes[largest], True, parameters)
 
 
 @kernel

@@ -112,7 +112,7 @@ class DistClust(State):
         fewest = self.parameters.new_feature_values
         for feature in range(len(centre)):
             count = stats.counts[slot] - stats.absent[slot, feature]
-            if count == 0:
+            if count == 0 or self.trained_weights[feature] == 0:
                 continue
             mean = stats.sums[slot, feature] / count
             variance = max(stats.squares[slot, feature] / count - mean * mean, 0.0)
@@ -145,6 +145,18 @@ class DistClust(State):
     def start(self, slot: int, members: float, mean_to_rms: float) -> None:
         self.members[slot], self.mean_to_rms[slot] = members, mean_to_rms
         self.idle_periods[slot] = self.mean_squared_steps[slot] = self.mean_steps[slot] = 0
+
+    @kernel
+    def use_weights(self, weights: F32) -> None:
+        """A feature of weight 0 trends, so no cluster has a centre or a spread in it."""
+        registry = self.registry
+        for feature in range(len(weights)):
+            self.trained_weights[feature] = weights[feature]
+            for slot in range(len(self.slots)):
+                if weights[feature] == 0 and registry.states[slot] == LIVE:
+                    registry.centres[slot, feature] = registry.spreads[slot, feature] = np.nan
+                    registry.reported[slot, feature], self.mean_steps[slot, feature] = np.nan, 0
+        self.refresh()
 
     @kernel
     def rescale(self, factor: F32) -> None:

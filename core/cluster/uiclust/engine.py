@@ -17,6 +17,7 @@ from driftnest.core.cluster.uiclust.sample import FEWEST_ROWS, Sample
 from driftnest.core.cluster.uiclust.schedule import TrainingSchedule
 from driftnest.core.cluster.uiclust.swap import has_room, match, swap
 from driftnest.core.cluster.uiclust.training import TrainingSet, train
+from driftnest.core.cluster.uiclust.trends import MonotoneRuns
 from driftnest.core.compiled import F32, kernel, link, yield_to_python
 from driftnest.core.interface.events import ModelEvent, Moment
 from driftnest.core.interface.stage import CALM, NOT_READY, SUSPECTED, SUSTAINED, TEMPORARY
@@ -59,6 +60,7 @@ class UiClust(Engine):
     sample: Sample
     main: DistClust
     schedule: TrainingSchedule
+    monotone: MonotoneRuns
     training: TrainingParameters
     swapping: SwapParameters
     stats: PeriodStats = link()
@@ -106,6 +108,7 @@ class UiClust(Engine):
     @kernel
     def close_period(self, verdict: int) -> None:
         self.follow_period(verdict)
+        self.monotone.observe(self.point.values)
         sample, start = self.sample, NEVER
         if verdict == SUSPECTED and not self.swap_due:
             self.episode_start, self.parallel_start = self.period_start, sample.seen
@@ -179,7 +182,8 @@ class UiClust(Engine):
         thorough = self.period_start == 0 or self.schedule.can_afford(count, len(sample.positions))
         rows = sample.latest(count if thorough else min(count, parameters.quick_rows * self.rows_needed()))
         assume_skew = self.skew_trainings_left > 0 and main.count <= parameters.most_regimes
-        return TrainingSet(rows, self.k, thorough, main.label_all(rows), main.count, assume_skew)
+        labels = main.label_all(rows)
+        return TrainingSet(rows, self.k, thorough, labels, main.count, assume_skew, self.monotone.runs)
 
     @kernel
     def consider(self, data: TrainingSet, model: Clustering, skewed: bool) -> bool:

@@ -36,12 +36,18 @@ def has_drifted(groups: Partition, last_rows: int, parameters: SwapParameters) -
 
 @kernel
 def is_better(main: DistClust, matching: Matching, k_is_given: bool, parameters: SwapParameters) -> bool:
-    """Whether the new model has fewer outliers, or else other clusters or, with a given k, less error."""
+    """Whether the new model has fewer outliers, leaves out other features, or has other clusters.
+
+    With a given k, the last is replaced by a test of its squared error.
+    """
     model, main_labels = matching.model, matching.main_labels
     rows, labels, sizes, centres = model.groups
     gained = count_outliers(main_labels) - count_outliers(labels) - parameters.fewer_outliers
     if main.count == 0 or gained / len(rows) > parameters.fewer_outliers_share:
         return True
+    for feature in range(len(model.weights)):
+        if (model.weights[feature] == 0) != (main.trained_weights[feature] == 0):
+            return True
     groups = nonzero(sizes)
     if k_is_given:
         old_error = new_error = 0.0

@@ -26,6 +26,10 @@ class TrackingParameters(Parameters):
 class TrainingParameters(Parameters):
     """How a model is fitted to rows."""
 
+    # Trends.
+    trend_changes: int = 8  # a feature with fewer changes has no trend
+    counter_reversals: float = 0.025  # the share of a counter's changes that may go the other way
+    slow_step: float = 0.3  # a slow feature's mean change is under this share of its modes' deviation
     # Feature weights.
     continuous_step: float = 0.05  # a feature that changes by less than this is continuous, not a code
     rounded_steps: float = 1.5  # a feature is rounded if its largest change is over this many steps

@@ -137,9 +137,7 @@ def swap(
             registry.merge(slot, slots[outcomes[slot]])
         elif outcomes[slot] != MATCHED and (crowded or (drifted and outcomes[slot] == GONE)):
             registry.retire(slot)
-    for feature in range(len(main.weights)):
-        main.trained_weights[feature] = model.weights[feature]
-    main.refresh()
+    main.use_weights(model.weights)
     registry.review()
 
 

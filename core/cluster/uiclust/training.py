@@ -6,12 +6,15 @@ and numerous clusters that k random seeds miss.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from driftnest.core.cluster.uiclust.assignment import share_present
-from driftnest.core.cluster.uiclust.choosing_k import choose_k, is_skewed_cloud
+from driftnest.core.cluster.uiclust.choosing_k import choose_k, compare_largest
 from driftnest.core.cluster.uiclust.clustering import Clustering, clustering_of, refine
 from driftnest.core.cluster.uiclust.feature_weighting import weigh_features
 from driftnest.core.cluster.uiclust.parameters import TrainingParameters
 from driftnest.core.cluster.uiclust.pruning import drop_artefacts, drop_background, drop_small, drop_wild
+from driftnest.core.cluster.uiclust.trends import COUNTER, SLOW, count_trends, find_trends, without_trends
 from driftnest.core.compiled import F32, I32, kernel
 from driftnest.core.stats.kmeans import kmeans_plus_plus, lloyd_step
 from driftnest.core.stats.partition import Partition
@@ -25,12 +28,35 @@ class TrainingSet(NamedTuple):
     main_labels: I32  # each row's slot in the main model, or NO_GROUP
     main_count: int  # of the main model's clusters
     assume_skew: bool  # take the rows to be a skewed cloud, whatever these few show
+    runs: I32  # by feature: how many times in a row it has changed in one direction
 
 
 @kernel
 def train(data: TrainingSet, parameters: TrainingParameters) -> tuple[Clustering, bool]:
-    """The model, and whether its clusters are regimes of a skewed cloud."""
-    rows, k, thorough, main_labels, _, assume_skew = data
+    """The model, and whether its clusters are regimes of a skewed cloud.
+
+    Counters are left out. Slow features are too if the others hold clusters that lie apart: otherwise
+    they may be all that there is to cluster, as in an air feed. One feature always stays.
+    """
+    trends, least = find_trends(data.rows, data.runs, parameters), SLOW
+    while count_trends(trends, least) == len(trends):
+        least += 1
+    while True:
+        model, apart, skewed = _fit(data, without_trends(data.rows, trends, least), parameters)
+        if apart or count_trends(trends, least) == count_trends(trends, COUNTER) or least > SLOW:
+            break
+        least = COUNTER
+    for feature in range(len(trends)):
+        if trends[feature] >= least:
+            model.weights[feature] = 0
+            model.groups.centres[:, feature] = model.spreads[:, feature] = np.nan
+    return model, skewed and data.k == 0
+
+
+@kernel
+def _fit(data: TrainingSet, rows: F32, parameters: TrainingParameters) -> tuple[Clustering, bool, bool]:
+    """A model of these rows in place of the set's own, and `compare_largest` of it."""
+    _, k, thorough, main_labels, _, assume_skew, _ = data
     present = share_present(rows)
     complete = present == 1
     weights, weighted = weigh_features(rows, parameters)
@@ -44,13 +70,13 @@ def train(data: TrainingSet, parameters: TrainingParameters) -> tuple[Clustering
         choose_k(pieces, main_labels, assume_skew, complete, parameters)
     model = clustering_of(Partition(rows, pieces.labels, pieces.sizes, pieces.centres), weights)
     refine(model, complete, parameters.steps if thorough else parameters.quick_steps, parameters)
-    if k > 0:
-        return model, False
-    drop_small(model.groups, parameters.smallest_cluster, 1)
-    drop_background(model, parameters)
-    if not complete and drop_artefacts(model, parameters):
-        refine(model, complete, parameters.quick_steps, parameters)
-    return model, is_skewed_cloud(model.groups, complete, parameters)
+    if k == 0:
+        drop_small(model.groups, parameters.smallest_cluster, 1)
+        drop_background(model, parameters)
+        if not complete and drop_artefacts(model, parameters):
+            refine(model, complete, parameters.quick_steps, parameters)
+    apart, skewed = compare_largest(model.groups, complete, parameters)
+    return model, apart, skewed
 
 
 @kernel
