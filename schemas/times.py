@@ -5,9 +5,8 @@ from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
 from driftnest.core.interface.batch import NO_TIME
-from driftnest.core.interface.wording import EPOCH, MICROSECOND, as_datetime
+from driftnest.core.interface.wording import EARLIEST, EPOCH, LATEST, MICROSECOND, as_datetime
 
-EARLIEST, LATEST = ((datetime(year, 1, 2, tzinfo=EPOCH.tzinfo) - EPOCH) // MICROSECOND for year in (1, 9999))
 # A number counts seconds up to the year 5138, and past that milliseconds, microseconds or nanoseconds.
 EPOCH_UNITS = ((1e11, 1_000_000, 1), (1e14, 1000, 1), (1e17, 1, 1), (1e19, 1, 1000))
 

@@ -7,6 +7,8 @@ from driftnest.core.interface.events import Moment
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+# The times that can be written, in any zone.
+EARLIEST, LATEST = ((datetime(year, 1, 2, tzinfo=UTC) - EPOCH) // MICROSECOND for year in (1, 9999))
 _MONTHS = "January February March April May June July August September October November December"
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import struct
+import threading
 from collections import deque
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -25,14 +26,24 @@ from driftnest.core.interface.batch import (
     positional_names,
 )
 from driftnest.core.interface.events import CatalogUpdate, Cluster, Event, ModelEvent, Moment
-from driftnest.core.interface.wording import EPOCH, MICROSECOND
 from driftnest.core.model.chain import Chain
+from driftnest.core.model.estimator import Estimator
 from driftnest.core.model.model import Model, label
 from driftnest.core.model.snapshot import dump_model, load_model
+from driftnest.core.model.user_input import (
+    as_floats,
+    as_keywords,
+    as_settings,
+    as_time,
+    as_times,
+    column_names,
+    holds_times,
+)
 from driftnest.core.preprocess.features import UNKNOWN_FEATURE
-from driftnest.core.settings import EngineName, ModelSettings, Period
+from driftnest.core.settings import EngineName
 
 Point = Mapping[str, float | None] | Sequence[float | None] | F64
+Shape = tuple[Any, ...] | int  # of a point: its keys, or its length if it has none
 KEPT_EVENTS = 10_000
 _INFINITE, _EMPTY = -2, -3
 
@@ -48,25 +59,27 @@ class Assignment(NamedTuple):
 class _PointBuffer:
     """One point's values and then its names' codes, in an array that the next point can use again."""
 
-    def __init__(self, names: tuple[str, ...]) -> None:
-        self.names = names
+    def __init__(self, shape: Shape | None, names: tuple[str, ...] = (), positional: bool = False) -> None:
+        self.shape, self.names, self.positional = shape, names, positional
         self.words = np.concatenate([np.zeros(len(names), np.int64), codes_of(names)])
         self.write = functools.partial(struct.Struct(f"{len(names)}d").pack_into, self.words.data, 0)
 
 
-class StreamClusterer:
+class StreamClusterer(Estimator):
     """Takes the settings of `driftnest run` as keywords. Values are in your own units.
 
     One point at a time, a cluster is an id or None. In arrays, it is an id or -1.
+    Threads may share a model: their calls take turns.
     """
 
     engine: ClassVar[EngineName]
+    labels_: I64  # set by `fit`
 
     def __init__(self, period: int | str | timedelta = 250, **settings: Any) -> None:
-        text = f"{period.total_seconds():f}s" if isinstance(period, timedelta) else str(period)
-        self._model = Model(ModelSettings(engine=self.engine, period=Period.parse(text), **settings))
+        self._model = Model(as_settings(self.engine, {"period": period, **settings}))
         self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
-        self._buffer = _PointBuffer(())
+        self._buffer = _PointBuffer(None)
+        self._lock = threading.RLock()  # Even `predict` writes to the state, and kernels release the GIL.
 
     def learn_one(self, x: Point, time: datetime | None = None) -> Assignment:
         """Label a point as the model stands, then learn it."""
@@ -80,34 +93,50 @@ class StreamClusterer:
         """`learn_one` for each row of an array or data frame. Returns the clusters."""
         return self.label_many(X, times).clusters
 
-    fit_predict = learn_many
+    def fit_predict(self, X: ArrayLike, y: ArrayLike | None = None, times: ArrayLike | None = None) -> I64:
+        """`learn_many`. The second argument is the times if it holds times. Labels are ignored."""
+        return self.learn_many(X, y if times is None and holds_times(y) else times)
 
-    def partial_fit(self, X: ArrayLike, y: None = None, times: ArrayLike | None = None) -> Self:
-        self.label_many(X, times)
+    def partial_fit(self, X: ArrayLike, y: ArrayLike | None = None, times: ArrayLike | None = None) -> Self:
+        self.fit_predict(X, y, times)
+        return self
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, times: ArrayLike | None = None) -> Self:
+        """Learn these rows in place of all that was learned before."""
+        with self._lock:
+            fresh = self.clone()  # so that bad input leaves this one as it was
+            self.labels_ = fresh.fit_predict(X, y, times)
+            self._model, self._events, self._buffer = fresh._model, fresh._events, fresh._buffer
         return self
 
     def predict(self, X: ArrayLike) -> I64:
         return self.label_many(X, learning=False).clusters
 
+    predict_many = predict
+
     def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Labels:
         """Clusters, statuses, outlier scores, counts of missing values and lateness, as arrays."""
-        values, model = _floats(X), self._model
+        values, columns = as_floats(X), column_names(X)
         if values.ndim != 2 or not 0 < values.shape[1] <= MAX_FEATURES:
             raise DriftnestError(
                 f"X has shape {values.shape}. Give one row for each point, of 1 to {MAX_FEATURES} features."
             )
         if np.isinf(values).any():
             raise self._refusal(_INFINITE, 0)
-        columns = getattr(X, "columns", None)
-        names = positional_names(values.shape[1]) if columns is None else [str(name) for name in columns]
-        count, first = len(values), model.chain.next_offset
-        stamps = self._stamps(times, count) if learning else np.full(count, NO_TIME)
-        batch = Batch.of_table(names, values, stamps, np.arange(first, first + count), columns is None)
-        labels, addresses = Labels.room_for(count), np.full(count, model.chain.address)
-        for _, events in label(lambda _: model, addresses, batch, labels, range(count), learning):
-            self._keep(events)
-        if count and labels.statuses[0] >= FIRST_REFUSAL:
-            raise self._refusal(labels.statuses[0], len(names))
+        with self._lock:
+            model, (count, width) = self._model, values.shape
+            names, positional = self._names(columns or width)
+            if not learning and model.names and set(names).isdisjoint(model.names):
+                raise self._no_known_name(names)
+            offsets = model.chain.next_offset + np.arange(count)
+            stamps = self._stamps(times, count) if learning else np.full(count, NO_TIME)
+            batch = Batch.of_table(names, values, stamps, offsets, positional)
+            labels, addresses = Labels.room_for(count), np.full(count, model.chain.address)
+            self._buffer.shape = None  # The features may change.
+            for _, events in label(lambda _: model, addresses, batch, labels, range(count), learning):
+                self._keep(events)
+            if count and labels.statuses[0] >= FIRST_REFUSAL:
+                raise self._refusal(labels.statuses[0], width)
         return labels
 
     @property
@@ -117,9 +146,8 @@ class StreamClusterer:
     @property
     def clusters(self) -> dict[int, Cluster]:
         """The live clusters by id, as of the end of the last period."""
-        return {
-            cluster.id: cluster for cluster in self._model.catalog().clusters() if cluster.state == "live"
-        }
+        with self._lock:
+            return {each.id: each for each in self._model.catalog().clusters() if each.state == "live"}
 
     @property
     def centers(self) -> dict[int, dict[str, float | None]]:
@@ -132,21 +160,47 @@ class StreamClusterer:
     @property
     def parameters(self) -> dict[str, float]:
         """The tuned numbers of every stage. Their names may change between releases."""
-        return self._model.parameters()
+        with self._lock:
+            return self._model.parameters()
 
     def tune(self, values: Mapping[str, float]) -> Self:
         """Replace some of `parameters`, for a trial or an ablation."""
-        self._model.tune(values)
+        with self._lock:
+            self._model.tune(values)
         return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return as_keywords(self._model.settings)
+
+    def set_params(self, **settings: Any) -> Self:
+        with self._lock:
+            self._model.configure(as_settings(self.engine, self.get_params() | settings))
+        return self
+
+    def reset(self) -> Self:
+        with self._lock:
+            model = Model(self._model.settings)
+            model.tune(self._model.tuned)
+            self._model, self._buffer = model, _PointBuffer(None)
+            self._events.clear()
+            vars(self).pop("labels_", None)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = as_keywords(as_settings(self.engine, {}))
+        given = [f"{name}={value!r}" for name, value in self.get_params().items() if value != defaults[name]]
+        return f"{type(self).__name__}({', '.join(given)})"
 
     def take_events(self) -> list[Event]:
         """Cluster and drift events since the last call, up to the newest 10,000."""
-        events = list(self._events)
-        self._events.clear()
+        with self._lock:
+            events = list(self._events)
+            self._events.clear()
         return events
 
     def to_bytes(self) -> bytes:
-        return dump_model(self._model)
+        with self._lock:
+            return dump_model(self._model)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -162,45 +216,80 @@ class StreamClusterer:
     def save(self, path: str | Path) -> None:
         """Write the model to a file, which is replaced only once the new one is whole."""
         partial = Path(f"{path}.partial")
-        partial.write_bytes(self.to_bytes())
-        partial.replace(path)
+        with self._lock:
+            partial.write_bytes(self.to_bytes())
+            partial.replace(path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         return cls.from_bytes(Path(path).read_bytes())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_bytes, (self.to_bytes(),)
+        return (
+            self.from_bytes,
+            (self.to_bytes(),),
+            {"labels_": self.labels_} if "labels_" in vars(self) else None,
+        )
 
     def _one(self, x: Any, time: datetime | None, learning: bool) -> Assignment:
+        shape: Shape
+        given: Any
         if type(x) is dict:
-            names, given, positional = tuple(x), x.values(), False
+            shape, given = tuple(x), x.values()
         elif hasattr(x, "keys"):
             return self._one(dict(x.items()), time, learning)
         else:
-            names, given, positional = positional_names(len(x)), x, True
-        if names != self._buffer.names:
-            self._buffer = _PointBuffer(names)
-        buffer, model = self._buffer, self._model
-        try:
-            buffer.write(*given)
-        except struct.error:
-            buffer.write(*_floats(list(given)).reshape(len(names)))
-        if time is None and learning and model.settings.period.span:
-            raise _needs_times()
-        stamp = NO_TIME if time is None else self._stamp(time)
-        outcome, has_events, cluster, score, missing, late = _step_one(
-            model.chain, buffer.words, positional, stamp, learning
-        )
-        if outcome == UNKNOWN_FEATURE:
-            self._keep(model.add_features([str(name) for name in names], self._moment(0, stamp)))
-            return self._one(x, time, learning)
-        if not 0 <= outcome < FIRST_REFUSAL:
-            raise self._refusal(outcome, len(names))
-        if has_events:
-            self._keep(model.take_events(self._moment(-1, stamp)))
+            shape, given = len(x), as_floats(x) if isinstance(x, np.ma.MaskedArray) else x
+        with self._lock:
+            buffer, model = self._buffer, self._model
+            if shape != buffer.shape:
+                buffer = self._buffer = _PointBuffer(shape, *self._names(shape))
+            try:
+                buffer.write(*given)
+            except (struct.error, OverflowError):
+                buffer.write(*_flat(as_floats(list(given))))
+            stamp = NO_TIME if time is None else as_time(time, model.settings.zone())
+            if stamp == NO_TIME and learning and model.settings.period.span:
+                raise _needs_times()
+            outcome, has_events, cluster, score, missing, late = _step_one(
+                model.chain, buffer.words, buffer.positional, stamp, learning
+            )
+            if outcome == UNKNOWN_FEATURE:
+                self._keep(model.add_features(buffer.names, self._moment(0, stamp)))
+                return self._one(x, time, learning)
+            if not 0 <= outcome < FIRST_REFUSAL:
+                raise self._refusal(outcome, len(buffer.names))
+            if has_events:
+                self._keep(model.take_events(self._moment(-1, stamp)))
         found, judged = cluster if cluster >= 0 else None, score if score == score else None
         return tuple.__new__(Assignment, (found, STATUS_NAMES[outcome], judged, missing, late))
+
+    def _names(self, shape: Shape) -> tuple[tuple[str, ...], bool]:
+        """The features that a point's values are of, and whether they are an array's x0, x1 and so on."""
+        known = self._model.names
+        if isinstance(shape, int):
+            if shape == 0 or not known or "x0" in known:
+                return positional_names(shape), True
+            if shape != len(known):
+                raise DriftnestError(
+                    f"The point has {shape} values and no names, but the model has {len(known)} features. "
+                    "Name the values, or give one for each of `features`, in that order."
+                )
+            return tuple(known), False
+        names = tuple(map(str, shape))
+        if len(set(names)) < len(names):
+            repeated = next(name for name in names if names.count(name) > 1)
+            raise DriftnestError(f"Two features are called {repeated!r}. Give each its own name.")
+        from_arrays = known[:1] == ["x0"] and self._model.chain.features.array_length > 0
+        if from_arrays and names and set(names).isdisjoint(known):
+            raise self._no_known_name(names)
+        return names, False
+
+    def _no_known_name(self, names: tuple[str, ...]) -> DriftnestError:
+        return DriftnestError(
+            f"The model knows none of these features, such as {names[0]!r}: its first is "
+            f"{self._model.names[0]!r}. Use the names in `features`, or an array in that order."
+        )
 
     def _moment(self, ahead: int, stamp: int) -> Moment:
         return as_moment(self._model.chain.next_offset + ahead, stamp)
@@ -208,23 +297,8 @@ class StreamClusterer:
     def _keep(self, events: list[ModelEvent]) -> None:
         self._events.extend(item for item in events if not isinstance(item, CatalogUpdate))
 
-    def _stamp(self, time: datetime) -> int:
-        zoned = time if time.tzinfo else time.replace(tzinfo=self._model.settings.zone())
-        return (zoned - EPOCH) // MICROSECOND
-
     def _stamps(self, times: ArrayLike | None, count: int) -> I64:
-        if times is None:
-            stamps = np.full(count, NO_TIME)
-        elif (given := np.asarray(times)).dtype.kind == "M":
-            stamps = given.astype("datetime64[us]").view(np.int64)  # NaT is NO_TIME
-        elif all(time is None or isinstance(time, datetime) for time in given.flat):
-            stamps = np.array(
-                [NO_TIME if time is None else self._stamp(time) for time in given.flat], np.int64
-            )
-        else:
-            raise DriftnestError(
-                f"times holds {given.dtype} values. Give datetimes, or a datetime64 array in UTC."
-            )
+        stamps = np.full(count, NO_TIME) if times is None else as_times(times, self._model.settings.zone())
         if stamps.shape != (count,):
             raise DriftnestError(f"There are {count} points but {stamps.size} times. Give one time for each.")
         if self._model.settings.period.span and (stamps == NO_TIME).any():
@@ -274,13 +348,10 @@ class UIClust(StreamClusterer):
 CLASSES = {kind.engine: kind for kind in StreamClusterer.__subclasses__()}  # by the `engine` setting
 
 
-def _floats(values: Any) -> F64:
-    try:
-        return np.asarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise DriftnestError(
-            f"A value is not a number ({error}). Give numbers, with None for no value."
-        ) from None
+def _flat(values: F64) -> F64:
+    if values.ndim != 1:
+        raise DriftnestError("A value of the point is itself a sequence. Use `learn_many` for many rows.")
+    return values
 
 
 def _needs_times() -> DriftnestError:

@@ -12,8 +12,8 @@ import orjson
 
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.wording import LATEST
 from driftnest.schemas.records import Headers
-from driftnest.schemas.times import LATEST
 
 _TIMESTAMP_TYPES = ("unknown", "create", "logappend")
 

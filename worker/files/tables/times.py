@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import NO_TIME
-from driftnest.core.interface.wording import MICROSECOND, as_datetime
+from driftnest.core.interface.wording import EARLIEST, LATEST, MICROSECOND, as_datetime
 from driftnest.core.settings import SECOND
-from driftnest.schemas.times import EARLIEST, EPOCH_UNITS, LATEST
+from driftnest.schemas.times import EPOCH_UNITS
 from driftnest.worker.files.chunks import Objects
 from driftnest.worker.files.tables.numbers import Numbers
 from driftnest.worker.files.tables.sheet import is_text, texts_of
