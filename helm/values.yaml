@@ -24,14 +24,16 @@ secrets: {}
 # unless secrets.api-token names yours, or this opens them to whatever can reach a pod.
 openApi: false
 
+# If null, one worker starts, and upgrades leave the number to `kubectl scale`.
 # A worker beyond the number of input partitions stands by.
-replicas: 1
+replicas: null
 
 resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 2Gi}
 
 # Each pod's copy of its models. Kafka holds them too, so a lost volume only slows a start.
+# A change here replaces the StatefulSet, under another name, and leaves the old volume claims for you to delete.
 persistence:
   enabled: true
   size: 5Gi

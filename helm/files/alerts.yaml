@@ -3,7 +3,8 @@ groups:
   - name: driftnest
     rules:
       - alert: DriftnestAbsent
-        expr: absent(up{job="driftnest"} == 1)
+        # absent() keeps the labels of a plain selector only, and routes need them.
+        expr: absent(up{job="driftnest"}) or max by (namespace, job) (up{job="driftnest"}) == 0
         for: 5m
         labels: {severity: critical}
         annotations:

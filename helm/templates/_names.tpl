@@ -4,6 +4,21 @@
 {{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 52 | trimSuffix "-" -}}
 {{- end -}}
 
+{{/*
+Kubernetes refuses to change a StatefulSet's volume claims. So any but the default ones are part of its
+name, and Helm replaces it when they change.
+*/}}
+{{- define "driftnest.statefulSet" -}}
+{{- $name := include "driftnest.fullname" . -}}
+{{- $volume := .Values.persistence -}}
+{{- $claim := ternary (printf "%s/%s" $volume.size $volume.storageClass) "none" $volume.enabled -}}
+{{- if eq $claim "5Gi/" -}}
+{{- $name -}}
+{{- else -}}
+{{- printf "%s-%s" ($name | trunc 46 | trimSuffix "-") (printf "%s/%s" $name $claim | sha256sum | trunc 5) -}}
+{{- end -}}
+{{- end -}}
+
 {{- define "driftnest.app" -}}
 {{- .Values.settings.app | default (include "driftnest.fullname" .) -}}
 {{- end -}}

@@ -4,9 +4,10 @@
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
-  {{- include "driftnest.metadata" (list . "" "worker") | nindent 2 }}
+  {{- $metadata := include "driftnest.metadata" (list . "" "worker") | fromYaml }}
+  {{- set $metadata "name" (include "driftnest.statefulSet" .) | toYaml | nindent 2 }}
 spec:
-  {{- if not .Values.keda.enabled }}
+  {{- if not (or .Values.keda.enabled (kindIs "invalid" .Values.replicas)) }}
   replicas: {{ .Values.replicas }}
   {{- end }}
   serviceName: {{ $name }}-peers

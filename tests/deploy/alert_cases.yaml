@@ -15,6 +15,16 @@ tests:
           - {labels: '{alertname="DriftnestAbsent"}', value: 1}
           - {labels: '{alertname="DriftnestWorkerUnready", instance="a"}', value: 1}
 
+  - name: workers that are down and then gone raise one alert, which names their job
+    interval: 1m
+    input_series:
+      - {series: 'up{job="driftnest", instance="a"}', values: 1x4 0x7 stale}
+    promql_expr_test:
+      - expr: &absent count by (job) (ALERTS{alertname="DriftnestAbsent", alertstate="firing"})
+        eval_time: 11m
+        exp_samples: &named [{labels: '{job="driftnest"}', value: 1}]
+      - {expr: *absent, eval_time: 14m, exp_samples: *named}
+
   - name: one worker that never gets ready
     interval: 1m
     input_series:

@@ -43,7 +43,7 @@ class Release:
         return {each["name"]: each.get("value") or each["valueFrom"] for each in self.container(kind)["env"]}
 
     def settings(self, component="worker"):
-        name = self.one("StatefulSet")["metadata"]["name"]
+        name = self.one("StatefulSet")["spec"]["serviceName"].removesuffix("-peers")
         return tomllib.loads(self.one("ConfigMap", name)["data"][f"{component}.toml"])
 
 

@@ -268,3 +268,20 @@ def test_keda_logs_in_as_the_workers_do(example, values, login):
 def test_the_values_schema_offers_every_engine():
     schema = json.loads((CHART / "values.schema.json").read_text())
     assert tuple(schema["properties"]["settings"]["properties"]["engine"]["enum"]) == ENGINES
+
+
+def test_an_upgrade_leaves_the_number_of_workers_alone_unless_it_is_given():
+    specs = [Release(values).one("StatefulSet")["spec"] for values in ({}, {"replicas": 0}, {"replicas": 3})]
+    assert [each.get("replicas") for each in specs] == [None, 0, 3]
+
+
+def test_no_change_of_persistence_touches_a_field_that_kubernetes_keeps_fixed():
+    changes = [{}, {"size": "9Gi"}, {"storageClass": "fast"}, {"enabled": False}, {"enabled": False, "size": "9Gi"}]
+    claims = {}
+    for change in changes:
+        release = Release({"persistence": change, "keda": {"enabled": True}}, name="n" * 53)
+        workers = release.one("StatefulSet")
+        name, claim = workers["metadata"]["name"], workers["spec"].get("volumeClaimTemplates")
+        assert claims.setdefault(name, claim) == claim and len(name) <= 52
+        assert release.one("ScaledObject")["spec"]["scaleTargetRef"]["name"] == name
+    assert Release().one("StatefulSet")["metadata"]["name"] == "air-driftnest"
