@@ -3,10 +3,13 @@
 from driftnest.core.compiled import F64, I64, U8, Parameters, State, array, kernel
 from driftnest.core.interface.batch import NO_TIME, as_moment
 from driftnest.core.interface.events import DriftEvent, Moment
+from driftnest.core.interface.stored import StoredFields
 from driftnest.core.interface.wording import when
 from driftnest.core.preprocess.event_time import LEAST_LATENESS, TimeParameters, typical_step
+from driftnest.core.preprocess.watermark import Watermark
 
-UNKNOWN = -1  # in place of a key's number
+# In place of a key's number: not yet looked up, a point to ignore, and one that only moves the time on.
+UNKNOWN, REJECTED, OVER_LIMIT = -1, -2, -3
 FREE, REPORTING, FELL_SILENT, SILENT, RESUMED, ABANDONED = range(6)
 
 
@@ -15,29 +18,29 @@ class SilenceParameters(Parameters):
     # A key is silent after the longest of these and a minute.
     silent_steps: int = 6
     silent_periods: float = 0.5
+    retention_step: float = 0.125  # the share of the retention that a pause of all keys counts for
 
 
 class KeySilenceMonitor(State):
-    """Silence is measured in `elapsed`: event time, less the stretches when no key reported."""
+    """Raises a gap for a key that misses its usual steps, and marks keys that outlive their retention."""
 
     AXES = {"key": 4}
 
     period_points: int = 0
     period_span: int = 0
     retention: int = 0  # 0 keeps keys for ever
-    elapsed: float = 0.0
-    newest: int = NO_TIME
-    previous: int = NO_TIME
-    before_leap: int = NO_TIME
-    step: float = 0.0  # the usual time between two points of one key
-    until_check: int = 0
+    until_check: int = 0  # in points
+    checked_at: float = 0.0  # on the retention clock
     states: U8 = array("key")
     points: I64 = array("key")
-    seen_at: F64 = array("key")  # `elapsed` at the key's last point
+    seen_at: F64 = array("key")  # the gap clock at the key's last point
+    retained_at: F64 = array("key")  # the retention clock at that point
     steps: F64 = array("key")
     last_times: I64 = array("key", fill=NO_TIME)
     last_offsets: I64 = array("key")
     gap_offsets: I64 = array("key")  # where the open gap was noticed
+    gap_clock: Watermark
+    retention_clock: Watermark
     parameters: SilenceParameters
     time_parameters: TimeParameters
 
@@ -51,6 +54,10 @@ class KeySilenceMonitor(State):
             key, time = keys[point], times[point]
             if key == UNKNOWN:
                 return point
+            if key == OVER_LIMIT:
+                self.advance(time)
+                if self.check():
+                    return point
             if key >= 0 and self.see(key, time, offsets[point]):
                 return point
         return len(keys)
@@ -60,52 +67,56 @@ class KeySilenceMonitor(State):
         if self.states[key] == FREE:
             self.states[key], self.points[key], self.steps[key] = REPORTING, 0, 0.0
             self.last_times[key] = NO_TIME
-        if time != NO_TIME:
-            self.advance(time)
-        self.seen_at[key] = self.elapsed
+        self.advance(time)
+        self.seen_at[key], self.retained_at[key] = self.gap_clock.elapsed, self.retention_clock.elapsed
         if self.states[key] == SILENT:
             self.states[key] = RESUMED
             return True
         if self.last_times[key] != NO_TIME and time > self.last_times[key]:
             step = float(time - self.last_times[key])
             self.steps[key] = typical_step(self.steps[key], step, self.time_parameters)
-            self.step = typical_step(self.step, step, self.time_parameters)
+            self.gap_clock.learn_step(step)
+            self.retention_clock.learn_step(step)
             self.points[key] += 1
         self.last_times[key], self.last_offsets[key] = time, offset
-        self.until_check -= 1
-        return self.until_check <= 0 and self.check()
+        return self.check()
 
     @kernel
     def advance(self, time: int) -> None:
-        """Two points must confirm a time, and a leap is taken back if the stream resumes before it."""
-        confirmed, self.previous = min(time, self.previous), time
-        before = self.before_leap
-        if self.newest == NO_TIME:
-            self.newest = confirmed
-        elif confirmed > self.newest:
-            step, most = confirmed - self.newest, self.time_parameters.leap_steps * self.step
-            if step > most:
-                self.before_leap = self.newest
-            self.elapsed += min(step, most)
-            self.newest = confirmed
-        elif before != NO_TIME and confirmed >= before and 0 <= time - before < self.newest - time:
-            self.newest, self.before_leap = time, NO_TIME
+        if time != NO_TIME:
+            # Keys that send once have no usual step, and those that send in bursts have a tiny one.
+            self.retention_clock.least_leap = self.retention * self.parameters.retention_step
+            self.retention_clock.advance(time)
+            self.gap_clock.advance(time)
 
     @kernel
     def check(self) -> bool:
-        self.until_check = max(4, len(self.states) // 4)
-        changed, parameters = False, self.parameters
+        """Now and then, look at every key. Returns whether any has changed its state."""
+        self.until_check -= 1
+        now, parameters = self.retention_clock.elapsed, self.parameters
+        overdue = 0 < self.retention * parameters.retention_step < now - self.checked_at
+        if self.until_check > 0 and not overdue:
+            return False
+        self.until_check, self.checked_at = max(4, len(self.states) // 4), now
+        changed = False
         for key in range(len(self.states)):
-            state, silence, step = self.states[key], self.elapsed - self.seen_at[key], self.steps[key]
+            state, step = self.states[key], self.steps[key]
+            silence = self.gap_clock.elapsed - self.seen_at[key]
             period = self.period_span + self.period_points * step
             patience = max(parameters.silent_periods * period, parameters.silent_steps * step, LEAST_LATENESS)
-            if state != FREE and 0 < self.retention < silence:
+            if state != FREE and 0 < self.retention < now - self.retained_at[key]:
                 self.states[key], changed = ABANDONED, True
             elif (
                 state == REPORTING and self.points[key] >= parameters.least_steps_seen and silence > patience
             ):
                 self.states[key], changed = FELL_SILENT, True
         return changed
+
+    def migrate(self, stored: StoredFields) -> None:
+        """Format 1 had one clock, whose fields were the monitor's own."""
+        stored.fill(self, retained_at="seen_at")
+        for clock in (self.gap_clock, self.retention_clock):
+            stored.fill(clock, "", elapsed_before_leap="elapsed")
 
     def report(self, key: int, name: str, at: Moment) -> DriftEvent:
         """The event for a key that FELL_SILENT or RESUMED, which then counts as told."""

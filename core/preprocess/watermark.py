@@ -10,6 +10,10 @@ class Watermark(State):
     previous: int = NO_TIME  # the last point's time
     before_leap: int = NO_TIME
     step: float = 0.0  # the usual one, of those given to `learn_step`
+    least_leap: float = 0.0  # no shorter step is a leap
+    elapsed: float = 0.0  # the sum of the steps, in which a leap counts as the longest step
+    elapsed_before_leap: float = 0.0
+    leaping: bool = False  # whether the last step was a leap
     parameters: TimeParameters = link()
 
     @kernel
@@ -19,23 +23,25 @@ class Watermark(State):
     @kernel
     def longest_step(self) -> float:
         """A longer one is a leap."""
-        return self.parameters.leap_steps * self.step
+        return max(self.parameters.leap_steps * self.step, self.least_leap)
 
     @kernel
     def advance(self, time: int) -> float:
         """How far `newest` moves on. Two points must confirm a time.
 
-        A leap is taken back if the stream resumes before it.
+        Leaps in a row are taken back if the stream resumes before them.
         """
         confirmed, self.previous = min(time, self.previous), time
         before, step = self.before_leap, 0.0
         if self.newest == NO_TIME:
             self.newest = confirmed
         elif confirmed > self.newest:
-            step = float(confirmed - self.newest)
-            if step > self.longest_step():
-                self.before_leap = self.newest
-            self.newest = confirmed
+            step, longest = float(confirmed - self.newest), self.longest_step()
+            if step > longest and not self.leaping:
+                self.before_leap, self.elapsed_before_leap = self.newest, self.elapsed
+            self.newest, self.leaping = confirmed, step > longest
+            self.elapsed += min(step, longest)
         elif before != NO_TIME and confirmed >= before and 0 <= time - before < self.newest - time:
-            self.newest, self.before_leap = time, NO_TIME
+            self.newest, self.before_leap, self.leaping = time, NO_TIME, False
+            self.elapsed = self.elapsed_before_leap
         return step

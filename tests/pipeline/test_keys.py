@@ -91,6 +91,44 @@ def test_an_abandoned_key_is_dropped_and_comes_back_in_a_new_generation():
     assert drive(pipeline(**settings), documents, keys, size=7) == seen
 
 
+def timed(*rows):
+    """Documents and keys, from pairs of a key and seconds."""
+    return [{"time": 1.5e9 + seconds, "features": [1]} for _, seconds in rows], [key for key, _ in rows]
+
+
+@pytest.mark.parametrize(("apart", "burst"), [(60, 1), (60, 3), (0.5, 1), (7200, 1)])
+def test_keys_that_send_once_or_in_a_burst_are_dropped(apart, burst):
+    retention = 60 * min(apart, 60)
+    rows = [(b"%d" % key, key * apart + each / 1000) for key in range(300) for each in range(burst)]
+    subject = pipeline(model_per="key", key_retention=Span.parse(f"{retention:g}s"))
+    drive(subject, *timed(*rows))
+    assert retention / apart <= len(subject.entries()) <= max(1.2 * retention / apart, 12)
+
+
+def test_a_partition_that_is_full_of_keys_frees_its_room_and_does_not_advise_what_is_set(monkeypatch):
+    monkeypatch.setattr(routing, "MAX_KEYS", 20)
+    rows = timed(*((b"%d" % key, 60 * key) for key in range(200)))
+    settings = {"model_per": "key", "key_retention": Span.parse("1h")}
+    seen = drive(pipeline(**settings), *rows)
+    assert len(seen["assignments"]) >= 55
+    assert all("shorten key-retention" in each.message for each in seen["dead-letters"])
+    assert drive(pipeline(**settings), *rows, size=7) == seen
+    untimed = drive(pipeline(**settings), [{"features": [1]}] * 21, rows[1][:21])
+    assert "give the points times" in untimed["dead-letters"][0].message
+
+
+def test_an_outage_or_a_device_with_a_wild_clock_drops_no_key_and_stops_no_retention():
+    rows, year = [(b"slow", 0), (b"once", 0)], 365 * 86_400
+    for minute in range(1, 300):
+        now = 60 * minute + (year if minute > 150 else 0)
+        rows += [(b"quick", now), (b"quick", now + 1), *[(b"slow", now)] * (minute % 40 == 0)]
+        rows += [(b"wild", 9 * year + each // 2 * year) for each in range(4)] * (minute % 10 == 0)
+    subject = pipeline(model_per="key", key_retention=Span.parse("1h"))
+    seen = drive(subject, *timed(*rows))
+    assert {entry.key for entry in subject.entries()} == {b"quick", b"slow", b"wild"}
+    assert {each["generation"] for each in seen["assignments"]} == {0}
+
+
 def test_the_log_mentions_model_per_key_once(caplog):
     with caplog.at_level(logging.WARNING):
         drive(pipeline(), *stations(700), size=50)

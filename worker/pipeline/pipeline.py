@@ -193,7 +193,7 @@ class Pipeline:
             pipeline = cls(settings, metadata["topic"], metadata["partition"], parse=parse, load=load)
             pipeline.algorithm_version = metadata["algorithm"]
             pipeline._models.restore(metadata["fleet"])
-            pipeline._monitor = monitor.restore(KeySilenceMonitor)
+            pipeline._monitor = monitor.restore(KeySilenceMonitor, KeySilenceMonitor.migrate)
             return pipeline
 
 

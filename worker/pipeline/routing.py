@@ -10,12 +10,11 @@ from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, OUTLIER, WRON
 from driftnest.core.interface.events import ModelEvent
 from driftnest.core.model.model import Model, label, moment_of
 from driftnest.core.preprocess import key_silence
-from driftnest.core.preprocess.key_silence import UNKNOWN, KeySilenceMonitor
+from driftnest.core.preprocess.key_silence import OVER_LIMIT, REJECTED, UNKNOWN, KeySilenceMonitor
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.records import MAX_KEY_BYTES
 from driftnest.worker.pipeline.model_store import MAX_KEYS, PARTITION_MODEL, ModelEntry, ModelStore, key_text
 
-REJECTED = -2  # in place of a model's index
 LOOK_AHEAD = 2048
 
 
@@ -64,7 +63,7 @@ class BatchRouter:
     def _look_up(self, keys: Sequence[bytes | None], start: int, stop: int) -> None:
         indexes = self._indexes[start:stop]
         found = map(self._models.indexes.get, keys[start:stop], itertools.repeat(UNKNOWN))  # type: ignore[arg-type]
-        np.copyto(indexes, np.fromiter(found, np.int64, len(indexes)), where=indexes != REJECTED)
+        np.copyto(indexes, np.fromiter(found, np.int64, len(indexes)), where=indexes >= UNKNOWN)
 
     def _add_key(self, point: int, key: bytes | None, monitor: KeySilenceMonitor) -> None:
         if not key or len(key) > MAX_KEY_BYTES:
@@ -72,11 +71,9 @@ class BatchRouter:
             message = f"The record {fact}, and each key gets a model. Key it, or name the key field."
             self._reject(point, Rejection("bad_key", message))
         elif len(self._models.entries) >= MAX_KEYS:
-            message = (
-                f"This partition already has {MAX_KEYS} keys, the limit. "
-                "Check that the key names a station or device; set key-retention, or use more partitions."
-            )
-            self._reject(point, Rejection("too_many_keys", message))
+            self._reject(point, Rejection("too_many_keys", _too_many_keys(monitor)))
+            if monitor.retention:  # Time must pass even if every record has a new key, or none is dropped.
+                self._indexes[point] = OVER_LIMIT
         else:
             self._indexes[point] = index = self._models.add(key)
             if index >= monitor.layout.sizes["key"]:
@@ -143,3 +140,16 @@ class BatchRouter:
     def _reject(self, point: int, rejection: Rejection) -> None:
         self._indexes[point], self.labels.statuses[point] = REJECTED, FIRST_REFUSAL
         self.rejections[point] = rejection
+
+
+def _too_many_keys(monitor: KeySilenceMonitor) -> str:
+    if not monitor.retention:
+        remedy = "set key-retention"
+    elif monitor.retention_clock.newest == NO_TIME:
+        remedy = "give the points times, which key-retention needs"
+    else:
+        remedy = "shorten key-retention"
+    return (
+        f"This partition already has {MAX_KEYS} keys, the limit. "
+        f"Check that the key names a station or device; {remedy}, or use more partitions."
+    )
