@@ -1,6 +1,7 @@
 """Settings that say where a point's parts are, and how a partition is divided into models."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
@@ -63,16 +64,19 @@ class PipelineSettings(ModelSettings, FieldSettings):
         )
         return cls(**parsed)
 
+    def deselected(self, names: Sequence[str]) -> list[int]:
+        """The positions of those of a model's features that these settings do not read."""
+        wanted = set(self.features or names) - set(self.exclude)
+        return [at for at, name in enumerate(names) if name not in wanted]
+
     def check_can_follow(self, stored: Self) -> None:
         """Refuse settings that models built under `stored` cannot take."""
-        dropped = set(self.exclude) - set(stored.exclude)
-        narrowed = self.features and not (stored.features and set(stored.features) <= set(self.features))
+        replaced = self.features and stored.features and set(stored.features).isdisjoint(self.features)
         conflicts = {
             "engine": (stored.engine, self.engine != stored.engine),
             "model-per": ("key" if stored.per_key else "partition", self.per_key != stored.per_key),
             "key": (stored.key or "unset", self.per_key and self.key != stored.key),
-            "features": (list(stored.features) or "unset", narrowed),
-            "exclude": (list(stored.exclude) or "unset", dropped),
+            "features": (list(stored.features), replaced),
         }
         for name, (before, differs) in conflicts.items():
             if differs:

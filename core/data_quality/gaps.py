@@ -17,7 +17,8 @@ from driftnest.core.interface.stored import StoredFields
 from driftnest.core.interface.wording import when
 from driftnest.core.preprocess.event_time import EventTimeTracker
 
-UNSEEN, REPORTING, STOPPED, SILENT, RESUMED = range(5)  # Python turns STOPPED and RESUMED into events.
+# Python turns STOPPED, RESUMED and DESELECTED into events.
+UNSEEN, REPORTING, STOPPED, SILENT, RESUMED, DESELECTED = range(6)
 # Stretches of points: since the deficit was last 0, and since the last value.
 LOW, EMPTY = range(2)
 POINTS, OFFSET, TIME = range(3)
@@ -61,6 +62,8 @@ class GapMonitor(Stage):
                 self.await_values(feature, present)
             elif state == SILENT:
                 self.await_return(feature, present)
+            elif state == DESELECTED:
+                self.announce(feature, DESELECTED)
             elif not present or self.deficit[feature] > 0:
                 self.watch(feature, present)
             settled &= self.states[feature] == REPORTING and self.deficit[feature] == 0
@@ -129,22 +132,32 @@ class GapMonitor(Stage):
         self.states[feature], self.has_events = state, True
         yield_to_python(self)
 
+    def ignore(self, features: list[int]) -> None:
+        """These features are no longer read. They raise no gap, and an open one ends at the next point."""
+        has_gap = np.isin(self.states[features], (SILENT, DESELECTED))
+        self.states[features], self.all_well = np.where(has_gap, DESELECTED, UNSEEN), 0
+        for counts in (self.comeback, self.missed, self.deficit, self.low_values):
+            counts[features] = 0
+        self.stretches[features, LOW, POINTS] = 0
+
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
         if not self.has_events:
             return ()
         self.has_events = False
-        changed = np.flatnonzero((self.states == STOPPED) | (self.states == RESUMED)).tolist()
+        changed = np.flatnonzero(np.isin(self.states, (STOPPED, RESUMED, DESELECTED))).tolist()
         return [self._event(feature, names[feature], at) for feature in changed]
 
     def _event(self, feature: int, name: str, at: Moment) -> DriftEvent:
         low, empty = self.stretches[feature]
-        stopped = self.states[feature] == STOPPED
-        self.states[feature] = SILENT if stopped else REPORTING
+        stopped, deselected = self.states[feature] == STOPPED, self.states[feature] == DESELECTED
+        self.states[feature] = SILENT if stopped else UNSEEN if deselected else REPORTING
         if stopped and 2 * empty[POINTS] > low[POINTS]:  # The earlier part was only the usual misses.
             self.missed[feature] += low[POINTS] - empty[POINTS] - self.low_values[feature]
             low[:], self.low_values[feature] = empty, 0
         since, silent = as_moment(low[OFFSET], low[TIME]), low[OFFSET] == empty[OFFSET]
-        if not stopped:
+        if deselected:
+            summary = f"{name} is no longer one of the features, which ends its gap since {when(since)}."
+        elif not stopped:
             summary = f"{name} is reporting again, after a gap since {when(since)}."
         elif silent:
             summary = f"{name} has had no value since {when(since)}."

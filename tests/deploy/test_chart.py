@@ -276,7 +276,13 @@ def test_an_upgrade_leaves_the_number_of_workers_alone_unless_it_is_given():
 
 
 def test_no_change_of_persistence_touches_a_field_that_kubernetes_keeps_fixed():
-    changes = [{}, {"size": "9Gi"}, {"storageClass": "fast"}, {"enabled": False}, {"enabled": False, "size": "9Gi"}]
+    changes = [
+        {},
+        {"size": "9Gi"},
+        {"storageClass": "fast"},
+        {"enabled": False},
+        {"enabled": False, "size": "9Gi"},
+    ]
     claims = {}
     for change in changes:
         release = Release({"persistence": change, "keda": {"enabled": True}}, name="n" * 53)

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -7,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftnest.core.errors import DriftnestError
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Records
-from driftnest.schemas.settings import FieldSettings
+from driftnest.schemas.settings import FieldSettings, PipelineSettings
 from tests.pipeline.driving import drive, labels, pipeline, points
 
 
@@ -151,3 +153,28 @@ def test_long_numeric_keys_that_differ_in_their_last_digit_get_two_models():
     values = [b'{"device": %d, "features": [1]}' % (10**25 + each) for each in (1, 2)]
     models = [each["model"] for each in drive(pipeline(key="device"), values)["assignments"]]
     assert models == [f"points/0/{10**25 + each}" for each in (1, 2)]
+
+
+@pytest.mark.parametrize("fewer", [{"features": ("a", "b")}, {"exclude": ("c", "dead")}])
+def test_a_model_goes_on_with_fewer_features_and_back_with_its_ids_and_no_alert(fewer):
+    documents = points(3000)
+    for document in documents[:600]:
+        document["features"]["dead"] = document["features"]["a"]
+    subject = pipeline()
+    before = drive(subject, documents[:1000])
+    (gap,) = before["drift"]
+    settings, ids = subject.settings, {each["cluster"] for each in before["assignments"][-100:]} - {None}
+
+    subject.configure(replace(settings, **fewer))
+    during = drive(subject, documents[1000:2000], first_offset=1000)
+    subject.configure(settings)
+    after = drive(subject, documents[2000:], first_offset=2000)
+    ended = [(each["type"], each["episode"], each["offset"]) for each in during["drift"] + after["drift"]]
+    assert ended == [("data.restored", gap["episode"], 1000)]
+    assert len(ids) == 3
+    assert np.mean([each["cluster"] in ids for each in during["assignments"] + after["assignments"]]) > 0.97
+
+
+def test_features_that_share_none_with_the_stored_ones_are_refused():
+    with pytest.raises(DriftnestError, match=r"built with features \['a'\]"):
+        pipeline(features=("a",)).configure(PipelineSettings(features=("b",)))

@@ -44,9 +44,7 @@ def test_a_reset_model_starts_the_next_generation_and_leaves_the_others():
     assert second["status"] != "warming_up"
 
 
-@pytest.mark.parametrize(
-    "change", [{"engine": "uiclust"}, {"model_per": "key"}, {"features": ("a",)}, {"exclude": ("a",)}]
-)
+@pytest.mark.parametrize("change", [{"engine": "uiclust"}, {"model_per": "key"}])
 def test_settings_that_stored_models_cannot_take_are_refused(change):
     subject = pipeline()
     with pytest.raises(DriftnestError, match="driftnest reset"):

@@ -10,8 +10,8 @@ import numpy as np
 from driftnest.core.compiled import I64
 from driftnest.core.model.model import Model
 from driftnest.core.model.snapshot import dump_model, load_model
-from driftnest.core.settings import ModelSettings
 from driftnest.schemas.assignments import line_prefix
+from driftnest.schemas.settings import PipelineSettings
 
 PARTITION_MODEL = b""  # the key of the one model under `model-per partition`
 MAX_KEYS = 100_000
@@ -36,10 +36,9 @@ class ModelEntry:
 class ModelStore:
     """Each entry has a small index, so that a batch can look up its models in arrays."""
 
-    def __init__(
-        self, name_prefix: str, per_key: bool, settings: ModelSettings, generation: int, load: Loader
-    ) -> None:
-        self._name_prefix, self._per_key, self._settings, self._load = name_prefix, per_key, settings, load
+    def __init__(self, name_prefix: str, settings: PipelineSettings, generation: int, load: Loader) -> None:
+        self._name_prefix, self._load = name_prefix, load
+        self._settings, self._model_settings = settings, settings.for_model()
         self.generation = generation  # of a key that has had no model before
         self._newest = generation
         self.indexes: dict[bytes, int] = {}
@@ -47,16 +46,14 @@ class ModelStore:
         self._free: list[int] = []
         self._next_generations: dict[bytes, int] = {}  # the next generation of keys whose model was dropped
         self._dropped: set[bytes] = set()
-        self._addresses = np.zeros(
-            1, np.int64
-        )  # 0 unless the model is in memory and has the current settings
+        self._addresses = np.zeros(1, np.int64)  # 0 unless the model is in memory and configured
         self._changed = np.zeros(1, bool)
         self._idle_for = np.zeros(1, np.int64)  # in snapshots
 
     def add(self, key: bytes) -> int:
         index = self._free.pop() if self._free else len(self.entries)
         entry = self._register(index, key, self._next_generations.pop(key, self.generation))
-        entry.model = Model(self._settings, brief=index >= FULL_HISTORIES)
+        entry.model = Model(self._model_settings, brief=index >= FULL_HISTORIES)
         self._changed[index] = True
         self._dropped.discard(key)
         return index
@@ -77,8 +74,8 @@ class ModelStore:
     def newest_generation(self) -> int:
         return self._newest
 
-    def configure(self, settings: ModelSettings) -> None:
-        self._settings = settings
+    def configure(self, settings: PipelineSettings) -> None:
+        self._settings, self._model_settings = settings, settings.for_model()
         self._addresses[:] = 0
 
     def peek(self, index: int) -> Model:
@@ -89,10 +86,12 @@ class ModelStore:
     def model(self, index: int) -> Model:
         """The model, loaded and marked as changed."""
         model = self.entries[index].model = self.peek(index)
-        if model.settings is not self._settings:
-            if model.settings != self._settings:
-                model.configure(self._settings)
-            model.settings = self._settings
+        if model.settings is not self._model_settings:
+            if model.settings != self._model_settings:
+                model.configure(self._model_settings)
+            model.settings = self._model_settings
+            if deselected := self._settings.deselected(model.names):
+                model.chain.gaps.ignore(deselected)
         self._addresses[index], self._changed[index] = 0, True
         return model
 
@@ -140,7 +139,7 @@ class ModelStore:
     def _register(self, index: int, key: bytes, generation: int) -> ModelEntry:
         if not 0 <= index < MAX_KEYS:
             raise ValueError(f"there can be no model {index}")
-        name = f"{self._name_prefix}/{key_text(key)}" if self._per_key else self._name_prefix
+        name = f"{self._name_prefix}/{key_text(key)}" if self._settings.per_key else self._name_prefix
         self.indexes[key] = index
         self.entries[index] = ModelEntry(key, generation, name, line_prefix(name, generation))
         if index >= len(self._changed):

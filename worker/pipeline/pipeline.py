@@ -63,9 +63,7 @@ class Pipeline:
         self.topic, self.partition = topic, partition
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
         self.settings, self._parse = settings, parse
-        self._models = ModelStore(
-            f"{topic}/{partition}", settings.per_key, settings.for_model(), generation, load
-        )
+        self._models = ModelStore(f"{topic}/{partition}", settings, generation, load)
         self._monitor = KeySilenceMonitor()
         self._warnings = InputWarnings(f"{topic}[{partition}]")
         self.configure(settings)
@@ -74,7 +72,7 @@ class Pipeline:
         """Use these settings from the next record on, or refuse if the models cannot take them."""
         settings.check_can_follow(self.settings)
         self.settings, self._decoder = settings, PointDecoder(settings, self._parse)
-        self._models.configure(settings.for_model())
+        self._models.configure(settings)
         monitor = self._monitor
         monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
         monitor.retention = settings.key_retention or 0
