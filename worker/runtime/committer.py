@@ -27,9 +27,7 @@ class Committer:
         self._dispatcher, self._transactions, self._partitions = dispatcher, transactions, partitions
         self._changelog, self._changelog_id = changelog_topic(config.app), recovery.changelog_id
         self._data_dir = config.data_dir
-        self._changelog_ends = {
-            number: offset_range.stop for number, offset_range in recovery.changelog_ranges.items()
-        }
+        self._changelog_ends = {number: each.stop for number, each in recovery.changelog_ranges.items()}
 
     async def commit(self, final: bool) -> None:
         try:
@@ -39,11 +37,8 @@ class Committer:
 
     async def _commit(self, final: bool) -> None:
         """No agent runs between taking the outbox and the checkpoints, so both cover the same records."""
-        outbox, pending_commits, meters = (
-            self._dispatcher.swap_outbox(),
-            self._prepare(final),
-            self._dispatcher.meters,
-        )
+        outbox, meters = self._dispatcher.swap_outbox(), self._dispatcher.meters
+        pending_commits = self._prepare(final)
         if not pending_commits:
             return
         for tp, pending in pending_commits.items():
@@ -66,9 +61,8 @@ class Committer:
         pending_commits, spent = {}, 0.0
         for tp, partition in self._partitions.items():
             snapshot = final or (spent < SNAPSHOT_SECONDS and partition.snapshot_due())
-            if pending := partition.prepare_commit(
-                snapshot, self._changelog_id, self._changelog_ends[tp.partition]
-            ):
+            changelog_end = self._changelog_ends[tp.partition]
+            if pending := partition.prepare_commit(snapshot, self._changelog_id, changelog_end):
                 pending_commits[tp] = pending
                 spent += pending.seconds
         return pending_commits

@@ -1,6 +1,7 @@
 """What a setting is, and how text becomes its value."""
 
 import dataclasses
+import inspect
 import json
 import types
 import typing
@@ -114,7 +115,7 @@ def settings_of(group: Any) -> list[Setting]:
         if shape is not None:
             kind = typing.get_args(kind)[shape is Mapping]
         default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-        owner = next(base for base in group.__mro__ if field.name in vars(base).get("__annotations__", ()))
+        owner = next(base for base in group.__mro__ if field.name in inspect.get_annotations(base))
         settings.append(
             Setting(field.name, text, kind, shape, default, POSITIONAL in marks, owner.__doc__ or "")
         )
