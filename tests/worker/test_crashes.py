@@ -115,7 +115,7 @@ def test_sigterm_leaves_a_snapshot_of_everything_committed(new_stage):
 
 
 @pytest.mark.parametrize(
-    ("action", "last_words"), [("crash", "ZeroDivisionError"), ("hang", "Timeout (0:00:04)")]
+    ("action", "log_tail"), [("crash", "ZeroDivisionError"), ("hang", "Timeout (0:00:04)")]
 )
 def test_a_dead_or_stuck_agent_ends_the_process_and_commits_nothing_more(new_stage, action, log_tail):
     stage = new_stage(stuck_timeout=4)
