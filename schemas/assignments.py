@@ -33,6 +33,10 @@ class Assignment(TypedDict):
     unusual: NotRequired[
         Annotated[list[UnusualFeature], "What makes an outlier one, the farthest off first."]
     ]
+    element: NotRequired[Annotated[int, "With `each`: the point's place in its record's list, from 0."]]
+    records: NotRequired[
+        Annotated[list[int], "With `measure`: the offsets of its readings. `offset` is the first."]
+    ]
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,19 @@ class Lines:
 def line_prefix(model: str, generation: int) -> bytes:
     """The bytes with which each of a model's assignments begins."""
     return orjson.dumps({"model": model, "generation": generation})[:-1] + b',"offset":'
+
+
+def with_sources(
+    line_prefixes: Sequence[bytes], which: I64, elements: I64 | None, records: Sequence[Sequence[int]] | None
+) -> tuple[list[bytes], I64]:
+    """A prefix for each point, which says where in the input it came from."""
+    starts = [prefix.removesuffix(b'"offset":') for prefix in line_prefixes]
+    columns = [map(starts.__getitem__, which.tolist())]
+    if records is not None:
+        columns.append(map(b'"records":%b,'.__mod__, map(orjson.dumps, records)))
+    if elements is not None:
+        columns.append(map(b'"element":%d,'.__mod__, elements.tolist()))
+    return [b"".join(parts) + b'"offset":' for parts in zip(*columns, strict=True)], np.arange(len(which))
 
 
 def encode_assignments(

@@ -5,6 +5,7 @@ bad ones are taken out together.
 """
 
 import itertools
+import operator
 import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -29,6 +30,15 @@ def each(read: Callable[[Any], Any], items: Sequence[Any], problems: Problems, i
 
 
 def column(documents: list[Any], name: str, otherwise: Sequence[Any] | None = None) -> list[Any]:
+    """Each document's value at a name or a dotted path."""
+    head, _, rest = name.partition(".")
+    if rest:
+        # A level at a time is far quicker, and the same unless some name has a dot in it.
+        inner = list(map(dict.get, documents, itertools.repeat(head)))
+        dotted = list(itertools.accumulate(name.split("."), "{}.{}".format))[1:]
+        literal = any(any(map(operator.contains, documents, itertools.repeat(each))) for each in dotted)
+        if set(map(type, inner)) == {dict} and not literal:
+            return column(inner, rest, otherwise)
     read: Any = follow if "." in name else dict.get
     return list(map(read, documents, itertools.repeat(name), otherwise or itertools.repeat(None)))
 

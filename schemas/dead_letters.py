@@ -66,6 +66,7 @@ class DeadLetter:
     message: str
     headers: Sequence[Header] = ()
     truncated: bool = False  # the key, the value or the headers are already shorter than the record's
+    closed_at: int | None = None  # for a reading of a refused point, the offset that closed the point
 
     @classmethod
     def from_record(cls, key: bytes | None, value: bytes | None, headers: Sequence[Any]) -> Self:

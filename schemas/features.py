@@ -13,6 +13,7 @@ from driftnest.core.compiled import F64, I64, U8
 from driftnest.core.interface.batch import MAX_FEATURES, positional_names
 from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.discovery import FlatFields, PatternFields, Readings
 from driftnest.schemas.records import MAX_NAME_LENGTH
 from driftnest.schemas.settings import FieldSettings
 
@@ -26,10 +27,24 @@ class Features(NamedTuple):
     name_starts: I64
     positional: U8
 
+    @classmethod
+    def none(cls, count: int) -> "Features":
+        return cls(
+            np.zeros(0), np.zeros(count, np.int64), (), np.zeros(count, np.int64), np.zeros(count, np.uint8)
+        )
+
 
 class FeatureReader:
     def __init__(self, settings: FieldSettings) -> None:
-        self._named, self._excluded = settings.features, frozenset(settings.exclude)
+        # Set by a partition's first point. Among Points, a record without `features` is a stray.
+        self.takes_flat: bool | None = None
+        patterns = [name for name in settings.features if "*" in name]
+        self._named = tuple(name for name in settings.features if name not in patterns)
+        self._excluded, self._flat = frozenset(settings.exclude), FlatFields(settings)
+        self._patterns = (
+            PatternFields(patterns, settings.fields_in_use() | {*self._named}) if patterns else None
+        )
+        self._readings = Readings(settings) if settings.measure else None
         self._wanted = tuple(name for name in dict.fromkeys(self._named) if name not in self._excluded)
         self._wanted_set = frozenset(self._wanted)
         self._has_paths = any(name.startswith("features.") for name in self._wanted)
@@ -38,14 +53,44 @@ class FeatureReader:
 
     def read(self, documents: list[Any], problems: Problems) -> Features:
         positional = np.zeros(len(documents), np.uint8)
-        if self._named:
+        if self._readings:
+            name_lists, rows = self._readings.read(documents, problems)
+        elif self._patterns:
+            found = each(self._matching, documents, problems, {})
+            name_lists, rows = list(map(tuple, found)), map(dict.values, found)
+        elif self._named:
             rows = each(self._wanted_values, documents, problems, [None] * len(self._wanted))
             name_lists = [self._wanted] * len(documents)
         else:
-            name_lists, rows = self._found(column(documents, "features"), positional, problems)
-        names, name_starts, lengths = _name_table(name_lists, problems)
+            name_lists, rows = self._found(self._containers(documents, problems), positional, problems)
+        names, name_starts, lengths = name_table(name_lists, problems)
         values = self._numbers(list(chain.from_iterable(rows)), name_lists, lengths, problems)
         return Features(values, lengths, names, name_starts, positional)
+
+    def _containers(self, documents: list[Any], problems: Problems) -> list[Any]:
+        """Each record's `features`, or what stands for them in a flat record."""
+        containers = column(documents, "features")
+        for row, container in enumerate(containers):
+            if self.takes_flat is False:
+                break
+            if type(container) in (dict, list):
+                self.takes_flat = bool(self.takes_flat)
+                continue
+            try:
+                containers[row], self.takes_flat = self._flat.read(documents[row]), True
+            except Rejection as rejection:
+                containers[row] = {}
+                problems.setdefault(row, rejection.with_traceback(None))
+        return containers
+
+    def _matching(self, document: dict[str, Any]) -> dict[str, Any]:
+        assert self._patterns is not None
+        found = self._patterns.read(document)
+        return (
+            dict(zip(self._wanted, self._wanted_values(document), strict=True)) | found
+            if self._wanted
+            else found
+        )
 
     def _found(self, containers: list[Any], positional: U8, problems: Problems) -> tuple[list[Names], Any]:
         """The names and values inside each record's `features`."""
@@ -68,7 +113,8 @@ class FeatureReader:
             raise Rejection(
                 "wrong_shape",
                 f"features is {shown(container)}, not an object or array of numbers. "
-                "Send that field, or name the fields to use in the features setting.",
+                "Send that field, name the fields to use in the features setting, or pass over such "
+                "records with where.",
             )
         if self._excluded.isdisjoint(container):
             return container
@@ -127,15 +173,17 @@ class FeatureReader:
 
 
 def missing_numbers(spellings: Sequence[str]) -> list[float]:
-    """Those spellings of "no value" that are numbers."""
+    """Those spellings of "no value" that are numbers, each also as a 32-bit float holds it."""
     numbers = []
     for spelling in spellings:
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, OverflowError):
             numbers.append(float(spelling))
+            if not numbers[-1].is_integer() or abs(numbers[-1]) >= 2**63:  # A long count is exact as it is.
+                numbers += struct.unpack("<f", struct.pack("<f", numbers[-1]))
     return numbers
 
 
-def _name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
+def name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
     """The distinct lists of names end to end, then where each record's begins, and its length."""
     count = len(name_lists)
     if count and name_lists.count(name_lists[0]) == count:
@@ -150,7 +198,11 @@ def _name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64
             start = starts[name_list] = len(names) - len(name_list)
         return start
 
-    found = np.array(each(start_of, name_lists, problems, 0), np.int64)
+    distinct = [*dict.fromkeys(name_lists)]
+    each(start_of, distinct, refused := Problems(), 0)
+    found = np.array(
+        each(start_of, name_lists, problems, 0) if refused else [*map(starts.get, name_lists)], np.int64
+    )
     return tuple(names), found, np.fromiter(map(len, name_lists), np.int64, count)
 
 

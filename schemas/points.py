@@ -1,9 +1,7 @@
 """Turns a batch of records into points, a column at a time."""
 
-import contextlib
 import itertools
-import operator
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Any, NotRequired, TypedDict
 
@@ -15,10 +13,12 @@ from driftnest.core.interface.batch import NO_TIME, Batch, Rows, codes_of
 from driftnest.schemas.columns import Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import DeadLetter, Rejection
 from driftnest.schemas.documents import Parser, parse_exactly, parse_json
-from driftnest.schemas.features import FeatureReader
+from driftnest.schemas.features import FeatureReader, Features
+from driftnest.schemas.keys import compose
+from driftnest.schemas.record_times import TimeReader
 from driftnest.schemas.records import MAX_ID_LENGTH, Points, Records
-from driftnest.schemas.settings import FieldSettings
-from driftnest.schemas.times import join_time, parse_time
+from driftnest.schemas.selection import select
+from driftnest.schemas.settings import KAFKA_TIME, FieldSettings
 
 
 class Point(TypedDict):
@@ -32,77 +32,78 @@ class Point(TypedDict):
 class PointDecoder:
     """Where a record lacks the field that a setting names, the default field is used."""
 
-    def __init__(self, settings: FieldSettings, parse: Parser = parse_json) -> None:
-        self._settings, self._parse, self._zone = settings, parse, settings.zone()
-        self._features = FeatureReader(settings)
+    def __init__(self, settings: FieldSettings, parse: Parser = parse_json, needs_keys: bool = False) -> None:
+        """With `needs_keys`, a reading that has none is rejected before it can be joined."""
+        self._settings, self._parse, self._needs_keys = settings, parse, needs_keys
+        self._conditions, self._times = settings.conditions(), TimeReader(settings)
+        self.features = FeatureReader(settings)
 
-    def decode(self, records: Records) -> Points:
-        documents = self._parse(records)
+    def decode(self, records: Records, with_features: bool = True) -> Points:
+        """Points, or with `measure` the readings for them. One bad element rejects its whole record."""
+        documents, count, elements = self._parse(records), len(records.values), None
         problems: Problems = {}
         if set(map(type, documents)) != {dict}:
             documents = each(_as_object, documents, problems, {})
-        features = self._features.read(documents, problems)
-        times, ids = self._times(documents, problems), self._ids(documents, records, problems)
+        if selecting := self._settings.each or self._conditions:
+            documents, chosen, elements, problems = select(
+                documents, problems, self._settings.each, self._conditions
+            )
+            records = records.take(chosen.tolist())
+        features = self.features.read(documents, problems) if with_features else Features.none(len(documents))
+        times, ids = self._times.read(documents, records, problems), self._ids(documents, records, problems)
         model_keys = self._model_keys(documents, records, problems)
 
-        good = np.ones(len(documents), bool)
-        good[list(problems)] = False
+        offsets, good = np.array(records.offsets, np.int64), np.ones(len(documents), bool)
+        if self._settings.measure and with_features:
+            self._check_readings(times, model_keys or records.keys, features.lengths > 0, problems)
+            good = features.lengths > 0
+        if problems:
+            good &= ~np.isin(offsets, offsets[list(problems)])
+        all_good = good.all()
 
         def kept(values: Any) -> Any:
-            if not problems or values is None:
+            if all_good or values is None:
                 return values
             return values[good] if isinstance(values, np.ndarray) else [*itertools.compress(values, good)]
 
         rows = Rows(
-            values=features.values[np.repeat(good, features.lengths)] if problems else features.values,
+            values=features.values if all_good else features.values[np.repeat(good, features.lengths)],
             starts=np.concatenate([[0], np.cumsum(kept(features.lengths))]),
             codes=codes_of(features.names),
             code_starts=kept(features.name_starts),
             positional=kept(features.positional),
             times=kept(times),
-            offsets=kept(np.array(records.offsets, np.int64)),
-            sources=np.zeros(len(documents) - len(problems), np.int64),
+            offsets=kept(offsets),
+            sources=np.zeros(np.count_nonzero(good), np.int64),
         )
         rejected = [
             DeadLetter(
-                int(records.offsets[at]), records.keys[at], records.values[at], why.reason, why.message
+                offset, records.keys[at], records.values[at], problems[at].reason, problems[at].message
             )
-            for at, why in sorted(problems.items())
+            for offset, at in sorted({int(offsets[at]): at for at in sorted(problems, reverse=True)}.items())
         ]
-        original = kept(records.values).__getitem__
+        used = len(np.unique(rows.offsets)) if selecting else len(rows.offsets)
         return Points(
-            Batch(rows, features.names), original, kept(ids), kept(records.keys), kept(model_keys), rejected
+            Batch(rows, features.names),
+            kept(records.values).__getitem__,
+            kept(ids),
+            kept(records.keys),
+            kept(model_keys),
+            rejected=rejected,
+            passed_over=count - used - len(rejected),
+            elements=kept(elements) if self._settings.each else None,
         )
 
-    def _times(self, documents: list[Any], problems: Problems) -> I64:
-        given, fields = column(documents, "time"), self._settings.time
-        if len(fields) > 1:
-            given = each(self._joined_time, documents, problems, None)
-        elif fields:
-            given = column(documents, fields[0], given)
-        if not any(given) and given.count(None) == len(given):
-            return np.full(len(given), NO_TIME)
-        # Text in UTC is by far the commonest form, and has a quicker way to the same numbers.
-        with contextlib.suppress(TypeError, ValueError, AttributeError):
-            moments = given if type(given[0]) is datetime else list(map(datetime.fromisoformat, given))
-            if set(map(operator.attrgetter("tzinfo"), moments)) == {UTC}:
-                seconds = np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
-                if np.abs(seconds).max() < 2**31:  # Past this, a float loses microseconds.
-                    return np.rint(seconds * 1e6).astype(np.int64)
-        return np.array(each(self._time, given, problems, NO_TIME), np.int64)
-
-    def _joined_time(self, document: dict[str, Any]) -> Any:
-        parts = [follow(document, name) for name in self._settings.time]
-        try:
-            return join_time(parts) or document.get("time")
-        except (TypeError, ValueError, OverflowError):
-            raise _bad_time(parts) from None
-
-    def _time(self, value: Any) -> int:
-        try:
-            return parse_time(value, self._zone)
-        except (ValueError, OverflowError):
-            raise _bad_time(value) from None
+    def _check_readings(
+        self, times: I64, keys: Sequence[bytes | None], wanted: Any, problems: Problems
+    ) -> None:
+        for at in np.flatnonzero((times == NO_TIME) & wanted).tolist():
+            message = f"The reading has no time to be joined by. Set time to its field, or to {KAFKA_TIME}."
+            problems.setdefault(at, Rejection("bad_time", message))
+        for at in np.flatnonzero(wanted).tolist() if self._needs_keys and not all(keys) else ():
+            if not keys[at]:
+                message = "The reading has no key, and each key gets a model. Key it, or name the key field."
+                problems.setdefault(at, Rejection("bad_key", message))
 
     def _ids(self, documents: list[Any], records: Records, problems: Problems) -> list[Any] | None:
         ids = column(documents, "id")
@@ -118,10 +119,19 @@ class PointDecoder:
         return each(_checked_id, _unrounded(ids, records, self._settings.id or "id", "id"), problems, None)
 
     def _model_keys(self, documents: list[Any], records: Records, problems: Problems) -> list[Any] | None:
-        if self._settings.key is None:
-            return None
-        keys = column(documents, self._settings.key, records.keys)
-        return each(_as_key, _unrounded(keys, records, self._settings.key), problems, None)
+        """A record that has no part of the key keeps its own."""
+        parts = []
+        for name in self._settings.key:
+            found = column(documents, name, records.keys if len(self._settings.key) == 1 else None)
+            if set(map(type, found)) == {str}:
+                parts.append(list(map(str.encode, found)))
+            else:
+                parts.append(each(_as_key, _unrounded(found, records, name), problems, None))
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        return [
+            compose(found) or own for found, own in zip(zip(*parts, strict=True), records.keys, strict=True)
+        ]
 
 
 def _as_object(document: Any) -> dict[str, Any]:
@@ -160,11 +170,3 @@ def _as_key(value: Any) -> bytes | None:
     if type(value) not in (str, int):
         raise Rejection("bad_key", f"The key field is {shown(value)}. Send text or a whole number.")
     return str(value).encode()
-
-
-def _bad_time(value: Any) -> Rejection:
-    return Rejection(
-        "bad_time",
-        f"The time is {shown(value)}, which cannot be read. "
-        "Send ISO 8601, such as 2015-01-01T01:00:00Z, or a number since 1970.",
-    )

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, Self
+
+import numpy as np
 
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import Batch
@@ -25,6 +27,16 @@ class Records:
     values: Sequence[bytes | None]
     headers: Sequence[Headers | None] | None = None
     topic: str | None = None  # names the subject of their schemas
+    timestamps: Sequence[int | None] | None = None  # Kafka's, in milliseconds
+    part: Literal["key", "value"] = "value"  # of the subject: what `values` are
+
+    def take(self, rows: Sequence[int], with_headers: bool = False) -> Self:
+        """These records, which may repeat."""
+        columns: list[Any] = [self.keys, self.values, self.headers if with_headers else None, self.timestamps]
+        keys, values, headers, timestamps = (each and [*map(each.__getitem__, rows)] for each in columns)
+        return type(self)(
+            self.offsets[np.array(rows, np.int64)], keys, values, headers, self.topic, timestamps
+        )
 
 
 @dataclass(frozen=True)
@@ -37,3 +49,7 @@ class Points:
     keys: Sequence[bytes | None] | None = None  # the records' keys, which outputs keep
     model_keys: Sequence[bytes | None] | None = None  # if a field holds the key; else `keys` serve
     rejected: list[DeadLetter] = field(default_factory=list)
+    passed_over: int = 0  # records that are not meant to be points
+    elements: I64 | None = None  # with `each`, every point's place in its record's list
+    joined_from: Sequence[Sequence[int]] | None = None  # the offsets of every point's readings
+    closed_at: Sequence[int] | None = None  # and of the record that closed it

@@ -260,6 +260,16 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/UnusualFeature'
+        element:
+          description: 'With `each`: the point''s place in its record''s list, from
+            0.'
+          type: integer
+        records:
+          description: 'With `measure`: the offsets of its readings. `offset` is the
+            first.'
+          type: array
+          items:
+            type: integer
       required:
       - cluster
       - generation

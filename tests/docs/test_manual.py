@@ -57,7 +57,9 @@ def test_the_python_examples_hold(example, tmp_path, monkeypatch):
     subprocess.run([sys.executable, "example.py"], check=True)
 
 
-def test_the_walk_through_leads_to_the_same_alert_from_a_file_and_from_kafka(kafka, tmp_path, monkeypatch):
+def test_the_walk_through_leads_to_the_same_alert_from_a_file_and_from_a_topic_of_readings(
+    kafka, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     for name, value in {"BROKERS": kafka, "DATA_DIR": "state", "PORT": "0"}.items():
         monkeypatch.setenv(f"DRIFTNEST_{name}", value)

@@ -47,7 +47,7 @@ def read(folder, *contents, **settings):
     values = [] if good.values is None else good.values.tolist()
     return Read(
         feed.features,
-        "\n".join(feed.describe()),
+        "\n".join(feed.describe() + feed.remarks()),
         [None if time == NO_TIME else format_time(time) for time in good.times.tolist()],
         [[None if math.isnan(value) else value for value in row] for row in values],
         *([] if column is None else column.tolist() for column in (good.keys, good.ids)),

@@ -80,7 +80,7 @@ def test_several_sites_in_one_export_are_told_apart(tmp_path):
 
 @pytest.mark.parametrize("time", [(), ("year", "month", "day", "hour"), ("hour", "day", "month", "year")])
 def test_a_row_counter_and_the_parts_of_a_date_are_not_features(tmp_path, time):
-    table = read(tmp_path, BEIJING, time=time, key="station")
+    table = read(tmp_path, BEIJING, time=time, key=("station",))
     assert (table.features, table.keys) == (["PM2.5", "WSPM"], [b"Hill"] * 3)
     assert table.times == ["2013-03-01T22:00:00Z", "2013-03-01T23:00:00Z", "2013-03-02T00:00:00Z"]
 

@@ -96,7 +96,7 @@ def test_files_with_keys_of_their_own_get_the_labels_they_would_get_alone(tmp_pa
 
 
 def test_if_every_record_is_rejected_it_fails_and_leaves_nothing_stale(tmp_path, out, capsys):
-    good, bad = save(tmp_path, station(), '{"ozone": 1}\n{"ozone": 2}\n')
+    good, bad = save(tmp_path, station(), '{"air": {"ozone": 1}}\n{"air": {"ozone": 2}}\n')
     driftnest("run", good, "--out", out)
     assert driftnest("run", bad, "--out", out) == 1
     assert "Every record was rejected (2" in capsys.readouterr().err

@@ -34,14 +34,14 @@ def test_files_out_of_order_go_as_given_but_not_in_silence(tmp_path):
     assert read(tmp_path, FEBRUARY, JANUARY, order="time").times == sorted(table.times)
 
 
-@pytest.mark.parametrize("settings", [{}, {"fixed_key": ("same",)}, {"key": "site"}])
+@pytest.mark.parametrize("settings", [{}, {"fixed_key": ("same",)}, {"key": ("site",)}])
 def test_an_overlap_that_no_key_explains_is_refused(tmp_path, settings):
     with pytest.raises(DriftnestError, match="overlap in time, from 2015-01-01T00:00:00Z"):
         read(tmp_path, station(9), station(9, seed=1), **settings)
     assert "overlaps" in read(tmp_path, station(9), station(9), order="given", **settings).said
 
 
-@pytest.mark.parametrize("settings", [{"key": "site"}, {"fixed_key": ("north", "south")}])
+@pytest.mark.parametrize("settings", [{"key": ("site",)}, {"fixed_key": ("north", "south")}])
 @pytest.mark.parametrize("block", [256, 2**20])
 def test_stations_are_merged_by_time(tmp_path, monkeypatch, settings, block):
     monkeypatch.setattr(source, "BLOCK_BYTES", block)
@@ -55,7 +55,7 @@ def test_json_lines_are_merged_and_keyed_by_a_field(tmp_path):
         "\n".join(json.dumps({"time": time, "at": {"site": site}, "features": [1, 2]}) for time in hours(2))
         for site in "ab"
     ]
-    assert read(tmp_path, *files, key="at.site").keys == [b"a", b"b", b"a", b"b"]
+    assert read(tmp_path, *files, key=("at.site",)).keys == [b"a", b"b", b"a", b"b"]
 
 
 def test_a_field_that_no_json_record_has_lists_the_near_matches(tmp_path):
@@ -63,7 +63,7 @@ def test_a_field_that_no_json_record_has_lists_the_near_matches(tmp_path):
         read(tmp_path, '{"air": {"ozone": 1}}\n', features=("air.ozon",))
 
 
-@pytest.mark.parametrize("settings", [{"key": "sit"}, {"time": ("sit",)}, {"id": "sit"}])
+@pytest.mark.parametrize("settings", [{"key": ("sit",)}, {"time": ("sit",)}, {"id": "sit"}])
 def test_an_array_of_features_does_not_hide_a_misspelt_field(tmp_path, settings):
     with pytest.raises(DriftnestError, match="Did you mean 'site'"):
         read(tmp_path, '{"site": "a", "features": [1]}\n', **settings)
@@ -75,7 +75,7 @@ def test_a_misspelt_exclusion_is_refused_for_json_too(tmp_path):
 
 
 def test_a_key_may_lie_among_the_features(tmp_path):
-    assert read(tmp_path, '{"features": {"site": "a", "x": 1}}\n', key="features.site").keys == [b"a"]
+    assert read(tmp_path, '{"features": {"site": "a", "x": 1}}\n', key=("features.site",)).keys == [b"a"]
 
 
 def test_a_recording_needs_the_partitions_of_its_records_and_not_of_their_payloads(tmp_path):
@@ -90,12 +90,11 @@ def test_a_damaged_line_stays_in_the_partition_before_it_wherever_chunks_end(tmp
         assert Chunk.join([*feed.chunks()]).partitions[-3:].tolist() == [1, 1, 2]
 
 
-def test_a_file_with_the_newest_first_is_refused_unless_its_order_is_wanted(tmp_path):
+def test_a_file_with_the_newest_first_is_read_from_its_end_unless_its_order_is_wanted(tmp_path):
     table = "time,x\n" + "".join(f"{time},1.5\n" for time in reversed(hours(20)))
     lines = "".join(json.dumps({"time": time, "features": [1]}) + "\n" for time in reversed(hours(20)))
     for content in (table, lines):
-        with pytest.raises(DriftnestError, match="run backwards"):
-            read(tmp_path, content)
+        assert read(tmp_path, content).times == hours(20)
         assert read(tmp_path, content, order="given").times == hours(20)[::-1]
 
 

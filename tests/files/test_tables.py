@@ -27,6 +27,11 @@ SAVED = {
     "thousands commas": CLEAN.replace("1025.5", '"1,025.5"'),
     "typographic minus": CLEAN.replace("-7", "\u22127"),
     "byte-order mark": "\ufeff" + CLEAN,
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16, big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "Windows-1252": CLEAN.replace("North", "Nörth").encode("cp1252"),
+    "R's row names": HEADER
+    + "".join(f'\n"{7 - 2 * at}",{line}' for at, line in enumerate(BODY.splitlines())),
     "windows": CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.strip(),
@@ -163,7 +168,7 @@ def test_parquet_keeps_its_types(tmp_path):
     file = parquet(
         at=times, id=[7, 8, 9], site=site, x=[1.5, None, float("inf")], ok=[True] * 3, n2=[4, 2, 9]
     )
-    table = read(tmp_path, file, key="site")
+    table = read(tmp_path, file, key=("site",))
     assert (table.times, table.ids, table.keys) == (hours(2), [7, 8], [b"a", b"b"])
     assert (table.features, table.rows) == (["x", "n2"], [[1.5, 4], [None, 2]])
     assert table.rejected[2][0] == "bad_value" and b'"x":"inf"' in table.rejected[2][1]
@@ -182,8 +187,7 @@ def test_points_in_parquet_read_as_points(tmp_path):
         ("a,b\n1,2\n5,3\nb,a\n7,8\n9,1\n3,3\n", "second header"),
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "no column of numbers"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        ("µg,b\n1,2\n".encode("latin-1"), "not UTF-8"),
+        (b"PK\x03\x04 and no more", "no workbook"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
         (lzma.compress(CLEAN.encode()), "Unpack an archive"),
         ("[1, 2, 3]\n[4, 5, 6]\n", "array on each line"),

@@ -151,7 +151,7 @@ def test_a_numeric_id_keeps_every_digit(number, others):
 
 def test_long_numeric_keys_that_differ_in_their_last_digit_get_two_models():
     values = [b'{"device": %d, "features": [1]}' % (10**25 + each) for each in (1, 2)]
-    models = [each["model"] for each in drive(pipeline(key="device"), values)["assignments"]]
+    models = [each["model"] for each in drive(pipeline(key=("device",)), values)["assignments"]]
     assert models == [f"points/0/{10**25 + each}" for each in (1, 2)]
 
 

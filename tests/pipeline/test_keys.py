@@ -43,7 +43,7 @@ def test_each_key_gets_the_labels_it_would_get_alone(engine):
 
 def test_a_key_field_means_a_model_per_key_and_outputs_keep_the_records_key():
     documents = [{"site": site, "features": [1]} for site in ("<Leeds>", 7, None, 1.5)]
-    seen = drive(pipeline(key="site"), documents, keys=[b"r0", b"r1", b"r2", b"r3"])
+    seen = drive(pipeline(key=("site",)), documents, keys=[b"r0", b"r1", b"r2", b"r3"])
     assert [each["model"] for each in seen["assignments"]] == ["points/0/<Leeds>", "points/0/7"]
     assert seen["keys"] == [b"r0", b"r1"]
     assert [each.reason for each in seen["dead-letters"]] == ["bad_key", "bad_key"]

@@ -2,7 +2,8 @@
 
 STREAM is a SynStream such as B2C10D20 (200,000 points, 10 clusters, 20 features; with C5-10 clusters
 come and go), the MDSC paper's 20d, the UIClust paper's sdwcd, sdccl, ncd100 or wcd1000, or air: two
-years of an hourly air-quality feed, which has times and no classes.
+years of an hourly air-quality feed, which has times and no classes. openaq is that feed as JSON
+Lines in OpenAQ's shape, with one reading in each record.
 """
 
 import itertools
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 class GenerateSettings:
     """Stream"""
 
-    stream: Annotated[str, "such as B2C10D20, 20d, sdwcd or air", POSITIONAL]
+    stream: Annotated[str, "such as B2C10D20, 20d, sdwcd, air or openaq", POSITIONAL]
     out: Annotated[Path, "the file to write, compressed if it ends in .gz; - is standard output"] = Path("-")
     seed: Annotated[int, "the same seed gives the same stream"] = 0
     noise: Annotated[float, "SynStream: the share of points that are uniform noise, labelled -1"] = 0.0
@@ -48,12 +49,13 @@ def main(settings: GenerateSettings) -> int:
     first = next(tables)
     plain = csv.WriteOptions(quoting_style="none", quoting_header="none")
     piped = settings.out == Path("-")
-    with (
-        open(sys.stdout.fileno(), "wb", closefd=False) if piped else pa.output_stream(settings.out) as file,
-        csv.CSVWriter(file, first.schema, write_options=plain) as writer,
-    ):
-        for table in itertools.chain([first], tables):
-            writer.write(table)
+    with open(sys.stdout.fileno(), "wb", closefd=False) if piped else pa.output_stream(settings.out) as file:
+        if settings.stream.lower() == "openaq":
+            file.write(b"".join(_as_readings(first.to_pylist())))
+            return 0
+        with csv.CSVWriter(file, first.schema, write_options=plain) as writer:
+            for table in itertools.chain([first], tables):
+                writer.write(table)
     return 0
 
 
@@ -65,18 +67,28 @@ def _columns(settings: GenerateSettings) -> Iterator[dict[str, Any]]:
     if shape := TWENTY_D if name == "20d" else Shape.parse(name):
         parts = synstream(shape, settings.seed, settings.noise, settings.drift_interval or INTERVAL)
         return map(_labelled_columns, parts)
-    if name not in (*STREAMS, "air"):
+    if name not in (*STREAMS, "air", "openaq"):
         raise DriftnestError(
             f"There is no stream called {settings.stream!r}. Give a shape such as B2C10D20, "
-            f"or one of 20d, {', '.join(STREAMS)} and air."
+            f"or one of 20d, {', '.join(STREAMS)}, air and openaq."
         )
     if settings.noise or settings.drift_interval:
         raise DriftnestError(
             f"{name} has a fixed recipe. Remove noise and drift-interval, or give a SynStream."
         )
-    if name == "air":
+    if name in ("air", "openaq"):
         return iter([_air_columns(settings.seed)])
     return map(_labelled_columns, chunks(name, settings.seed))
+
+
+def _as_readings(rows: list[dict[str, Any]]) -> Iterator[bytes]:
+    import orjson
+
+    for row in rows:
+        common = {"locationId": 1, "location": "Simulated roadside", "date": {"utc": row.pop("time")}}
+        for name, value in row.items():
+            if value is not None:
+                yield orjson.dumps(common | {"parameter": name, "value": value, "unit": "µg/m³"}) + b"\n"
 
 
 def _labelled_columns(part: "Labelled") -> dict[str, Any]:

@@ -16,7 +16,7 @@ def main(files: FileSettings, settings: ReplaySettings, fields: FieldSettings, k
     with InputFiles(files, fields) as inputs:
         say(*inputs.describe())
         sent = replay(inputs, kafka, settings)
-    say(f"Sent {sent.records:,} records to {settings.topic}.")
+    say(f"Sent {sent.records:,} records to {settings.topic}.", *inputs.remarks())
     if sent.bad_rows:
         say(f"Rows that cannot be read: {sent.bad_rows:,}. They went as they are, to become dead letters.")
     return 0

@@ -18,5 +18,5 @@ def main(
 
     with InputFiles(files, settings, parser_for(registry)) as inputs:
         say(*inputs.describe())
-        say("", *run(inputs, settings, output.out).lines())
+        say("", *run(inputs, settings, output.out).lines(), *inputs.remarks())
     return 0

@@ -1,7 +1,6 @@
 """The demo, step by step. Whatever happens, the broker and the worker end with it."""
 
 import contextlib
-import dataclasses
 import signal
 import sys
 from collections.abc import Iterator
@@ -69,7 +68,7 @@ class Demo:
             raise DriftnestError(
                 f"The demo's Kafka stopped answering ({error.args[0].str()}). Run it again."
             ) from None
-        say("", *summary.lines())
+        say("", *summary.lines(), *self._inputs.remarks())
 
     def _without_kafka(self) -> Summary:
         say("Running the same pipeline with no broker, and so with no live view.", "")
@@ -111,9 +110,7 @@ class Demo:
         return KafkaAdmin(kafka, APP)
 
     def _start_worker(self, stack: contextlib.ExitStack, admin: KafkaAdmin) -> DemoWorker:
-        settings = self._settings
-        if settings.features and self._inputs.features:  # Rows go under the names that the files give them.
-            settings = dataclasses.replace(settings, features=tuple(self._inputs.features))
+        settings = self._inputs.as_sent(self._settings)
         compile_kernels(settings.engine)  # Here, where the user is told of the wait.
         worker = DemoWorker(admin, self._tps, self._scratch, self._demo.port, settings, self._registry)
         stack.callback(worker.child.kill)

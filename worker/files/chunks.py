@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -34,6 +34,7 @@ class Chunk:
     topics: Objects | None = None
     partitions: I64 | None = None
     headers: Objects | None = None
+    timestamps: Objects | None = None  # Kafka's, in milliseconds
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -44,6 +45,10 @@ class Chunk:
     def good(self) -> NDArray[np.bool_]:
         """Which rows can be points."""
         return np.ones(len(self), bool) if self.problems is None else ~self.problems.astype(bool)
+
+    def without_good_bytes(self) -> Self:
+        """Only a dead letter needs a row's bytes."""
+        return replace(self, raw=np.where(self.good(), np.array(None), self.raw))
 
     def rows_by_partition(self) -> dict[TopicPartition, I64]:
         if self.topics is None or self.partitions is None:
@@ -59,7 +64,7 @@ class Chunk:
     def records(self, offsets: I64) -> Records:
         keys = listed(self.keys) or [None] * len(self)
         topic = self.topics[0] if self.topics is not None and len(self) else None
-        return Records(offsets, keys, self.raw.tolist(), listed(self.headers), topic)
+        return Records(offsets, keys, self.raw.tolist(), listed(self.headers), topic, listed(self.timestamps))
 
     @classmethod
     def join(cls, chunks: Sequence[Self]) -> Self:

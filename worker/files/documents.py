@@ -12,10 +12,12 @@ import orjson
 
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
+from driftnest.schemas.columns import follow
 from driftnest.schemas.documents import Parser, parse_exactly, parse_one
 from driftnest.schemas.points import PointDecoder
-from driftnest.schemas.settings import FieldSettings
+from driftnest.schemas.settings import FieldSettings, envelope_of, matcher
 from driftnest.worker.files.chunks import Chunk, objects, repeated
+from driftnest.worker.files.names import listing
 from driftnest.worker.files.source import Source
 
 _LONG_NUMBER = re.compile(rb"[\d.]{17}")  # orjson may round it
@@ -29,11 +31,13 @@ class JsonLines:
         self, source: Source, fields: FieldSettings, renames: Mapping[str, str], parse: Parser
     ) -> None:
         self.source, self._fields, self._renames, self._parse = source, fields, renames, parse
-        # Naming no real feature lets a record of any shape show its time and key.
-        self._decoder = PointDecoder(dataclasses.replace(fields, features=("features.",), exclude=()), parse)
+        self._decoder, self.newest_first = PointDecoder(fields, parse), False
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
-        return self._prepared(self._as_stored(), timed)
+        chunks = self._as_stored()
+        if self.newest_first:
+            chunks = (chunk[::-1] for chunk in reversed([*chunks]))
+        return self._prepared(chunks, timed)
 
     def _prepared(self, chunks: Iterator[Chunk], timed: bool) -> Iterator[Chunk]:
         for chunk in chunks:
@@ -42,11 +46,18 @@ class JsonLines:
             yield self._with_times_and_keys(chunk) if timed else chunk
 
     def describe(self) -> list[str]:
-        fields = self._fields
+        """By its first records."""
+        first = next(self._prepared(self._as_stored(), timed=False), None)
+        points = first and PointDecoder(self._fields, self._parse).decode(
+            first[:100].records(np.arange(len(first[:100])))
+        )
+        names = [*dict.fromkeys(points.batch.names)] if points else []
+        time = ", ".join(self._fields.time) or (
+            "found" if points and np.any(points.batch.rows.times != NO_TIME) else "none"
+        )
         return [
-            f"Features: {', '.join(fields.features) or 'all in the field features'}",
-            f"Time: {', '.join(fields.time) or 'time'}; "
-            f"time zone {fields.timezone}, unless a time states its own",
+            f"Features of the first records: {listing(names, 40) or 'none'}",
+            f"Time: {time}; time zone {self._fields.timezone}, unless a time states its own",
         ]
 
     def unseen(self, names: set[str], of_features: Set[str]) -> tuple[set[str], set[str]]:
@@ -54,21 +65,28 @@ class JsonLines:
 
         An array's elements answer to any names `of_features`.
         """
-        seen: set[str] = set()
+        seen, each, envelope = set[str](), self._fields.each, envelope_of(self._fields.features)
         for chunk in self._as_stored():
             for document in self._parse(chunk.records(np.arange(len(chunk)))):
                 seen.update(_paths(document))
+                if type(elements := each and follow(document, each)) is list:
+                    seen.update(
+                        at + path
+                        for element in elements
+                        for path in _paths(element)
+                        for at in ("", f"{each}.")
+                    )
                 if type(document) is dict and (inner := document.get("features")):
                     seen.update(of_features if type(inner) is list else _paths(inner))
-                if names <= seen:
+                if not (names := {name for name in names if not _is_among(name, seen, envelope)}):
                     return set(), seen
-        return names - seen, seen
+        return names, seen
 
     def _as_stored(self) -> Iterator[Chunk]:
         return (Chunk(objects(lines)) for lines in filled_lines(self.source))
 
     def _with_times_and_keys(self, chunk: Chunk) -> Chunk:
-        points = self._decoder.decode(chunk.records(np.arange(len(chunk))))
+        points = self._decoder.decode(chunk.records(np.arange(len(chunk))), with_features=False)
         rows, times, keys = points.batch.rows, np.full(len(chunk), NO_TIME), chunk.keys
         times[rows.offsets] = rows.times
         if points.model_keys and self._takes_key_from_field:
@@ -113,6 +131,14 @@ def _as_written(value: Any) -> Any:
     if type(value) is list:
         return list(map(_as_written, value))
     return orjson.Fragment(str(value)) if type(value) in (int, Decimal) else value
+
+
+def _is_among(name: str, paths: set[str], envelope: str) -> bool:
+    return (
+        any(map(matcher([name]).fullmatch, paths))
+        if "*" in name
+        else name in paths or envelope + name in paths
+    )
 
 
 def _paths(document: Any, depth: int = 8) -> Iterator[str]:

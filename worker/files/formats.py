@@ -12,7 +12,7 @@ from driftnest.worker.files.kcat import parse_lines
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
 from driftnest.worker.files.tables.delimited import Delimited
-from driftnest.worker.files.tables.table import Table
+from driftnest.worker.files.tables.shapes import open_table
 from driftnest.worker.settings.files import FileSettings
 
 _JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
@@ -24,10 +24,17 @@ def open_reader(source: Source, fields: FieldSettings, files: FileSettings, pars
     if head.startswith(b"PAR1"):
         from driftnest.worker.files.tables.parquet import Parquet  # slow to import
 
-        return Table(Parquet(source), fields, files)
+        return open_table(Parquet(source), fields, files)
+    if head.startswith(b"PK\x03\x04"):
+        from driftnest.worker.files.tables.workbook import sheet_as_csv
+
+        source.substitute(sheet_as_csv(source, files.sheet))
+    elif not head.startswith(b"{"):  # JSON is UTF-8, and a recording's bytes must stay as they are.
+        source.detect_encoding()
     lines = [line.strip() for line in next(source.lines(), [])[:100] if line.strip()]
     if not lines:
         raise DriftnestError(f"{source.name} is empty. Give a file with records in it.")
+    head = b"".join(lines)[:4096]
     if any(parse_lines([line]) for line in lines[:10]):
         return Recording(source, fields, files.rename, parse)
     objects = sum(line.startswith(b"{") and line.endswith(b"}") for line in lines)
@@ -44,9 +51,8 @@ def open_reader(source: Source, fields: FieldSettings, files: FileSettings, pars
         )
     if not mostly_objects and len(_CONTROL.findall(head)) > len(head) // 100:
         raise DriftnestError(
-            f"{source.name} is not UTF-8 text, gzip or Parquet. "
-            "Unpack an archive; save a workbook or UTF-16 text as CSV UTF-8."
+            f"{source.name} is not text, gzip, .xlsx or Parquet. Unpack an archive, or save it as CSV."
         )
     if mostly_objects or _JSON_SUFFIXES & {suffix.lower() for suffix in source.path.suffixes[-2:]}:
         return JsonLines(source, fields, files.rename, parse)
-    return Table(Delimited(source), fields, files)
+    return open_table(Delimited(source), fields, files)

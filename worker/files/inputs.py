@@ -6,22 +6,26 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.settings import FieldSettings
+from driftnest.schemas.settings import KAFKA_TIME, FieldSettings, matcher
 from driftnest.schemas.times import format_time
 from driftnest.worker.files.chunks import Chunk, repeated
 from driftnest.worker.files.documents import JsonLines
+from driftnest.worker.files.features import AlignedFeatures
 from driftnest.worker.files.formats import open_reader
 from driftnest.worker.files.merging import Extent, by_time, extent_of, runs_backwards
 from driftnest.worker.files.names import folded, listing, unknown_name
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
-from driftnest.worker.files.tables.table import Table, align_features
+from driftnest.worker.files.tables.long import LongTable
+from driftnest.worker.files.tables.table import Table
 from driftnest.worker.files.terminal import progress_bar
 from driftnest.worker.settings.files import FileSettings
+
+Fields = TypeVar("Fields", bound=FieldSettings)
 
 
 class InputFiles:
@@ -32,19 +36,20 @@ class InputFiles:
             raise DriftnestError("No file is given. Name one or more, or - for standard input.")
         if files.fixed_key and fields.key:
             raise DriftnestError("Both key and fixed-key are set. Give one of them.")
-        self.settings, self.parse, self._keyed_by_field = files, parse, fields.key is not None
+        self.settings, self.fields, self.parse = files, fields, parse
         self._notes: list[str] = []
         with contextlib.ExitStack() as resources:
             self._sources = [Source(path, resources, len(files.files)) for path in files.files]
             self._readers = [open_reader(source, fields, files, parse) for source in self._sources]
             self.title = listing([Path(source.name).name for source in self._sources], 4)
-            self._tables = [reader for reader in self._readers if isinstance(reader, Table)]
+            self._tables = [reader for reader in self._readers if isinstance(reader, Table | LongTable)]
             self._check_names(fields)
-            self.features = align_features(self._tables, fields)  # of its tables
+            self._aligned = AlignedFeatures(self._tables, fields.features)
+            self.features = self._aligned.names  # of its tables
             if self._tables and not self.features:
                 raise self._no_features()
             if files.order != "given":
-                self._refuse_newest_first()
+                self._turn_newest_first()
             self._merged = self._choose_order()
             self._resources = resources.pop_all()
 
@@ -58,7 +63,12 @@ class InputFiles:
         """Which features, time and time zone were taken. The lines hold users' text as it is."""
         features = [f"Features ({len(self.features)}): {listing(self.features, 40)}"] if self._tables else []
         by_file = itertools.chain.from_iterable(reader.describe() for reader in self._readers)
-        return [*features, *dict.fromkeys(by_file), *self._gaps(), *self._notes]
+        return [*features, *dict.fromkeys(by_file), *self._aligned.gaps(), *self._notes]
+
+    def remarks(self) -> list[str]:
+        """What only reading every row has shown."""
+        count = sum(table.passed_over for table in self._tables)
+        return [f"Rows passed over: {count:,}"] * bool(count) + [*self._aligned.sentinels()]
 
     def chunks(self, timed: bool = False, quiet: bool = False) -> Iterator[Chunk]:
         """Every record, with a progress bar on a terminal. A pipe can give them only once."""
@@ -74,7 +84,22 @@ class InputFiles:
     @property
     def hides_keys(self) -> bool:
         """Whether some keys are fields of JSON records, which only `timed` chunks bring out."""
-        return self._keyed_by_field and any(type(reader) is JsonLines for reader in self._readers)
+        return bool(self.fields.key) and any(type(reader) is JsonLines for reader in self._readers)
+
+    @property
+    def has_own_keys(self) -> bool:
+        """Whether stations are told apart by `fixed-key`, or by their publisher's layout."""
+        by_preset = any(isinstance(table, LongTable) and table.fields.key for table in self._tables)
+        return by_preset or len(set(self.settings.fixed_key)) > 1
+
+    def as_sent(self, fields: Fields) -> Fields:
+        """The settings for a worker that reads what `replay` sends. A table's rows go as plain Points."""
+        if len(self._tables) < len(self._readers):
+            return fields
+        plain: dict[str, Any] = {each.name: each.default for each in dataclasses.fields(FieldSettings)}
+        return dataclasses.replace(
+            fields, **{name: plain[name] for name in plain.keys() - {"timezone", "key"}}
+        )
 
     def partition_count(self) -> int:
         """How many partitions its recordings need."""
@@ -92,8 +117,10 @@ class InputFiles:
         return path.exists() and any(os.path.samestat(path.stat(), each.status) for each in self._sources)
 
     def _chunks_of(self, at: int, timed: bool) -> Iterator[Chunk]:
-        keys = self.settings.fixed_key
-        for chunk in self._readers[at].chunks(timed):
+        keys, reader = self.settings.fixed_key, self._readers[at]
+        for chunk in reader.chunks(timed):
+            if isinstance(reader, Table | LongTable):
+                chunk = self._aligned.aligned(reader, chunk)
             if keys:
                 chunk = dataclasses.replace(
                     chunk, keys=repeated(os.fsencode(keys[at % len(keys)]), len(chunk))
@@ -103,15 +130,30 @@ class InputFiles:
     def _check_names(self, fields: FieldSettings) -> None:
         """A name that no file has is a mistake, not a feature that is always missing."""
         renamed = self.settings.rename
-        named = {"rename": [*renamed], "features": fields.features, "exclude": fields.exclude}
+        named: dict[str, Sequence[str]] = {"rename": [*renamed], "each": [fields.each] if fields.each else []}
+        if fields.each and len(self._tables) == len(self._readers):
+            raise DriftnestError("each is set, but a table has no lists. Leave it out.")
+        if not fields.measure or self._tables:  # Otherwise they name measures, which are no fields.
+            named |= {"features": fields.features, "exclude": fields.exclude}
         if not self._tables:  # A table checks these itself.
-            named |= {"time": fields.time, "id": [fields.id] if fields.id else []}
-        if fields.key and all(type(reader) is JsonLines for reader in self._readers):
-            named["key"] = [fields.key]  # A recording's own keys may serve instead.
+            stamped = fields.time == (KAFKA_TIME,) and all(
+                isinstance(each, Recording) for each in self._readers
+            )
+            named |= {"time": () if stamped else fields.time, "id": [fields.id] if fields.id else []}
+            named |= {
+                "where": [*fields.conditions()],
+                "measure": fields.measure,
+                "value": [fields.value] if fields.value else [],
+            }
+        if all(type(reader) is JsonLines for reader in self._readers):
+            named["key"] = fields.key  # A recording's own keys may serve instead.
         unseen = {
             name
             for name in itertools.chain(*named.values())
             if all(table.header.find(name) is None for table in self._tables)
+            and not any(
+                matcher([name]).fullmatch(each) for table in self._tables for each in table.header.names
+            )
         } - {*renamed.values()}
         known = [name for table in self._tables for name in table.header.names]
         for reader in self._readers:
@@ -124,9 +166,7 @@ class InputFiles:
 
     def _no_features(self) -> DriftnestError:
         table = self._tables[0]
-        first = next(table.chunks(timed=False), None)
-        if first is None:
-            return DriftnestError(f"{table.source.name} has a header but no rows. Give a file with some.")
+        first = next(table.chunks(timed=False), Chunk(repeated(None, 0)))
         if first.problems is not None and not first.good().any():
             return DriftnestError(f"No row of {table.source.name} can be read. {first.problems[0].message}")
         return DriftnestError(
@@ -135,22 +175,13 @@ class InputFiles:
             "Check that the cells hold plain numbers, or name the columns with --features."
         )
 
-    def _gaps(self) -> Iterator[str]:
-        for table in self._tables:
-            held = set(table.feature_indexes.values())
-            if lacking := [name for at, name in enumerate(self.features) if at not in held]:
-                yield f"{table.source.name} has no values for {listing(lacking)}."
-
-    def _refuse_newest_first(self) -> None:
+    def _turn_newest_first(self) -> None:
         """Every drift would be reported backwards. A recording is in the order that a worker saw."""
         for reader in self._readers:
-            if not isinstance(reader, Recording) and any(
-                map(runs_backwards, itertools.islice(reader.chunks(timed=True), 1))
-            ):
-                raise DriftnestError(
-                    f"The times in {reader.source.name} run backwards, with the newest first. "
-                    "Sort it from oldest to newest, or give --order given to take it as it is."
-                )
+            turnable = isinstance(reader, Table | JsonLines) and not isinstance(reader, Recording)
+            if turnable and any(map(runs_backwards, itertools.islice(reader.chunks(timed=True), 1))):
+                reader.newest_first = True  # type: ignore[attr-defined]
+                self._notes.append(f"{reader.source.name} has the newest first, so it is read from its end.")
 
     def _choose_order(self) -> bool:
         """Whether to merge the files by time."""

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas import roles
 
 MOST_LISTED = 12
 
@@ -21,8 +22,7 @@ def readable(name: str) -> str:
 
 @functools.cache
 def folded(name: str) -> str:
-    """The same for all the ways that people write one name."""
-    return re.sub(r"[ _]", "", unicodedata.normalize("NFKC", readable(name)).casefold())
+    return roles.folded(readable(name))
 
 
 def numbered(names: Iterable[str]) -> list[str]:

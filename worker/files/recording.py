@@ -75,6 +75,7 @@ def _read(source: Source, stamped: bool = False) -> Iterator[tuple[list[bytes], 
             topics=objects(records.topics),
             partitions=np.array(records.partitions),
             headers=objects(records.headers) if any(records.headers) else None,
+            timestamps=objects(ms if type(ms) is int and 0 < ms < 2**53 else None for ms in records.stamps),
         )
         yield lines, chunk
 

@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, KafkaException
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.settings import SECOND
+from driftnest.schemas.settings import KAFKA_TIME
 from driftnest.worker.files.chunks import Chunk, listed
 from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.payloads import as_values
@@ -49,7 +50,10 @@ def replay(inputs: InputFiles, kafka: KafkaSettings, settings: ReplaySettings, q
             f"The records need {needed} partitions, but {settings.topic} has {present}. "
             "Replay to a new topic."
         )
-    sender, sent = _Sender(kafka, settings.topic), Sent()
+    sender, sent = (
+        _Sender(kafka, settings.topic, keeps_timestamps=inputs.fields.time == (KAFKA_TIME,)),
+        Sent(),
+    )
     chunks = inputs.chunks(timed=bool(settings.speed) or inputs.hides_keys, quiet=quiet)
     for chunk in paced(chunks, settings.speed, sender.wait) if settings.speed else chunks:
         sender.send(chunk, as_values(chunk, inputs.features))
@@ -82,8 +86,8 @@ def paced(
 
 
 class _Sender:
-    def __init__(self, kafka: KafkaSettings, topic: str) -> None:
-        self._topic = topic
+    def __init__(self, kafka: KafkaSettings, topic: str, keeps_timestamps: bool) -> None:
+        self._topic, self._keeps_timestamps = topic, keeps_timestamps
         self._failures: list[KafkaError] = []
         report = {"on_delivery": lambda error, _: self._failures.append(error)}
         self._producer = clients.producer(kafka, _PRODUCER | report)
@@ -97,10 +101,16 @@ class _Sender:
             partitions = chunk.partitions.tolist()
         produce = functools.partial(self._producer.produce, self._topic)
         headers = listed(chunk.headers) or [None] * len(chunk)
-        for value, key, partition, extra in zip(values, keys, partitions, headers, strict=True):
+        stamps = listed(chunk.timestamps) if self._keeps_timestamps else None
+        for value, key, partition, extra, stamp in zip(
+            values, keys, partitions, headers, stamps or [0] * len(chunk), strict=True
+        ):
             while True:
                 try:
-                    produce(value, key, partition, headers=extra) if extra else produce(value, key, partition)
+                    if extra or stamp:
+                        produce(value, key, partition, headers=extra, timestamp=stamp or 0)
+                    else:
+                        produce(value, key, partition)
                     break
                 except BufferError:
                     self.wait(0.02)

@@ -24,7 +24,7 @@ from driftnest.worker.warmup import compile_kernels
 
 def settings_for(inputs: InputFiles, settings: PipelineSettings) -> PipelineSettings:
     """Files with keys of their own get a model each, and a table's features match in any spelling."""
-    if settings.model_per is None and len(set(inputs.settings.fixed_key)) > 1:
+    if settings.model_per is None and inputs.has_own_keys:
         settings = dataclasses.replace(settings, model_per="key")
     scale, weight = (
         {inputs.feature_called(name, setting): value for name, value in getattr(settings, setting).items()}
@@ -41,8 +41,15 @@ class Runner:
         self.pipelines: dict[TopicPartition, Pipeline] = {}
         self._counts: Counter[TopicPartition] = Counter()
 
+    def outputs(self) -> Iterator[list[tuple[Pipeline, Any, Outputs]]]:
+        """Those of each chunk, and last those of the points that the end of the input closes."""
+        for chunk in self._inputs.chunks():
+            yield [*self.process(chunk)]
+        for tp in sorted(self.pipelines) if self._settings.measure else ():
+            yield [(self.pipelines[tp], None, self.pipelines[tp].finish())]
+
     def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
-        """For each partition in the chunk: its pipeline, the rows that got assignments, and its outputs."""
+        """For each partition in the chunk: its pipeline, the row of each assignment, and its outputs."""
         for tp, rows in chunk.rows_by_partition().items():
             if tp not in self.pipelines:
                 self.pipelines[tp] = Pipeline(self._settings, *tp, parse=self._inputs.parse)
@@ -53,7 +60,7 @@ class Runner:
                 outputs = pipeline.process(part.records(offsets))
             else:
                 outputs = pipeline.label(as_points(part, self._inputs.features, offsets))
-            yield pipeline, np.delete(rows, [each.offset - first for each in outputs.dead_letters]), outputs
+            yield pipeline, rows[np.maximum.accumulate((outputs.offsets - first).clip(0))], outputs
 
 
 def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:
@@ -61,8 +68,7 @@ def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:
     runner, summary = Runner(inputs, settings), Summary(out)
     with output_folder(out, inputs) as (files, report):
         compile_kernels(settings.engine)
-        for chunk in inputs.chunks():
-            results = [*runner.process(chunk)]
+        for results in runner.outputs():
             _write(results, files)
             for _, _, outputs in results:
                 summary.add(outputs)
@@ -84,5 +90,5 @@ def _write(results: list[tuple[Pipeline, Any, Outputs]], files: Mapping[Stream, 
         files["assignments"].write(results[0][2].assignments.data.data)
         return
     lines = [line for _, _, outputs in results for line in outputs.assignments.split()]
-    input_order = np.argsort(np.concatenate([rows for _, rows, _ in results])).tolist()
+    input_order = np.argsort(np.concatenate([rows for _, rows, _ in results]), kind="stable").tolist()
     files["assignments"].write(b"\n".join([*map(lines.__getitem__, input_order), b""]))

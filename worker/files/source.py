@@ -1,5 +1,6 @@
 """The bytes of a file or a pipe, unzipped, which can be read from the start more than once."""
 
+import codecs
 import contextlib
 import gzip
 import io
@@ -34,19 +35,39 @@ class Source:
             raise DriftnestError(f"{path} is a folder. Name the files in it, such as {path / '*.csv'}.")
         self.position = 0  # in the bytes as stored, on the latest pass
         self.last_pass = False
+        self.encoding = "utf-8"  # of the text, which `lines` gives in UTF-8
         self._pipe: IO[bytes] | None = None
         if str(path) == "-" or not stat.S_ISREG(self.status.st_mode):
             self._pipe = sys.stdin.buffer if str(path) == "-" else resources.enter_context(path.open("rb"))
-            self._copy = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._copy: IO[bytes] = resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self.size = None if self._pipe else self.status.st_size
 
     def head(self, size: int) -> bytes:
         with self._unzipped() as stream:
             return stream.read(size)
 
+    def detect_encoding(self) -> None:
+        with self._unzipped() as stream:
+            sample = stream.read(2**14) + stream.readline(BLOCK_BYTES)
+        if not sample.isascii():
+            from bs4.dammit import UnicodeDammit  # slow to import
+
+            whole = (
+                sample.removesuffix(b"\n") if len(sample) % 2 else sample
+            )  # UTF-16 ends a line with two bytes.
+            self.encoding = (
+                UnicodeDammit(whole, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+            )
+
+    def substitute(self, text: bytes) -> None:
+        """From now on, these bytes are read in place of those that are stored."""
+        self._pipe, self._copy, self.size = io.BytesIO(), io.BytesIO(text), len(text)
+
     def lines(self, blocks: int = 1) -> Iterator[list[bytes]]:
         """Whole lines without their ends, from so many blocks at a time. An endless one is cut."""
         with self._unzipped() as stream:
+            if self.encoding != "utf-8":
+                stream = codecs.EncodedFile(stream, "utf-8", self.encoding, "replace")
             rest, cut = stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8), False
             while block := stream.read(blocks * self._block_bytes):
                 block += stream.read(1) if block.endswith(b"\r") else b""

@@ -67,9 +67,15 @@ class Summary:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.rejections.most_common())
         letters = f"{self.rejections.total():,} ({reasons}), in {self._dead_letters}"
         lines.append(f"Dead letters: {letters if self.rejections else 'none'}")
+        if passed_over := sum(pipeline.intake.passed_over for pipeline in self.pipelines):
+            lines.append(f"Records passed over: {passed_over:,}")
+        if waiting := sum(pipeline.intake.joiner.waiting for pipeline in self.pipelines):
+            lines.append(f"Readings whose points are still open: {waiting:,}")
         return [*lines, *self._clusters(), *self._drift(), f"Report: {self._report}"]
 
     def failure(self) -> str:
+        if not self.rejections and any(pipeline.intake.passed_over for pipeline in self.pipelines):
+            return "Every record was passed over. Check the values of where and features."
         if not self.rejections:
             return "There are no records. Give a file with some."
         example = self._examples[self.rejections.most_common(1)[0][0]]

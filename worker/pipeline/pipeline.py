@@ -9,18 +9,19 @@ from typing import Self
 import numpy as np
 
 from driftnest.core.compiled import I64
+from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import FIRST_REFUSAL, Labels, Rows
 from driftnest.core.model.model import Model
 from driftnest.core.model.snapshot import ALGORITHM_VERSION, pack, unpacking
 from driftnest.core.preprocess.key_silence import FREE, KeySilenceMonitor
-from driftnest.schemas.assignments import Lines, encode_assignments
-from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.schemas.assignments import Lines, encode_assignments, with_sources
+from driftnest.schemas.dead_letters import DeadLetter, Rejection
 from driftnest.schemas.documents import Parser, parse_json
 from driftnest.schemas.events import Message, encode_event
-from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.pipeline.input_warnings import InputWarnings
+from driftnest.worker.pipeline.intake import Intake
 from driftnest.worker.pipeline.model_store import Changes, Loader, ModelEntry, ModelStore
 from driftnest.worker.pipeline.routing import BatchRouter
 
@@ -35,7 +36,24 @@ class Outputs:
     messages: list[Message]  # events and catalog entries, in order
     dead_letters: list[DeadLetter]
     labels: Labels  # for counting; a point that a model refused has a status past STATUS_NAMES
+    offsets: I64  # of each assignment
+    passed_over: int  # records
     stopped_at: int | None = None  # the first offset that was left for the next batch, if time ran out
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], stopped_at: int | None) -> Self:
+        ends = np.cumsum([0, *(len(part.assignments.data) for part in parts)])
+        bounds = [part.assignments.bounds[1:] + end for part, end in zip(parts, ends[:-1], strict=True)]
+        return cls(
+            Lines(np.concatenate([part.assignments.data for part in parts]), np.concatenate([[0], *bounds])),
+            [key for part in parts for key in part.keys or [None] * len(part.assignments)],
+            [message for part in parts for message in part.messages],
+            [letter for part in parts for letter in part.dead_letters],
+            Labels._make(map(np.concatenate, zip(*(part.labels for part in parts), strict=True))),
+            np.concatenate([part.offsets for part in parts]),
+            sum(part.passed_over for part in parts),
+            stopped_at,
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +80,7 @@ class Pipeline:
     ) -> None:
         self.topic, self.partition = topic, partition
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
-        self.settings, self._parse = settings, parse
+        self.settings, self.intake = settings, Intake(settings, parse, topic)
         self._models = ModelStore(f"{topic}/{partition}", settings, generation, load)
         self._monitor = KeySilenceMonitor()
         self._warnings = InputWarnings(f"{topic}[{partition}]")
@@ -71,7 +89,8 @@ class Pipeline:
     def configure(self, settings: PipelineSettings) -> None:
         """Use these settings from the next record on, or refuse if the models cannot take them."""
         settings.check_can_follow(self.settings)
-        self.settings, self._decoder = settings, PointDecoder(settings, self._parse)
+        self.settings = settings
+        self.intake.configure(settings)
         self._models.configure(settings)
         monitor = self._monitor
         monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
@@ -79,14 +98,35 @@ class Pipeline:
 
     def process(self, records: Records, out_of_time: Callable[[], bool] | None = None) -> Outputs:
         """Once `out_of_time` says so, it stops early, as if the batch had ended at `Outputs.stopped_at`."""
-        outputs = self.label(self._decoder.decode(records), out_of_time)
+        if out_of_time and self.intake.regroups:
+            outputs = self._process_in_steps(records, out_of_time)
+        else:
+            outputs = self.label(self.intake.points(records), out_of_time)
         if outputs.dead_letters and (headers := records.headers):
             rows = np.searchsorted(records.offsets, [each.offset for each in outputs.dead_letters]).tolist()
             outputs.dead_letters[:] = [
-                replace(letter, headers=own) if (own := headers[row]) else letter
+                replace(letter, headers=own) if letter.closed_at is None and (own := headers[row]) else letter
                 for letter, row in zip(outputs.dead_letters, rows, strict=True)
             ]
         return outputs
+
+    def finish(self) -> Outputs:
+        """Label the points that still wait for readings, as the input has ended."""
+        return self.label(self.intake.finish())
+
+    def _process_in_steps(self, records: Records, out_of_time: Callable[[], bool]) -> Outputs:
+        """Where records and points are not one to one, a batch can end only between records."""
+        parts, count, done = list[Outputs](), len(records.offsets), 0
+        while not parts or (done < count and not out_of_time()):
+            stop = min(count, max(4 * done, FIRST_STEP))
+            try:
+                points = self.intake.points(records.take(range(done, stop), with_headers=True))
+            except DriftnestError:  # The registry is away. What is done already must still go out.
+                if not parts:
+                    raise
+                break
+            parts, done = [*parts, self.label(points)], stop
+        return Outputs.join(parts, int(records.offsets[done]) if done < count else None)
 
     def label(self, points: Points, out_of_time: Callable[[], bool] | None = None) -> Outputs:
         rows, model_keys = points.batch.rows, points.model_keys or points.keys
@@ -95,9 +135,12 @@ class Pipeline:
         stopped_at = int(rows.offsets[count]) if count < len(rows.offsets) else None
         labels = Labels._make(column[:count] for column in router.labels)
         keys, ids = points.keys and points.keys[:count], points.ids and points.ids[:count]
+        prefixes, prefix_of = router.line_prefixes, router.prefix_of[:count]
+        if points.elements is not None or points.joined_from is not None:
+            prefixes, prefix_of = with_sources(prefixes, prefix_of, points.elements, points.joined_from)
         lines = encode_assignments(
-            router.line_prefixes,
-            router.prefix_of[:count],
+            prefixes,
+            prefix_of,
             rows.offsets[:count],
             ids,
             rows.times,
@@ -105,27 +148,22 @@ class Pipeline:
             router.unusual_names,
         )
         dead_letters = [each for each in points.rejected if stopped_at is None or each.offset < stopped_at]
-        dead_letters += [
-            DeadLetter(
-                int(rows.offsets[at]),
-                keys[at] if keys else None,
-                points.original(at),
-                why.reason,
-                why.message,
-            )
-            for at, why in router.rejections.items()
-            if at < count
-        ]
-        dead_letters.sort(key=lambda letter: letter.offset)
+        dead_letters += _refused(points, {at: why for at, why in router.rejections.items() if at < count})
+        # A joined point's letters stand where it closed, which does not depend on where batches end.
+        dead_letters.sort(key=lambda letter: letter.offset if letter.closed_at is None else letter.closed_at)
+        # The points of one record share its offset, so their events are told apart by rank.
+        first_ranks = np.zeros(count, np.int64) if points.elements is None else points.elements << 32
         messages = [
             encode_event(event, entry.name, entry.generation, self._key_of(entry, points, point), rank)
             for point, raised in itertools.groupby(router.events, key=lambda item: item[0])
-            for rank, (_, entry, event) in enumerate(raised)
+            for rank, (_, entry, event) in enumerate(raised, int(first_ranks[point]))
         ]
         self._warnings.check(self.settings, model_keys, labels, dead_letters)
+        accepted = labels.statuses < FIRST_REFUSAL
         if keys and router.rejections:
-            keys = list(itertools.compress(keys, (labels.statuses < FIRST_REFUSAL).tolist()))
-        return Outputs(lines, keys, messages, dead_letters, labels, stopped_at)
+            keys = list(itertools.compress(keys, accepted.tolist()))
+        offsets = rows.offsets[:count][accepted]
+        return Outputs(lines, keys, messages, dead_letters, labels, offsets, points.passed_over, stopped_at)
 
     def _route(
         self,
@@ -176,6 +214,7 @@ class Pipeline:
             "partition": self.partition,
             "settings": self.settings.as_metadata(),
             "fleet": self._models.as_metadata(),
+            "intake": self.intake.as_metadata(),
         }
         return Snapshot(pack(metadata, self._monitor), self._models.take_changes())
 
@@ -191,8 +230,25 @@ class Pipeline:
             pipeline = cls(settings, metadata["topic"], metadata["partition"], parse=parse, load=load)
             pipeline.algorithm_version = metadata["algorithm"]
             pipeline._models.restore(metadata["fleet"])
+            pipeline.intake.restore(metadata.get("intake"), [*pipeline._models.indexes])
             pipeline._monitor = monitor.restore(KeySilenceMonitor, KeySilenceMonitor.migrate)
             return pipeline
+
+
+def _refused(points: Points, reasons: dict[int, Rejection]) -> list[DeadLetter]:
+    """A dead letter for each record of these points."""
+    letters = []
+    for at, why in sorted(reasons.items()):
+        offset, key = int(points.batch.rows.offsets[at]), points.keys[at] if points.keys else None
+        letter = DeadLetter(offset, key, points.original(at), why.reason, why.message)
+        if points.joined_from is not None and points.closed_at is not None:
+            letters += [
+                replace(letter, offset=each, closed_at=points.closed_at[at])
+                for each in points.joined_from[at]
+            ]
+        elif not letters or letters[-1].offset != offset:
+            letters.append(letter)
+    return letters
 
 
 def _hash_keys(keys: Sequence[bytes | None] | None, sources: I64) -> None:

@@ -26,7 +26,7 @@ from driftnest.worker.state.table import PartitionStore, StagedWrites
 log = logging.getLogger(__name__)
 
 IDLE_SNAPSHOTS = 2  # A model that this many snapshots find unchanged leaves memory.
-_OFFSET, _KEY, _VALUE, _HEADERS = map(operator.attrgetter, ("offset", "key", "value", "headers"))
+_OFFSET, _KEY, _VALUE = map(operator.attrgetter, ("offset", "key", "value"))
 
 
 @dataclass(frozen=True)
@@ -39,20 +39,20 @@ class PendingCommit:
     seconds: float
 
 
-class _LazyHeaders(Sequence[Any]):
-    """Each fetched record's headers. Plain JSON needs them only for dead letters."""
+class _LazyColumn(Sequence[Any]):
+    """An attribute of each fetched record that few settings need, such as its headers."""
 
-    def __init__(self, records: list[Any]) -> None:
-        self._records = records
+    def __init__(self, records: list[Any], name: str) -> None:
+        self._records, self._read = records, operator.attrgetter(name)
 
     def __len__(self) -> int:
         return len(self._records)
 
     def __getitem__(self, row: Any) -> Any:
-        return self._records[row].headers
+        return self._read(self._records[row])
 
     def __iter__(self) -> Iterator[Any]:
-        return map(_HEADERS, self._records)
+        return map(self._read, self._records)
 
 
 def reset_advice(app: str, tp: TopicPartition) -> str:
@@ -170,9 +170,9 @@ class PartitionTask:
         if fetched:
             began = time.monotonic()
             offsets = np.fromiter(map(_OFFSET, fetched), np.int64, len(fetched))
-            headers = _LazyHeaders(fetched)
+            headers, timestamps = _LazyColumn(fetched, "headers"), _LazyColumn(fetched, "timestamp")
             keys, values = list(map(_KEY, fetched)), list(map(_VALUE, fetched))
-            records = Records(offsets, keys, values, headers, self.tp.topic)
+            records = Records(offsets, keys, values, headers, self.tp.topic, timestamps)
             outputs = self.pipeline.process(records, lambda: time.monotonic() > deadline)
             if outputs.stopped_at is not None:
                 offsets, end = offsets[offsets < outputs.stopped_at], outputs.stopped_at

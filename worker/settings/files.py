@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.settings.kinds import POSITIONAL
 
-DateForm = Literal["day-first", "month-first", "year-first", "spreadsheet", "epoch"]
 DecimalMark = Literal["point", "comma"]
 
 
@@ -17,7 +16,9 @@ class FileSettings:
     """Files"""
 
     files: Annotated[
-        tuple[Path, ...], "CSV, TSV, JSON Lines, Parquet or kcat -J files; - is standard input", POSITIONAL
+        tuple[Path, ...],
+        "CSV, TSV, .xlsx, JSON Lines, Parquet or kcat -J files; - is standard input",
+        POSITIONAL,
     ] = ()
     order: Annotated[
         Literal["given", "time"] | None,
@@ -27,7 +28,7 @@ class FileSettings:
     rename: Annotated[Mapping[str, str], "OLD=NEW: give a column or field another name"] = field(
         default_factory=dict
     )
-    dates: Annotated[DateForm | None, "how a table writes dates (default: found from the file)"] = None
+    sheet: Annotated[str | None, "a workbook's sheet (default: its only one)"] = None
     decimal: Annotated[DecimalMark | None, "a table's decimal mark (default: found from the file)"] = None
 
     def __post_init__(self) -> None:

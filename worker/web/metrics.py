@@ -28,6 +28,7 @@ _SERIES: list[tuple[Any, ...]] = [
     (Counter, "points", "Points labelled.", "status"),
     (Counter, "late_points", "Points too late to be learned."),
     (Counter, "dead_letters", "Records rejected.", "reason"),
+    (Counter, "passed_over", "Records that the settings leave out."),
     (Counter, "events", "Cluster, drift and data events.", "type"),
     (Counter, "recoveries", "Times that state was loaded and replayed."),
     (Counter, "commit_failures", "Transactions that failed or had an uncertain end."),
@@ -93,6 +94,8 @@ class Meter:
                 counter.inc(count)
         if late := np.count_nonzero(outputs.labels.late):
             self._series["late_points"].inc(int(late))
+        if outputs.passed_over:
+            self._series["passed_over"].inc(outputs.passed_over)
         labelled = counts[MEMBER] + counts[OUTLIER]
         kept = (1 - 1 / RECENT_POINTS) ** labelled
         self._recent_points = self._recent_points * kept + labelled

@@ -1,5 +1,6 @@
 """CSV and its kin. Arrow splits the rows; only a block with an odd row is looked at line by line."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -16,11 +17,13 @@ from driftnest.schemas.documents import rejection_of
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.worker.files.chunks import objects
 from driftnest.worker.files.source import Source
+from driftnest.worker.files.tables.presets import PRESETS
 from driftnest.worker.files.tables.sheet import Block
-from driftnest.worker.files.tables.sniffing import FEWEST_LINES, sniff_format, split
+from driftnest.worker.files.tables.sniffing import JUDGED_ROWS, sniff_layout, split
 
 MOST_LINES_IN_A_ROW = 100
-_NO_ROW = (b"", b"End")  # The second closes a UK-AIR export.
+SAMPLE_LINES, SAMPLE_BYTES = 400, 2**16
+_NO_ROW = (b"", b"End")
 _SPARE_SPACES = re.compile(rb"^ +| +$|(?<= ) +", re.MULTILINE)
 _LEFT_OPEN = rb'(?:(?: *+"(?:[^"]|"")*+" *+|(?! *")[^SEPARATOR]*+)SEPARATOR)*+ *+"(?:[^"]|"")*+'
 _TOTALS = re.compile(rb'\W*(grand )?(totals?|sum|mean|average)"?[\t;|,]', re.IGNORECASE)
@@ -28,15 +31,19 @@ _TOTALS = re.compile(rb'\W*(grand )?(totals?|sum|mean|average)"?[\t;|,]', re.IGN
 
 class Delimited:
     def __init__(self, source: Source) -> None:
-        head: list[bytes] = []
-        for lines in source.lines():
-            head += lines
-            if len(head) >= FEWEST_LINES:
-                break
-        self._format = text_format = sniff_format(head, source.name)
-        self.source, self.names, self.states_utc = source, text_format.names, text_format.states_utc
-        self.separator: str | None = text_format.separator
-        self._mark = text_format.separator.encode()
+        head = [*itertools.islice(itertools.chain.from_iterable(source.lines()), SAMPLE_LINES)]
+        count = max(JUDGED_ROWS, sum(size < SAMPLE_BYTES for size in itertools.accumulate(map(len, head))))
+        lines = [line[:MAX_RECORD_BYTES].decode(errors="replace") for line in head[:count]]
+        found = sniff_layout(lines, source.name)
+        self.source, self.layout = (
+            source,
+            next(filter(None, (preset(lines, found) for preset in PRESETS)), found),
+        )
+        self.names, self.separator, self._mark = (
+            self.layout.names,
+            self.layout.separator,
+            self.layout.separator.encode(),
+        )
         self._padding = b' \t"' + self._mark
         self._left_open = re.compile(_LEFT_OPEN.replace(b"SEPARATOR", re.escape(self._mark)))
         self._nothing = self._mark.join([b'""'] * len(self.names))
@@ -45,7 +52,7 @@ class Delimited:
         filled = ([row for row in rows if row.strip(self._padding) not in _NO_ROW] for rows in self._rows())
         before: list[bytes] = []
         for rows, later in itertools.pairwise(itertools.chain(filter(None, filled), [[]])):
-            block = self._parse_plain(rows, columns) or self._parse_with_care(rows, columns)
+            block = self._parse(rows, columns)
             if not later and _TOTALS.match(rows[-1]) and not any(map(_TOTALS.match, before + rows[:-1])):
                 message = "The row holds totals, not a point. Remove it."
                 block.problems[len(rows) - 1] = Rejection("wrong_shape", message)
@@ -55,18 +62,18 @@ class Delimited:
     def bytes_of(self, block: Block, row: int) -> bytes:
         """A second header in another order would make every later row a misreading, so it is refused."""
         text = block.raw[row][:MAX_RECORD_BYTES].decode(errors="replace").replace("\n", " ")
-        cells = split(text, self._format.separator)
+        cells = split(text, self.separator)
         if cells != self.names and sorted(cells) == sorted(self.names):
             raise DriftnestError(
                 f"{self.source.name} has a second header, with its columns in another order. "
                 "Give the parts as separate files, which line up by name."
             )
-        return block.raw[row]
+        was_recoded = self.source.encoding == "windows-1252"
+        return block.raw[row].decode().encode("windows-1252", "replace") if was_recoded else block.raw[row]
 
     def _rows(self) -> Iterator[list[bytes]]:
         """The rows after the header, a block at a time."""
-        skip = self._format.skipped
-        held: list[bytes] = []
+        skip, held = self.layout.skipped, list[bytes]()
         for lines in self.source.lines(blocks=min(8, 1 + len(self.names) // 128)):
             lines, skip = held + lines[skip:], max(0, skip - len(lines))
             rows, held = self._joined(lines, len(lines) - MOST_LINES_IN_A_ROW)
@@ -88,17 +95,11 @@ class Delimited:
                 rows.append(b"\n".join(lines[number:done]))
         return rows + lines[done:], []
 
-    def _parse_plain(self, lines: list[bytes], columns: Sequence[int]) -> Block | None:
-        """The block, if each of its lines is one whole row."""
-        if max(map(len, lines)) > MAX_RECORD_BYTES or self._left_open.fullmatch(lines[-1]):
-            return None
-        try:
-            cells = self._split(lines, columns)
-        except pa.ArrowInvalid:
-            return None
-        return Block(cells, objects(lines), {}) if len(cells[columns[0]]) == len(lines) else None
-
-    def _parse_with_care(self, lines: list[bytes], columns: Sequence[int]) -> Block:
+    def _parse(self, lines: list[bytes], columns: Sequence[int]) -> Block:
+        if max(map(len, lines)) <= MAX_RECORD_BYTES and not self._left_open.fullmatch(lines[-1]):
+            with contextlib.suppress(pa.ArrowInvalid):
+                if len((cells := self._split(lines, columns))[columns[0]]) == len(lines):
+                    return Block(cells, objects(lines), {})
         problems: Problems = {}
         rows = each(self._regular, lines, problems, self._nothing)
         return Block(self._split(rows, columns), objects(lines), problems)
@@ -122,22 +123,20 @@ class Delimited:
         cells = self._cells(line)
         if cells is None:
             raise Rejection("wrong_shape", "The row has a quote that is not closed. Mend it in the file.")
-        if len(cells) not in (width, self._format.header_width) or any(cells[width:]):
+        if len(cells) not in (width, self.layout.header_width) or any(cells[width:]):
             raise Rejection(
                 "wrong_length",
-                f"The row has {len(cells)} cells, but the header has {self._format.header_width}. "
+                f"The row has {len(cells)} cells, but the header has {self.layout.header_width or width}. "
                 f"Mend it in the file; a cell that holds {self.separator!r} needs quotes.",
             )
         quoted = ('"' + cell.replace('"', '""') + '"' for cell in [*cells, *[""] * width][:width])
-        return self._format.separator.join(quoted).encode("latin-1")
+        return self.separator.join(quoted).encode("latin-1")
 
     def _cells(self, row: bytes) -> list[str] | None:
         """Latin-1 carries each byte through unchanged."""
         text = io.StringIO(row.decode("latin-1").strip(" "))
         try:
-            return next(
-                csv.reader(text, delimiter=self._format.separator, skipinitialspace=True, strict=True)
-            )
+            return next(csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True))
         except csv.Error:
             return None
 

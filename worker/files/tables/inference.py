@@ -1,167 +1,179 @@
 """Infers which columns hold the time, the id, the key and the features, and how they are written."""
 
+import itertools
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
 
 from driftnest.core.errors import DriftnestError
-from driftnest.schemas.settings import FieldSettings
-from driftnest.worker.files.names import folded, unknown_name
-from driftnest.worker.files.tables.detection import (
-    ENOUGH_CELLS,
-    ColumnStats,
-    DateOrderDetector,
-    counts_rows,
-    forms_that_fit,
-)
-from driftnest.worker.files.tables.numbers import Numbers
-from driftnest.worker.files.tables.roles import COUNTER_WORDS, PARTS, Header
-from driftnest.worker.files.tables.sheet import Block, Sheet, text_of
-from driftnest.worker.files.tables.spellings import ORDERS
-from driftnest.worker.files.tables.timing import TimeColumns, TimeFinder
-from driftnest.worker.settings.files import DateForm, DecimalMark, FileSettings
+from driftnest.schemas.roles import TIME_PARTS, folded, role_of
+from driftnest.schemas.settings import DateForm, FieldSettings, matcher
+from driftnest.schemas.times import BAD, ORDERS
+from driftnest.worker.files.tables.header import Header
+from driftnest.worker.files.tables.numbers import ENOUGH_CELLS, ColumnStats, Numbers
+from driftnest.worker.files.tables.sheet import Block, text_of
+from driftnest.worker.files.tables.times import is_known, read_times
+from driftnest.worker.files.tables.timing import TimeColumns, TimeFinder, date_order
+from driftnest.worker.settings.files import DecimalMark
 
 SAMPLED_CELLS = 4000  # of a block
 
+_COUNTER_WORDS = (
+    "no",
+    "no.",
+    "nr",
+    "n",
+    "#",
+    "row",
+    "index",
+    "idx",
+    "seq",
+    "record",
+    "unnamed:0",
+    "indexlevel0",
+)
 
-@dataclass(frozen=True)
-class TableSchema:
-    time: TimeColumns
-    dates: DateForm
-    id: int | None
-    key: int | None
-    features: dict[int, DecimalMark]
-    left_out: dict[int, str]  # columns that could have been features, and why they are not
-    sentinel: int | None  # a number that seems to mean no value
 
+class Schema:
+    """Reads the first block, or more while a column's type, decimal mark or date order is undecided."""
 
-class SchemaInference:
-    """Reads one block, or more while a column's type, decimal mark or date order is undecided."""
+    def __init__(
+        self,
+        header: Header,
+        fields: FieldSettings,
+        blocks: Callable[[Sequence[int]], Iterator[Block]],
+        first: Block,
+    ) -> None:
+        self._header, self._fields, self._blocks, self.first = header, fields, blocks, first
+        self._numbers, excluded = Numbers(fields.missing), set(map(header.find, fields.exclude))
+        self.id, self.key = (
+            [header.require(setting, name) for name in names]
+            or [at for at in {header.find(setting)} - excluded if at is not None]
+            for setting, names in (("id", [fields.id] if fields.id else []), ("key", fields.key))
+        )
+        self.measure = [header.require("measure", name) for name in fields.measure]
+        self.taken = {*self.id, *self.key, *self.measure, *excluded, *map(header.find, fields.conditions())}
+        self.finder = TimeFinder(header, first, self.taken)
+        self.time, self.dates = self._choose_time()
+        self.taken.update(self.time.columns)
+        self.features: dict[int, DecimalMark] = {}
+        self.left_out: dict[int, str] = {}  # columns that could have been features, and why they are not
 
-    def __init__(self, sheet: Sheet, header: Header, fields: FieldSettings, files: FileSettings) -> None:
-        self._sheet, self._header, self._fields, self._files = sheet, header, fields, files
-        self._file_name, self._numbers = sheet.source.name, Numbers(fields.missing)
-        self._excluded = set(map(header.find, fields.exclude))
-        self._id, self._key = self._column("id", fields.id), self._column("key", fields.key)
-        self._time = TimeColumns(self._named_time())
-        self._dates, self._date_order = files.dates, DateOrderDetector()
-        self._columns: dict[int, ColumnStats] = {}
-        self._left_out: dict[int, str] = {}
-
-    def infer(self) -> TableSchema:
-        for number, block in enumerate(self._sheet.blocks(range(len(self._header.names)))):
-            if number == 0:
-                finder = TimeFinder(self._header, block, {self._id, self._key, *self._excluded})
-                self._choose_time(block, finder)
-                self._columns = {column: ColumnStats() for column in self._candidates(block, finder)}
-            if self._learn(block):
+    def choose_features(self, decimal: DecimalMark | None, separator: str) -> None:
+        header, named = self._header, self._named_features()
+        stats = {column: ColumnStats() for column in named}
+        later = itertools.islice(self._blocks([*stats]), 1, None)
+        marks: Counter[DecimalMark] = Counter()
+        for block in itertools.chain([self.first], later) if stats else ():
+            for column, seen in stats.items():
+                if seen.cells < ENOUGH_CELLS or (seen.is_numeric and not marks):
+                    seen.add(
+                        block.cells[column], self._numbers, max(ENOUGH_CELLS, SAMPLED_CELLS // len(stats))
+                    )
+            marks = sum((seen.marks for seen in stats.values() if seen.is_numeric), Counter())
+            unsure = separator != "," or any("," in seen.ambiguous for seen in stats.values())
+            sparse = (
+                seen.cells < ENOUGH_CELLS and header.published[at] and not named[at]
+                for at, seen in stats.items()
+            )
+            if (decimal or marks or not unsure) and not any(sparse):
                 break
-        if not (dates := self._dates or self._date_order.best_order(at_end=True)):
-            raise self._date_order.error(self._header.names[self._time.columns[0]], self._file_name)
-        features = {}
-        for column, seen in self._columns.items():
-            if seen.is_numeric or self._fields.features:
-                features[column] = self._decimal_of(column)
-            elif seen.words or not self._header.is_unnamed(column):
-                self._left_out[column] = "text" if seen.words else "empty"
-        sentinels = Counter(self._columns[column].sentinel for column in features)
-        sentinel = next((value for value, _ in sentinels.most_common() if value), None)
-        return TableSchema(self._time, dates, self._id, self._key, features, self._left_out, sentinel)
-
-    def _column(self, setting: str, name: str | None) -> int | None:
-        """The column that a setting names, or else the one named after the setting."""
-        column = self._header.find(name or setting)
-        if name and column is None:
-            raise unknown_name(setting, name, self._header.names, self._file_name)
-        return None if not name and column in self._excluded else column
-
-    def _named_time(self) -> list[int]:
-        columns = [self._column("time", name) for name in self._fields.time]
-        if len(columns) > len(PARTS):
-            raise DriftnestError(f"--time names {len(columns)} columns. Name at most {', '.join(PARTS)}.")
-        return self._header.in_time_order([column for column in columns if column is not None])
-
-    def _choose_time(self, block: Block, finder: TimeFinder) -> None:
-        named = [self._time.columns] if self._time.columns else finder.by_name()
-        for choice in named or finder.by_content():
-            timing = finder.timing(choice)
-            cells = timing.cells(block)
-            given = self._files.dates
-            counted = given in ("epoch", "spreadsheet") and len(choice) == 1
-            if counted or (forms := forms_that_fit(cells, self._header.names[choice[0]], self._file_name)):
-                self._time, self._dates = timing, given if counted or forms == ORDERS else forms[0]
-                return
-        if named:
-            names = " and ".join(repr(self._header.names[column]) for column in named[0])
-            row = len(block.raw) // 2
-            example = " ".join(text_of(block.cells[column], row) for column in named[0])
-            raise DriftnestError(
-                f"The time in {self._file_name} is taken from {names}, but {example[:80]!r} is not a date "
-                "and time. Name its columns with --time, or go without times by giving these to --exclude."
-            )
-
-    def _candidates(self, block: Block, finder: TimeFinder) -> list[int]:
-        header = self._header
-        for column, cells in block.cells.items():
-            # The row counter 'No' must not match 'NO', which is nitric oxide.
-            is_free = column not in self._excluded and folded(header.names[column]) in COUNTER_WORDS
-            if is_free and counts_rows(cells, self._numbers, named_so=True):
-                header.match_exactly(column)
-        if self._fields.features:
-            found = dict.fromkeys(map(header.find, self._fields.features))
-            return [column for column in found if column is not None and column not in self._excluded]
-        candidates = []
-        for column, cells in block.cells.items():
-            word = folded(header.names[column])
-            if column in self._excluded or column in (self._id, self._key, *self._time.columns):
-                continue
-            if word in ("label", "id", "key"):
-                self._left_out[column] = word
-            elif finder.is_calendar(column):
-                self._left_out[column] = "time"
-            elif counts_rows(cells, self._numbers, word in COUNTER_WORDS or header.is_unnamed(column)):
-                self._left_out[column] = "row counter"
-            else:
-                candidates.append(column)
-        return candidates
-
-    def _learn(self, block: Block) -> bool:
-        """Take in a block, and say whether that is enough."""
-        if self._time.columns and not self._dates:
-            self._date_order.add(self._time.cells(block))
-            self._dates = self._date_order.best_order(at_end=False)
-        mark_is_unknown = self._mark_is_unknown()
-        for column, seen in self._columns.items():
-            if not seen.has_enough_cells or (mark_is_unknown and seen.is_numeric):
-                seen.add(
-                    block.cells[column], self._numbers, max(ENOUGH_CELLS, SAMPLED_CELLS // len(self._columns))
+        for column, seen in stats.items():
+            if not (seen.is_numeric or named[column]):
+                if seen.cells or header.published[column]:
+                    self.left_out[column] = "text" if seen.cells else "empty"
+            elif (
+                not (decimal or seen.marks or marks)
+                and seen.ambiguous
+                and ("," in seen.ambiguous or separator == ";")
+            ):
+                raise DriftnestError(
+                    f"Column {header.names[column]!r} of {header.file_name} holds {seen.ambiguous!r}, whose "
+                    "mark may set off decimals or thousands, and no other number settles it. "
+                    "Give --decimal point or --decimal comma."
                 )
-        header, named = self._header, bool(self._fields.features)
-        waiting = any(
-            not (seen.has_enough_cells or named or header.is_unnamed(column))
-            for column, seen in self._columns.items()
-        )
-        return not (waiting or self._mark_is_unknown() or (self._time.columns and not self._dates))
+            else:
+                counts = seen.marks or marks
+                self.features[column] = decimal or ("comma" if counts["comma"] > counts["point"] else "point")
 
-    def _marks(self) -> Counter[DecimalMark]:
-        return sum((seen.marks for seen in self._columns.values() if seen.is_numeric), Counter())
+    def _named_features(self) -> dict[int, bool]:
+        """The columns that may be features, each with whether a setting names it outright."""
+        header, fields = self._header, self._fields
+        for column, name in enumerate(header.names):
+            if column not in self.taken and folded(name) in _COUNTER_WORDS and self._counts_rows(column):
+                header.match_exactly(
+                    column
+                )  # The row counter 'No' must not match 'NO', which is nitric oxide.
+        wanted = [fields.value] if fields.value else fields.features or ["*"]
+        named = [header.find(name) for name in wanted if name not in fields.exclude]
+        found = {at: True for at in named if at is not None and at not in map(header.find, fields.exclude)}
+        matches = matcher([name for name in wanted if "*" in name]).fullmatch
+        for column, name in enumerate(header.names):
+            if column not in self.taken and column not in found and matches(name):
+                why = role_of(name) or (self.finder.is_calendar(column) and "time")
+                if why := why or ((name == "row name" or self._counts_rows(column)) and "row counter"):
+                    self.left_out[column] = why
+                else:
+                    found[column] = False
+        return found
 
-    def _mark_is_unknown(self) -> bool:
-        if self._files.decimal or self._marks():
+    def _counts_rows(self, column: int) -> bool:
+        """Whether whole numbers rise by one from row to row, or never fall under a name like 'index'."""
+        named_so = folded(self._header.published[column]) in ("", *_COUNTER_WORDS)
+        values = self._numbers.read([self.first.cells[column][:200]], "point")[0]
+        steps = np.diff(values := values[np.isfinite(values)])
+        if len(steps) < (1 if named_so else 9) or (values % 1).any():
             return False
-        return self._sheet.separator != "," or any(
-            "," in (each.ambiguous or "") for each in self._columns.values()
+        if named_so and len(steps) >= ENOUGH_CELLS and steps.min() == 0 and np.count_nonzero(steps) > 2:
+            return True  # Several stations' rows, each with its own count, sorted by time.
+        return bool(
+            np.mean(steps > 0 if named_so else abs(steps) == 1) >= 0.9 and abs(np.sign(steps).mean()) >= 0.8
         )
 
-    def _decimal_of(self, column: int) -> DecimalMark:
-        seen = self._columns[column]
-        if self._files.decimal:
-            return self._files.decimal
-        if marks := seen.marks or self._marks():
-            return marks.most_common(1)[0][0]
-        if seen.ambiguous and ("," in seen.ambiguous or self._sheet.separator == ";"):
-            raise DriftnestError(
-                f"Column {self._header.names[column]!r} of {self._file_name} holds {seen.ambiguous!r}, whose "
-                "mark may set off decimals or thousands, and no other number settles it. "
-                "Give --decimal point or --decimal comma."
+    def _choose_time(self) -> tuple[TimeColumns, DateForm]:
+        header, fields, order = self._header, self._fields, ("date", *TIME_PARTS, "time")
+        given = [header.require("time", name) for name in fields.time]
+        if not fields.time_format and all(folded(header.names[column]) in order for column in given):
+            given.sort(key=lambda column: order.index(folded(header.names[column])))
+        named = [given] if given else self.finder.by_name()
+        for choice in named or self.finder.by_content():
+            timing = TimeColumns(choice) if fields.time_format else self.finder.timing(choice)
+            if form := self._form_of(timing, f"Column {header.names[choice[0]]!r} of {header.file_name}"):
+                return timing, form
+        if named or fields.time_format:
+            names = " and ".join(repr(header.names[column]) for column in [*named, []][0]) or "no column"
+            example = " ".join(
+                text_of(self.first.cells[at], len(self.first.raw) // 2) for at in [*named, []][0]
             )
-        return "point"
+            raise DriftnestError(
+                f"The time in {header.file_name} is taken from {names}, but {example[:80]!r} is not a date "
+                "and time. Name its columns with --time or its form with --time-format, or --exclude these."
+            )
+        return TimeColumns(), ORDERS[0]
+
+    def _form_of(self, timing: TimeColumns, where: str) -> DateForm | None:
+        """The form in which most of these columns' cells are times, if there is one."""
+        sample = [cells[:: max(1, len(cells) // 200)] for cells in timing.cells(self.first)]
+        given, time_format = self._fields.dates, self._fields.time_format
+
+        def fits(form: DateForm) -> bool:
+            times = read_times(sample, form, time_format)[0]
+            return bool(is_known(times).sum() >= (times == BAD).sum())
+
+        if time_format or (given in ("epoch", "spreadsheet") and len(sample) == 1):
+            return given or ORDERS[0] if fits(given or ORDERS[0]) else None
+        if any(map(fits, ORDERS)):
+            later = itertools.islice(self._blocks(timing.columns), 1, None)
+            return given or date_order(map(timing.cells, itertools.chain([self.first], later)), where)
+        if len(sample) > 1 or not fits("epoch"):
+            return None
+        counts = self._numbers.read(sample, "point")[0]
+        if ((counts < 25_569) | (counts >= 60_000))[np.isfinite(counts)].any():  # as days, from 1970 to 2064
+            return "epoch"
+        if "date" in self._header.names[timing.columns[0]].casefold():
+            return "spreadsheet"
+        raise DriftnestError(
+            f"{where} holds {text_of(sample[0], 0)!r}, which may count days, as a spreadsheet does, or "
+            "seconds. Give --dates spreadsheet or --dates epoch."
+        )

@@ -13,15 +13,12 @@ from driftnest.core.interface.batch import positional_names
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.worker.files.chunks import repeated
 from driftnest.worker.files.source import BLOCK_BYTES, Source
-from driftnest.worker.files.tables.sheet import Block, is_text, text_of
+from driftnest.worker.files.tables.sheet import Block, Layout, text_of
 
 CELLS_IN_A_BLOCK = 2**18
 
 
 class Parquet:
-    separator: str | None = None
-    states_utc = False
-
     def __init__(self, source: Source) -> None:
         self.source, self._lengths = source, {}
         self.names: list[str] = []
@@ -32,6 +29,7 @@ class Parquet:
                 modes = pc.mode(pc.list_value_length(cells))
                 self._lengths[name] = modes[0]["mode"].as_py() if len(modes) else 0
         self.names = [name.removeprefix("features.") for name, _ in self._columns(first)]
+        self.layout = Layout(self.names)
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
         for table in self._tables():
@@ -97,7 +95,7 @@ def _simplified(cells: pa.Array) -> pa.Array:
     """Numbers, timestamps or text."""
     if pa.types.is_dictionary(cells.type):
         cells = cells.dictionary_decode()
-    if _is_number(cells.type) or pa.types.is_timestamp(cells.type) or is_text(cells):
+    if _is_number(cells.type) or pa.types.is_timestamp(cells.type):
         return cells
     try:
         return cells.cast(pa.string(), safe=False)

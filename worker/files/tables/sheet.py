@@ -1,12 +1,15 @@
-"""What CSV and Parquet have in common: named columns, read a block of cells at a time."""
+"""What every format of table has in common: named columns, read a block of cells at a time."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any, Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from driftnest.schemas.dead_letters import Rejection
+from driftnest.core.compiled import I64
+from driftnest.schemas.columns import Problems
 from driftnest.worker.files.chunks import Objects
 from driftnest.worker.files.source import Source
 
@@ -15,17 +18,31 @@ from driftnest.worker.files.source import Source
 class Block:
     cells: dict[int, pa.Array]  # by column number
     raw: Objects  # each row's bytes, if the format has any
-    problems: dict[int, Rejection]  # rows that could not be split; their cells are empty
+    problems: Problems  # rows that could not be split; their cells are empty
+
+    def take(self, rows: I64) -> "Block":
+        places = enumerate(rows.tolist() if self.problems else ())
+        problems = {at: self.problems[row] for at, row in places if row in self.problems}
+        return Block({at: cells.take(rows) for at, cells in self.cells.items()}, self.raw[rows], problems)
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]  # as published; empty for a column with no name
+    separator: str = ""
+    skipped: int = 0  # lines before the data
+    header_width: int = 0  # where a trailing separator makes it differ from the rows'
+    publisher: str = ""  # whose preset gave the rest
+    zone: tzinfo | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # for field settings that are not set
 
 
 class Sheet(Protocol):
     source: Source
-    names: list[str]  # as published; empty for a column with no name
-    separator: str | None
-    states_utc: bool
+    layout: Layout
 
     def blocks(self, columns: Sequence[int]) -> Iterator[Block]:
-        """Every data row, with the cells of these columns."""
+        """Every data row, with the cells of at least these columns."""
 
     def bytes_of(self, block: Block, row: int) -> bytes:
         """A row, for its dead letter."""
@@ -43,5 +60,5 @@ def bytes_in(cells: pa.Array) -> list[bytes | None]:
     return cells.cast(pa.string()).view(pa.binary()).to_numpy(zero_copy_only=False).tolist()
 
 
-def is_text(cells: pa.Array) -> bool:
-    return pa.types.is_string(cells.type)
+def trimmed(cells: pa.Array) -> pa.Array:
+    return pc.ascii_trim(cells.cast(pa.string()), ' \t"').fill_null("")

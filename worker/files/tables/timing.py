@@ -1,19 +1,22 @@
-"""Finds the columns that hold a table's time, by their names and by what is in them."""
+"""Finds the columns that hold a table's time, and the order of day and month in its dates."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftnest.worker.files.names import folded
-from driftnest.worker.files.tables.roles import PARTS, TIME_WORDS, WHOLE_TIMES, Header
-from driftnest.worker.files.tables.sheet import Block, texts_of
-from driftnest.worker.files.tables.spellings import BAD, ORDERS, date_in
-
-SAMPLED_ROWS = 500
+from driftnest.core.errors import DriftnestError
+from driftnest.schemas.roles import TIME_PARTS, WHOLE_TIMES, folded
+from driftnest.schemas.settings import DateForm
+from driftnest.schemas.times import BAD, DAY, ORDERS, date_in, format_time
+from driftnest.worker.files.tables.header import Header
+from driftnest.worker.files.tables.sheet import Block, text_of, texts_of, trimmed
+from driftnest.worker.files.tables.times import is_known, read_times
 
 # 'HR' may be a heart rate and 'DD' a wind direction, so a short name needs values that fit the part.
 _SHORT_NAMES = {
@@ -24,8 +27,8 @@ _SHORT_NAMES = {
     "minute": (("min", "mn", "mm"), range(60)),
     "second": (("sec", "ss"), range(61)),
 }
+_ZONE_MARKS = ("", "utc", "(utc)", "gmt", "(gmt)")
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])|\d\d? [A-Za-z]{3,9} \d{4}\b")
-_CLOCK = re.compile(r"\d\d?:\d\d")
 _EPOCH_NAME, _EPOCH = re.compile(r"t|ts|(epoch|unix).*"), re.compile(r"1\d{9}(\d{3})*(\.\d+)?$")
 _INTERVAL = r"(\d\d?:\d\d) ?[-–] ?(\d\d?:\d\d) *$"  # noqa: RUF001
 
@@ -41,7 +44,7 @@ class TimeColumns:
     def cells(self, block: Block) -> list[pa.Array]:
         cells = [block.cells[column] for column in self.columns]
         if self.digits:
-            texts = pc.ascii_trim_whitespace(cells[-1].cast(pa.string()))
+            texts = trimmed(cells[-1])
             cells[-1] = pc.if_else(pc.ascii_is_decimal(texts), pc.ascii_lpad(texts, self.digits, "0"), texts)
         if self.intervals:
             cells[-1] = pc.replace_substring_regex(cells[-1], _INTERVAL, r"\1")
@@ -53,100 +56,114 @@ class TimeFinder:
 
     def __init__(self, header: Header, block: Block, taken: Set[int | None]) -> None:
         self._header, self._block, self._taken = header, block, taken
-        self._parts: dict[str, int] = {}
-        for part in PARTS:
-            column = header.find(part)
-            if (column := self._short_named(part) if column is None else column) is not None:
-                self._parts[part] = column
+        self._parts: dict[str, int | None] = {}
+        for part in TIME_PARTS:
+            self._parts[part] = self._short_named(part) if header.find(part) is None else header.find(part)
+        hours = [*self._parts.values()][3:]
+        self._hours: list[Any] = [*itertools.takewhile(lambda column: column not in {None, *taken}, hours)]
 
     def is_calendar(self, column: int) -> bool:
-        """Whether a column tells the time or a part of it, and so is no measurement."""
-        return (
-            folded(self._header.names[column]) in TIME_WORDS
-            or column in self._parts.values()
-            or pa.types.is_timestamp(self._block.cells[column].type)
-            or self._counts_from_1970(column)
-        )
+        """Whether a column's cells tell the time or a part of it, and so are no measurement."""
+        is_stamp = pa.types.is_timestamp(self._block.cells[column].type)
+        return is_stamp or column in self._parts.values() or self._counts_from_1970(column)
 
     def by_name(self) -> list[list[int]]:
         """Sets of columns that are named like a time, the likeliest first."""
-        *wholes, date = map(self._header.find_time, WHOLE_TIMES)
-        clock, day, hours = wholes[0], [*map(self._parts.get, PARTS[:3])], self._hours()
+        found = ([self._header.find(word + mark) for mark in _ZONE_MARKS] for word in WHOLE_TIMES)
+        *wholes, date = (next((at for at in each if at is not None), None) for each in found)
+        clock, day = wholes[0], [*self._parts.values()][:3]
         choices = [[date, clock], [*day, clock], *([whole] for whole in wholes)]
-        if hours or clock is None:
-            choices += [[date, *hours], [*day, *hours], [date]]
-        return [
-            self._with_time_of_day([column for column in choice if column is not None])
-            for choice in choices
-            if None not in choice and self._taken.isdisjoint(choice)
-        ]
+        if self._hours or clock is None:
+            choices += [[date, *self._hours], [*day, *self._hours], [date]]
+        return [self._with_time_of_day(each) for each in choices if {None, *self._taken}.isdisjoint(each)]
 
     def by_content(self) -> Iterator[list[int]]:
         """Columns of dates, whatever they are called, or of times since 1970 under a name like 'ts'."""
-        for column in self._block.cells:
-            if column not in self._taken and (
-                self._mostly(_DATE.match, column) or self._counts_from_1970(column)
-            ):
+        for column in sorted(self._block.cells.keys() - self._taken):
+            if self._mostly(_DATE.match, column) or self._counts_from_1970(column):
                 yield self._with_time_of_day([column])
 
     def timing(self, columns: list[int]) -> TimeColumns:
         texts = self._texts(columns[-1])
-        is_time_of_day = len(columns) in (2, 4)  # after a date, or after a year, month and day
-        return TimeColumns(columns, _clock_digits(texts) if is_time_of_day else 0, _are_intervals(texts))
+        lengths = sorted(len(text) for text in texts if text.isdecimal() and len(columns) in (2, 4)) or [0]
+        # Intervals each have an end of their own, where the next begins. An offset from UTC repeats.
+        spans = [*dict.fromkeys(span.groups() for text in texts if (span := re.search(_INTERVAL, text)))]
+        adjoining = sum(one[1] == other[0] for one, other in itertools.pairwise(spans))
+        intervals = 2 * adjoining >= len(spans) and 2 * len({end for _, end in spans}) > len(spans)
+        return TimeColumns(
+            columns, {3: 4, 4: 4, 5: 6, 6: 6}.get(lengths[len(lengths) * 9 // 10], 0), intervals
+        )
 
-    def _with_time_of_day(self, columns: list[int]) -> list[int]:
+    def _with_time_of_day(self, found: Iterable[int | None]) -> list[int]:
         """Rows that share a bare date take their hours from the next column that has any."""
+        columns = [column for column in found if column is not None]
         dates = ["-".join(parts) for parts in zip(*map(self._texts, columns), strict=False)]
-        distinct = set(dates)
-        bare = sum(any(date_in(date, form) != BAD for form in ORDERS) for date in distinct)
-        if 2 * len(distinct) > len(dates) or 2 * bare <= len(distinct):
+        bare = [any(date_in(date, form) != BAD for form in ORDERS) for date in set(dates)]
+        if 2 * len(bare) > len(dates) or 2 * sum(bare) <= len(bare):
             return columns
-        if hours := self._hours():
-            return [*columns, *hours]
-        for column in sorted(self._block.cells, key=lambda column: column < columns[-1]):
-            if column not in {*columns, *self._taken} and self._mostly(_CLOCK.match, column):
-                return [*columns, column]
-        return columns
-
-    def _hours(self) -> list[int]:
-        """The hour, minute and second, as far as there are columns for them."""
-        columns = (self._parts.get(part, -1) for part in PARTS[3:])
-        return [*itertools.takewhile(lambda column: column >= 0 and column not in self._taken, columns)]
+        others = sorted(
+            self._block.cells.keys() - {*columns, *self._taken}, key=lambda at: (at < columns[-1], at)
+        )
+        clocks = (column for column in others if self._mostly(re.compile(r"\d\d?:\d\d").match, column))
+        return [*columns, *(self._hours or itertools.islice(clocks, 1))]
 
     def _short_named(self, part: str) -> int | None:
         words, values = _SHORT_NAMES[part]
-        before = PARTS[PARTS.index(part) - 1]
-        if part in PARTS[4:] and (before not in self._parts or self._header.find("max") is not None):
-            return None
-        spellings = {spelling for value in values for spelling in (str(value), f"{value:02}")}
-        for column, name in enumerate(self._header.names):
+        follows_on = [*self._parts.values(), 0][-2:][0] is not None and self._header.find("max") is None
+        for column, name in enumerate(self._header.names if part in TIME_PARTS[:4] or follows_on else ()):
             if folded(name) in words and column not in self._parts.values():
-                fitting = [text in spellings for text in self._texts(column)]
+                fitting = [text.isdecimal() and int(text[:9]) in values for text in self._texts(column)]
                 if sum(fitting) > 0.98 * len(fitting):
                     return column
         return None
 
     def _counts_from_1970(self, column: int) -> bool:
-        name = folded(self._header.names[column])
-        return bool(_EPOCH_NAME.fullmatch(name)) and self._mostly(_EPOCH.match, column)
+        return bool(_EPOCH_NAME.fullmatch(folded(self._header.names[column]))) and self._mostly(
+            _EPOCH.match, column
+        )
 
     def _mostly(self, fits: Callable[[str], object], column: int) -> bool:
         texts = self._texts(column, 9)
         return 2 * sum(map(bool, map(fits, texts))) > len(texts)
 
-    def _texts(self, column: int, rows: int = SAMPLED_ROWS) -> list[str]:
+    def _texts(self, column: int, rows: int = 500) -> list[str]:
         """The first cells that are not empty."""
         return [*filter(None, map(str.strip, texts_of(self._block.cells[column][:rows])))]
 
 
-def _clock_digits(texts: list[str]) -> int:
-    """4 for numbers such as 930, 6 for such as 93000, and 0 for plain hours or anything else."""
-    lengths = sorted(len(text) for text in texts if text.isdecimal()) or [0]
-    return {3: 4, 4: 4, 5: 6, 6: 6}.get(lengths[len(lengths) * 9 // 10], 0)
+def date_order(blocks: Iterable[list[pa.Array]], where: str) -> DateForm:
+    """Whether 01/02/03 has its day, its month or its year first. Reads on until that is settled.
 
-
-def _are_intervals(texts: list[str]) -> bool:
-    """Intervals each have an end of their own, where the next begins. An offset from UTC repeats."""
-    spans = [*dict.fromkeys(span.groups() for text in texts if (span := re.search(_INTERVAL, text)))]
-    adjoining = sum(one[1] == other[0] for one, other in itertools.pairwise(spans))
-    return 2 * adjoining >= len(spans) and 2 * len({end for _, end in spans}) > len(spans)
+    The best order has most steps under a day, then fewest invalid dates, then by far the smallest leap.
+    """
+    seen, example, agreed = np.zeros((len(ORDERS), 0), np.int64), "", ORDERS[0]
+    for columns in blocks:
+        found = np.array([read_times(columns, form)[0] for form in ORDERS])
+        text = text_of(columns[0], int(is_known(found).any(axis=0).argmax()))
+        if is_known(found).any() and not re.match(r"\W*\d\d?[-/. ]", text):
+            return agreed  # The year or a month's name comes first.
+        for row in np.flatnonzero(is_known(found[0]) & (is_known(found) & (found != found[0])).any(axis=0))[
+            :1
+        ]:
+            options = dict.fromkeys(str(format_time(int(each)))[:10] for each in found[:, row] if each != BAD)
+            example = example or f"{text_of(columns[0], row)!r}, which may be {' or '.join(options)}"
+        seen = np.hstack([seen, found[:, np.r_[True, np.diff(found).any(axis=0)]]])
+        steps = [np.abs(np.diff(times[is_known(times)])) for times in seen]
+        scores = [
+            ((each > 0) & (each < DAY)).sum() - (times == BAD).mean()
+            for each, times in zip(steps, seen, strict=True)
+        ]
+        left = [at for at, score in enumerate(scores) if score == max(scores)]
+        if re.match(r"\W*\d\d?\.\d", text) and left[:2] == [0, 1]:
+            left.remove(1)  # Those who write 01.02.2024 mostly put the day first.
+        leaps = {at: steps[at].max(initial=0) for at in left if (steps[at] >= DAY).sum() > 12}
+        left = [at for at in left if leaps.get(at, 0) <= 4 * min(leaps.values(), default=0)]
+        agreed, is_open = ORDERS[left[0]], (seen[left] != seen[left[0]]).any()
+        if not is_open and (seen != seen[0]).any():
+            return agreed
+    if example and is_open:
+        raise DriftnestError(
+            f"{where} holds {example}, and no other date settles it. "
+            "Give --dates day-first, --dates month-first or --dates year-first."
+        )
+    return agreed

@@ -20,7 +20,7 @@ SCHEMA_HEADER = "__value_schema_id"
 KEPT_READERS = 1000
 _PLAIN = b""  # in place of a frame
 
-Lookup = tuple[bytes, str | None, int]  # a frame, a topic, and the offset of a batch's first such record
+Lookup = tuple[bytes, str | None, int]  # a frame, a subject, and the offset of a batch's first such record
 
 
 class RegistryParser:
@@ -34,15 +34,16 @@ class RegistryParser:
 
     def __call__(self, records: Records) -> list[Any]:
         values, frames = _framed(records)
+        subject = records.topic and f"{records.topic}-{records.part}"
         if not any(frames):
             return parse_json(records)
         if frames.count(frames[0]) == len(frames):
-            return self._reader(frames[0], records.topic)(values)
+            return self._reader(frames[0], subject)(values)
         rows: dict[bytes, list[int]] = defaultdict(list)
         for at, frame in enumerate(frames):
             rows[frame].append(at)
         readers = self._readers(
-            [(frame, records.topic, int(records.offsets[group[0]])) for frame, group in rows.items()]
+            [(frame, subject, int(records.offsets[group[0]])) for frame, group in rows.items()]
         )
         documents: list[Any] = [None] * len(frames)
         for reader, group in zip(readers, rows.values(), strict=True):
@@ -63,17 +64,17 @@ class RegistryParser:
                     )
         return list(map(self._found.pop, lookups))
 
-    def _reader(self, frame: bytes, topic: str | None) -> Reader:
+    def _reader(self, frame: bytes, subject: str | None) -> Reader:
         if frame == _PLAIN:
             return lambda values: list(map(parse_one, values))
         try:
-            return self._cached_reader(frame, topic)
+            return self._cached_reader(frame, subject)
         except Rejection as rejection:
             reason, message = rejection.reason, rejection.message
             return lambda values: [Rejection(reason, message) for _ in values]
 
-    def _new_reader(self, frame: bytes, topic: str | None) -> Reader:
-        schema = self._registry.schema(frame, topic and f"{topic}-value")
+    def _new_reader(self, frame: bytes, subject: str | None) -> Reader:
+        schema = self._registry.schema(frame, subject)
         try:
             if schema.schema_type == "JSON":
                 return lambda values: [parse_one(value[len(frame) :]) for value in values]

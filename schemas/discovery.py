@@ -1,0 +1,131 @@
+"""Finds the features of records that do not list them in `features`: flat ones, patterns and readings."""
+
+import functools
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from driftnest.schemas.columns import Problems, column, each, follow, shown
+from driftnest.schemas.dead_letters import Rejection
+from driftnest.schemas.roles import folded, reading_among, role_of
+from driftnest.schemas.settings import FieldSettings, envelope_of, matcher
+
+MOST_DEPTH = 8
+
+_ABSENT = object()
+_NUMBER = (float, int)
+_BOOKKEEPING = re.compile(r"seq|sequence(number)?|index|(schema)?version|(ts|@?timestamp|epoch)([mun]?s)?")
+
+
+class FlatFields:
+    """The numbers at the top of a record."""
+
+    def __init__(self, settings: FieldSettings) -> None:
+        self._taken = settings.fields_in_use()
+        self._plan = functools.lru_cache(256)(self._new_plan)
+
+    def read(self, document: dict[str, Any]) -> dict[str, Any]:
+        names, reading = self._plan(tuple(document))
+        if reading and type(document[reading[0]]) is str:
+            raise Rejection(
+                "wrong_shape",
+                "The record seems to hold one reading, which must not be pooled with others. Set measure "
+                f"to {reading[0]} and value to {reading[1]} to join them, or name the features.",
+            )
+        found = {name: value for name in names if type(value := document[name]) in _NUMBER}
+        if not found and not any(document[name] is None for name in names):
+            inner = next((name for name, value in document.items() if type(value) is dict), "fields")
+            raise Rejection(
+                "wrong_shape",
+                "The record has no field features, and no measurements at its top. Name them in the features "
+                f"setting, which takes patterns such as {shown(inner + '.*')}, or set each to their list.",
+            )
+        return found
+
+    def _new_plan(self, fields: tuple[str, ...]) -> tuple[list[str], tuple[str, str] | None]:
+        """The fields that may be features, and the measure and value if there seem to be such."""
+        free = [name for name in fields if name not in self._taken]
+        return [*filter(_is_measurement, free)], reading_among({folded(name): name for name in free})
+
+
+class PatternFields:
+    """The numbers whose paths match, named without the envelope that all the patterns share."""
+
+    def __init__(self, patterns: Sequence[str], taken: set[str]) -> None:
+        self._matches, self._taken = matcher(patterns).fullmatch, taken
+        self._envelope = envelope_of(patterns)
+        self._roots = [*dict.fromkeys(envelope_of([each]) for each in patterns)]
+        self._name_of = functools.lru_cache(2**14)(self._new_name)
+
+    def read(self, document: dict[str, Any]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        if type(inner := document.get("features")) is dict and "features." not in self._roots:
+            document = {name: value for name, value in document.items() if name != "features"} | inner
+        for root in self._roots:
+            self._collect(follow(document, root[:-1]) if root else document, root, found, MOST_DEPTH)
+        return found
+
+    def _collect(self, node: Any, path: str, found: dict[str, Any], depth: int) -> None:
+        if depth and type(node) in (dict, list):
+            for field, value in node.items() if type(node) is dict else enumerate(node):
+                if type(value) not in _NUMBER:
+                    self._collect(value, f"{path}{field}.", found, depth - 1)
+                elif name := self._name_of(path, field):
+                    found[name] = value
+
+    def _new_name(self, path: str, field: str | int) -> str | None:
+        name = (whole := f"{path}{field}").removeprefix(self._envelope)
+        wanted = self._matches(whole) and self._taken.isdisjoint((whole, name))
+        return name if wanted and _is_measurement(str(field)) else None
+
+
+class Readings:
+    """What a record adds to its point: its value under its measure's name, if that is a wanted feature."""
+
+    def __init__(self, settings: FieldSettings) -> None:
+        self._settings, value = settings, settings.value or ""
+        self._values = PatternFields([value], settings.fields_in_use()) if "*" in value else None
+        self._matches = matcher(settings.features or ["*"]).fullmatch
+        self._names_of: Any = functools.lru_cache(2**14)(lambda name: (name,) if self.is_wanted(name) else ())
+
+    def read(self, documents: list[Any], problems: Problems) -> tuple[list[tuple[str, ...]], Iterable[Any]]:
+        """Each record's names, and its values."""
+        parts = [_names_in(documents, field, problems) for field in self._settings.measure]
+        measures = parts[0] if len(parts) == 1 else list(map(".".join, zip(*parts, strict=True)))
+        if self._values:
+            found = [
+                {full: value for name, value in own.items() if self._names_of(full := f"{measure}.{name}")}
+                for measure, own in zip(measures, map(self._values.read, documents), strict=True)
+            ]
+            return list(map(tuple, found)), map(dict.values, found)
+        field, names = self._settings.value or "", list(map(self._names_of, measures))
+        values = column(documents, field, [_ABSENT] * len(documents))
+        for row in (row for row, value in enumerate(values) if value is _ABSENT and names[row]):
+            problems.setdefault(row, _not_a_reading(field, None))
+        return names, zip(itertools.compress(values, names))
+
+    def is_wanted(self, name: str) -> bool:
+        return bool(self._matches(name)) and name not in self._settings.exclude
+
+
+def _names_in(documents: list[Any], field: str, problems: Problems) -> list[str]:
+    def checked(name: Any) -> str:
+        if type(name) not in (str, int) or name == "":
+            raise _not_a_reading(field, name)
+        return str(name)
+
+    names = column(documents, field)
+    return names if set(map(type, names)) == {str} and all(names) else each(checked, names, problems, "")
+
+
+def _is_measurement(name: str) -> bool:
+    return not role_of(name) and not _BOOKKEEPING.fullmatch(folded(name))
+
+
+def _not_a_reading(field: str, found: Any) -> Rejection:
+    return Rejection(
+        "wrong_shape",
+        f"The record is not a reading: {field} is {shown(found)}. "
+        "Check the measure and value settings, or pass over such records with where.",
+    )
