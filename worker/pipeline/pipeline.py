@@ -177,7 +177,7 @@ class Pipeline:
         if not self.settings.per_key:
             _hash_keys(keys, rows.sources)
         while done < count and not (done and out_of_time and out_of_time()):
-            done = min(count, done + min(max(done, FIRST_STEP), LARGEST_STEP)) if out_of_time else count
+            done = min(count, done + min(max(3 * done, FIRST_STEP), LARGEST_STEP)) if out_of_time else count
             if self.settings.per_key:
                 router.by_key(keys or [None] * count, self._monitor, done)
             else:

@@ -105,8 +105,9 @@ class BatchRouter:
         addresses = np.zeros(len(indexes), np.int64)
         addresses[accepted] = models.addresses(chosen)
         self._collect_prefixes(accepted, chosen)
-        breaks = np.flatnonzero(np.diff(accepted) > 1)
-        firsts, lasts = accepted[np.r_[0, breaks + 1]].tolist(), accepted[np.r_[breaks, -1]].tolist()
+        breaks = (accepted[1:] - accepted[:-1] > 1).nonzero()[0]
+        firsts = [int(accepted[0]), *accepted[breaks + 1].tolist()]
+        lasts = [*accepted[breaks].tolist(), int(accepted[-1])]
         for first, last in zip(firsts, lasts, strict=True):
             raised = label(self._model_of, addresses, self._batch, self.labels, range(first, last + 1), True)
             for point, events in raised:
