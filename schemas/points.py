@@ -18,7 +18,7 @@ from driftnest.schemas.keys import compose
 from driftnest.schemas.record_times import TimeReader
 from driftnest.schemas.records import MAX_ID_LENGTH, Points, Records
 from driftnest.schemas.selection import select
-from driftnest.schemas.settings import KAFKA_TIME, FieldSettings
+from driftnest.schemas.settings import KAFKA_TIME, FieldSettings, envelope_of
 
 
 class Point(TypedDict):
@@ -36,7 +36,12 @@ class PointDecoder:
         """With `needs_keys`, a reading that has none is rejected before it can be joined."""
         self._settings, self._parse, self._needs_keys = settings, parse, needs_keys
         self._conditions, self._times = settings.conditions(), TimeReader(settings)
-        self.features = FeatureReader(settings)
+        self.features, self._finds_features = (
+            FeatureReader(settings),
+            not (settings.features or settings.measure),
+        )
+        has_patterns_only = all("*" in name for name in settings.features) and not settings.measure
+        self._envelope = envelope_of(settings.features).removesuffix(".") if has_patterns_only else ""
 
     def decode(self, records: Records, with_features: bool = True) -> Points:
         """Points, or with `measure` the readings for them. One bad element rejects its whole record."""
@@ -50,13 +55,19 @@ class PointDecoder:
             )
             records = records.take(chosen.tolist())
         features = self.features.read(documents, problems) if with_features else Features.none(len(documents))
-        times, ids = self._times.read(documents, records, problems), self._ids(documents, records, problems)
+        all_points = self._finds_features and self.features.takes_flat is False
+        times = self._times.read(documents, records, problems, all_points)
+        ids = self._ids(documents, records, problems)
         model_keys = self._model_keys(documents, records, problems)
 
         offsets, good = np.array(records.offsets, np.int64), np.ones(len(documents), bool)
         if self._settings.measure and with_features:
             self._check_readings(times, model_keys or records.keys, features.lengths > 0, problems)
             good = features.lengths > 0
+        if self._envelope:  # It is null in a change event that deletes a row.
+            good &= np.array(
+                [found is not None for found in column(documents, self._envelope, documents)], bool
+            )
         if problems:
             good &= ~np.isin(offsets, offsets[list(problems)])
         all_good = good.all()

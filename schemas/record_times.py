@@ -3,7 +3,6 @@
 import contextlib
 import operator
 from datetime import UTC, datetime
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,9 @@ class TimeReader:
         names = [where + name for where in (envelope_of(settings.features), "") for name in USUAL_NAMES]
         self._usual = [*dict.fromkeys(names)] if finding and not settings.time else []
 
-    def read(self, documents: list[Any], records: Records, problems: Problems) -> I64:
-        given = self._given(documents, records)
+    def read(self, documents: list[Any], records: Records, problems: Problems, all_points: bool) -> I64:
+        """`all_points` says that no record without the field `features` will be used."""
+        given = self._given(documents, records, all_points)
         if not any(given) and given.count(None) == len(given):
             return np.full(len(given), NO_TIME)
         # Text in UTC is by far the commonest form, and has a quicker way to the same numbers.
@@ -47,7 +47,7 @@ class TimeReader:
             problems.setdefault(row, Rejection("bad_time", message))
         return times
 
-    def _given(self, documents: list[Any], records: Records) -> list[Any]:
+    def _given(self, documents: list[Any], records: Records, all_points: bool) -> list[Any]:
         given, fields = column(documents, "time"), self._settings.time
         if len(fields) > 1:
             rows = zip(zip(*(column(documents, name) for name in fields), strict=True), given, strict=True)
@@ -56,7 +56,7 @@ class TimeReader:
             given = [*map(_from_kafka, records.timestamps)]
         if fields:
             return column(documents, fields[0], given)
-        if self._usual and not all(given) and not all(map(operator.contains, documents, repeat("features"))):
+        if self._usual and not all_points and None in given:
             flat: list[Any] = [{} if "features" in document else document for document in documents]
             for name in self._usual:
                 if None in given and (found := column(flat, name)).count(None) < len(found):

@@ -18,7 +18,7 @@ _MEASURES = (
 _VALUES = ("value", "val", "reading", "concentration", "result", "samplemeasurement")
 
 _SITE = re.compile(
-    r"(site|station|location|device|host|machine|sensor(?=.))(id|code|name|no\.?|nr|num|number)?"
+    r"(site|station|location|device|host|machine|entity|sensor(?=.))(id|code|name|no\.?|nr|num|number)?"
 )
 _CODE_WORDS = frozenset(("id", "uuid", "code", "cd", "zip", "zipcode", "postcode", "fips", "poc", "serial"))
 # 'lat' may also be a latency and 'long' a length, so the short forms count only where nothing else is said.

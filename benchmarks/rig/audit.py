@@ -50,7 +50,14 @@ def read(stage: Stage, topic: str, partition: int) -> Iterator[list[Any]]:
 def as_records(messages: list[Any]) -> Records:
     offsets = np.array([each.offset() for each in messages], np.int64)
     keys, values = [each.key() for each in messages], [each.value() for each in messages]
-    return Records(offsets, keys, values, [each.headers() for each in messages], messages[0].topic())
+    return Records(
+        offsets,
+        keys,
+        values,
+        [each.headers() for each in messages],
+        messages[0].topic(),
+        [each.timestamp()[1] for each in messages],
+    )
 
 
 def committed(stage: Stage) -> Run:

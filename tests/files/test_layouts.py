@@ -198,3 +198,38 @@ def test_run_closes_the_last_points_of_a_file_of_readings(tmp_path, capsys):
         [2 * at, 2 * at + 1] for at in range(12)
     ]
     assert "Records passed over: 1" in capsys.readouterr().out
+
+
+def test_series_that_follow_one_another_are_told_apart_though_their_times_differ(tmp_path):
+    rows = [(time, name, 1.5) for name in "ab" for time in hours(9, f"2015-01-01T00:0{ord(name) % 9}")]
+    with pytest.raises(DriftnestError, match="--key Messort"):
+        read(tmp_path, table("time,Messort,x", rows))
+
+
+def test_readings_that_a_repeat_replaces_are_counted(tmp_path):
+    found = read(tmp_path, table("time,parameter,value", [*READINGS, (TIMES[0], "no2", 9)]))
+    assert found.rows == [[9, 50], *JOINED[1:]] and "same key, time and measure: 1" in found.said
+
+
+def test_epa_s_daily_data_is_its_concentration_for_each_monitor(tmp_path):
+    header = "Date,Site ID,POC,Daily Mean PM2.5 Concentration,Daily AQI Value,Percent Complete"
+    found = read(tmp_path, table(header, [("01/13/2015", "060010007", poc, 1.5, 9, 100) for poc in (1, 3)]))
+    assert (found.rows, found.keys) == ([[1.5]] * 2, [b"060010007/1", b"060010007/3"])
+
+
+def test_usgs_s_row_of_types_is_no_data(tmp_path):
+    found = read(tmp_path, "# made up\nsite_no\tdatetime\tflow\n15s\t20d\t14n\n016\t2015-01-01 00:00\t1.5\n")
+    assert (found.times, found.rows, found.rejected) == (hours(1), [[1.5]], {})
+
+
+def test_a_height_is_a_coordinate_only_beside_others(tmp_path):
+    assert read(tmp_path, "Elevation,x\n9.5,1.5\n").features == ["Elevation", "x"]
+    assert read(tmp_path, "Elevation,Latitude,x\n9.5,50.5,1.5\n").features == ["x"]
+
+
+def test_a_zone_s_name_that_changes_when_clocks_go_back_is_no_site(tmp_path):
+    clocks = [("00:30", "BST"), ("01:30", "BST"), ("01:00", "GMT"), ("09:00", "GMT")]
+    assert (
+        len(read(tmp_path, table("time,tz,x", [(f"2015-10-25 {at}", tz, 1.5) for at, tz in clocks])).rows)
+        == 4
+    )

@@ -141,3 +141,22 @@ def test_a_stored_model_s_features_are_never_renamed(stored, change):
 def test_a_pattern_still_selects_the_features_that_it_named():
     settings = pipeline(features=("a.*", "b.y"), exclude=("a.old",)).settings
     assert settings.deselected(["x", "old", "b.y"]) == [1]
+
+
+def test_a_change_event_that_deletes_is_passed_over():
+    found = decoded({"after": WEATHER}, {"after": None}, {"other": 1}, features=("after.*",))
+    assert (found.batch.rows.offsets.tolist(), found.passed_over) == ([0, 2], 1)
+
+
+@pytest.mark.parametrize(
+    ("documents", "remedy", "cured"),
+    [
+        ([{"tags": {"host": host}, "x": 1} for host in "ab"], "`key tags.host`", {"key": ("tags.host",)}),
+        ([{"type": name, name: 1} for name in "ab"], "`where type=VALUE`", {"where": ("type=a",)}),
+    ],
+)
+def test_sites_and_types_are_not_pooled_in_silence(caplog, documents, remedy, cured):
+    drive(pipeline(**cured), documents)
+    assert not caplog.text
+    drive(pipeline(), documents * 2, size=1)
+    assert caplog.text.count(remedy) == 1

@@ -1,5 +1,6 @@
 """Tells a file's format from its first bytes."""
 
+import itertools
 import re
 from codecs import BOM_UTF8
 
@@ -9,6 +10,7 @@ from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.chunks import Reader
 from driftnest.worker.files.documents import JsonLines
 from driftnest.worker.files.kcat import parse_lines
+from driftnest.worker.files.merging import runs_backwards
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
 from driftnest.worker.files.tables.delimited import Delimited
@@ -54,5 +56,8 @@ def open_reader(source: Source, fields: FieldSettings, files: FileSettings, pars
             f"{source.name} is not text, gzip, .xlsx or Parquet. Unpack an archive, or save it as CSV."
         )
     if mostly_objects or _JSON_SUFFIXES & {suffix.lower() for suffix in source.path.suffixes[-2:]}:
-        return JsonLines(source, fields, files.rename, parse)
+        reader = JsonLines(source, fields, files.rename, parse)
+        for first in itertools.islice(reader.chunks(timed=True), files.order != "given"):
+            reader.newest_first = first.times is not None and runs_backwards(first.times)
+        return reader
     return open_table(Delimited(source), fields, files)

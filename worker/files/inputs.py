@@ -10,13 +10,13 @@ from typing import Any, Self, TypeVar
 
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.settings import KAFKA_TIME, FieldSettings, matcher
+from driftnest.schemas.settings import KAFKA_TIME, FieldSettings
 from driftnest.schemas.times import format_time
 from driftnest.worker.files.chunks import Chunk, repeated
 from driftnest.worker.files.documents import JsonLines
 from driftnest.worker.files.features import AlignedFeatures
 from driftnest.worker.files.formats import open_reader
-from driftnest.worker.files.merging import Extent, by_time, extent_of, runs_backwards
+from driftnest.worker.files.merging import Extent, by_time, extent_of
 from driftnest.worker.files.names import folded, listing, unknown_name
 from driftnest.worker.files.recording import Recording
 from driftnest.worker.files.source import Source
@@ -48,8 +48,6 @@ class InputFiles:
             self.features = self._aligned.names  # of its tables
             if self._tables and not self.features:
                 raise self._no_features()
-            if files.order != "given":
-                self._turn_newest_first()
             self._merged = self._choose_order()
             self._resources = resources.pop_all()
 
@@ -62,13 +60,18 @@ class InputFiles:
     def describe(self) -> list[str]:
         """Which features, time and time zone were taken. The lines hold users' text as it is."""
         features = [f"Features ({len(self.features)}): {listing(self.features, 40)}"] if self._tables else []
+        backwards = [each.source.name for each in self._readers if getattr(each, "newest_first", False)]
+        turned = [f"Read from the end, as the newest comes first: {listing(backwards)}"] * bool(backwards)
         by_file = itertools.chain.from_iterable(reader.describe() for reader in self._readers)
-        return [*features, *dict.fromkeys(by_file), *self._aligned.gaps(), *self._notes]
+        return [*features, *dict.fromkeys(by_file), *self._aligned.gaps(), *turned, *self._notes]
 
     def remarks(self) -> list[str]:
         """What only reading every row has shown."""
         count = sum(table.passed_over for table in self._tables)
-        return [f"Rows passed over: {count:,}"] * bool(count) + [*self._aligned.sentinels()]
+        lines = [f"Rows passed over: {count:,}"] * bool(count)
+        if repeats := sum(table.repeats for table in self._tables if isinstance(table, LongTable)):
+            lines.append(f"Readings replaced by a later one of the same key, time and measure: {repeats:,}")
+        return [*lines, *self._aligned.sentinels()]
 
     def chunks(self, timed: bool = False, quiet: bool = False) -> Iterator[Chunk]:
         """Every record, with a progress bar on a terminal. A pipe can give them only once."""
@@ -89,7 +92,7 @@ class InputFiles:
     @property
     def has_own_keys(self) -> bool:
         """Whether stations are told apart by `fixed-key`, or by their publisher's layout."""
-        by_preset = any(isinstance(table, LongTable) and table.fields.key for table in self._tables)
+        by_preset = any(table.fields.key != self.fields.key for table in self._tables)
         return by_preset or len(set(self.settings.fixed_key)) > 1
 
     def as_sent(self, fields: Fields) -> Fields:
@@ -150,10 +153,7 @@ class InputFiles:
         unseen = {
             name
             for name in itertools.chain(*named.values())
-            if all(table.header.find(name) is None for table in self._tables)
-            and not any(
-                matcher([name]).fullmatch(each) for table in self._tables for each in table.header.names
-            )
+            if not any(table.header.matching([name]) for table in self._tables)
         } - {*renamed.values()}
         known = [name for table in self._tables for name in table.header.names]
         for reader in self._readers:
@@ -174,14 +174,6 @@ class InputFiles:
             f"It has {listing(table.header.names)}. "
             "Check that the cells hold plain numbers, or name the columns with --features."
         )
-
-    def _turn_newest_first(self) -> None:
-        """Every drift would be reported backwards. A recording is in the order that a worker saw."""
-        for reader in self._readers:
-            turnable = isinstance(reader, Table | JsonLines) and not isinstance(reader, Recording)
-            if turnable and any(map(runs_backwards, itertools.islice(reader.chunks(timed=True), 1))):
-                reader.newest_first = True  # type: ignore[attr-defined]
-                self._notes.append(f"{reader.source.name} has the newest first, so it is read from its end.")
 
     def _choose_order(self) -> bool:
         """Whether to merge the files by time."""

@@ -37,10 +37,9 @@ def extent_of(name: str, chunks: Iterable[Chunk]) -> Extent | None:
     return Extent(name, min(bounds), max(bounds), frozenset(keys)) if bounds else None
 
 
-def runs_backwards(chunk: Chunk) -> bool:
-    """Whether its times keep falling, as in an export with the newest row first."""
-    assert chunk.times is not None
-    steps = np.diff(chunk.times[chunk.times != NO_TIME])
+def runs_backwards(times: I64) -> bool:
+    """Whether times keep falling, as in an export with the newest row first."""
+    steps = np.diff(times[times != NO_TIME])
     return bool((steps < 0).sum() > 9 * max(1, (steps > 0).sum()))
 
 

@@ -2,10 +2,14 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from driftnest.core.interface.batch import FIRST_REFUSAL, NO_DATA, Labels
 from driftnest.schemas.dead_letters import DeadLetter
+from driftnest.schemas.documents import parse_one
+from driftnest.schemas.records import Records
+from driftnest.schemas.roles import is_site
 from driftnest.schemas.settings import PipelineSettings
 
 log = logging.getLogger(__name__)
@@ -13,6 +17,16 @@ log = logging.getLogger(__name__)
 SAMPLE = 1000  # records to see before judging a stream
 FEW_KEYS = 50
 EMPTY_POINTS = 50  # at the start, before the features setting is doubted
+
+_TYPE_FIELDS = ("type", "kind", "event", "event_type", "eventType")
+
+
+def _labels(document: Any, depth: int = 3) -> Iterator[tuple[str, str | int]]:
+    """The paths and values of its text and whole numbers."""
+    for name, value in document.items() if depth and type(document) is dict else ():
+        if type(value) in (str, int):
+            yield name, value
+        yield from ((f"{name}.{path}", inner) for path, inner in _labels(value, depth - 1))
 
 
 class InputWarnings:
@@ -22,6 +36,10 @@ class InputWarnings:
         self._keys: Counter[bytes | None] = Counter()
         self._empty = 0  # -1 once a point has had a value
         self._was_healthy = False
+        self._looked_at = 0  # records
+        self._shapes: dict[
+            str, dict[str, set[frozenset[str]]]
+        ] = {}  # the fields seen with each value of a field
         self._accepted = 0
         self._rejected: Counter[str] = Counter()  # by reason; both start again after each sample
 
@@ -42,6 +60,27 @@ class InputWarnings:
                     "empty",
                     f" has had no value for any of {list(settings.features)}. "
                     "Check the features setting against the records' field names.",
+                )
+
+    def check_fields(self, settings: PipelineSettings, records: Records) -> None:
+        """Whether the first JSON records are of several sites or types that no setting tells apart."""
+        count = max(0, SAMPLE - self._looked_at)
+        self._looked_at += len(records.values)
+        for document, key in zip(map(parse_one, records.values[:count]), records.keys, strict=False):
+            for path, value in _labels(document):
+                name = path.rpartition(".")[2]
+                if (is_site(name) and not (settings.key or key)) or (
+                    name in _TYPE_FIELDS and not settings.where
+                ):
+                    self._shapes.setdefault(path, {}).setdefault(str(value), set()).add(frozenset(document))
+        for path, by_value in self._shapes.items() if count else ():
+            if len(by_value) > 1 and is_site(path.rpartition(".")[2]):
+                self._warn_once(
+                    "sites", f" has several values of {path} in one model. `key {path}` gives each its own."
+                )
+            elif len({frozenset(shapes) for shapes in by_value.values()}) > 1:
+                self._warn_once(
+                    "types", f" has records of several types in one model. `where {path}=VALUE` keeps one."
                 )
 
     def _check_rejections(self, letters: list[DeadLetter], accepted: int) -> None:

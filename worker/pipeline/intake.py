@@ -14,7 +14,7 @@ from driftnest.schemas.features import name_table
 from driftnest.schemas.keys import KeyDecoder, is_framed
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
-from driftnest.schemas.settings import PipelineSettings
+from driftnest.schemas.settings import PipelineSettings, envelope_of
 from driftnest.schemas.times import format_time
 from driftnest.worker.pipeline.joining import Joiner, Moment, Reading
 
@@ -35,7 +35,17 @@ class Intake:
     @property
     def regroups(self) -> bool:
         """Whether a record may give anything but one point or one dead letter."""
-        return bool(self._settings.measure or self._settings.each or self._settings.where)
+        return bool(
+            self._settings.measure
+            or self._settings.each
+            or self._settings.where
+            or envelope_of(self._settings.features)
+        )
+
+    @property
+    def finds_fields(self) -> bool:
+        """Whether the records are something other than Points, or fields that the settings list."""
+        return self.regroups or bool(self._decoder.features.takes_flat)
 
     def points(self, records: Records) -> Points:
         """If the registry cannot be reached, this raises and leaves the state as it was."""

@@ -102,6 +102,8 @@ class Pipeline:
             outputs = self._process_in_steps(records, out_of_time)
         else:
             outputs = self.label(self.intake.points(records), out_of_time)
+        if self.intake.finds_fields:
+            self._warnings.check_fields(self.settings, records)
         if outputs.dead_letters and (headers := records.headers):
             rows = np.searchsorted(records.offsets, [each.offset for each in outputs.dead_letters]).tolist()
             outputs.dead_letters[:] = [

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta, timezone
 
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas.settings import matcher
 from driftnest.worker.files.names import folded, numbered, readable, unknown_name
 
 _STATED_ZONE = re.compile(r"(?:utc|gmt)(?:([-+])([01]?\d):?([0-5]\d)?)?[)\]]?$")
@@ -27,6 +28,11 @@ class Header:
 
     def find(self, name: str) -> int | None:
         return self._columns.get(readable(name), self._columns.get(f"~{folded(name)}"))
+
+    def matching(self, names: Sequence[str]) -> set[int | None]:
+        """The columns of these names and patterns."""
+        matches = matcher([name for name in names if "*" in name]).fullmatch
+        return {*map(self.find, names), *(at for at, name in enumerate(self.names) if matches(name))} - {None}
 
     def require(self, setting: str, name: str) -> int:
         if (column := self.find(name)) is None:

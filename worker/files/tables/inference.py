@@ -1,14 +1,16 @@
 """Infers which columns hold the time, the id, the key and the features, and how they are written."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.roles import TIME_PARTS, folded, role_of
-from driftnest.schemas.settings import DateForm, FieldSettings, matcher
+from driftnest.schemas.settings import DateForm, FieldSettings
 from driftnest.schemas.times import BAD, ORDERS
 from driftnest.worker.files.tables.header import Header
 from driftnest.worker.files.tables.numbers import ENOUGH_CELLS, ColumnStats, Numbers
@@ -19,109 +21,96 @@ from driftnest.worker.settings.files import DecimalMark
 
 SAMPLED_CELLS = 4000  # of a block
 
-_COUNTER_WORDS = (
-    "no",
-    "no.",
-    "nr",
-    "n",
-    "#",
-    "row",
-    "index",
-    "idx",
-    "seq",
-    "record",
-    "unnamed:0",
-    "indexlevel0",
-)
+_COUNTER = re.compile(r"no\.?|nr|n|#|row|index|idx|seq|record|unnamed:0|indexlevel0")
+_HEIGHT = re.compile(r"(site|station)?(elevation|altitude).*")
+
+Blocks = Callable[[Sequence[int]], Iterator[Block]]
 
 
 class Schema:
     """Reads the first block, or more while a column's type, decimal mark or date order is undecided."""
 
-    def __init__(
-        self,
-        header: Header,
-        fields: FieldSettings,
-        blocks: Callable[[Sequence[int]], Iterator[Block]],
-        first: Block,
-    ) -> None:
-        self._header, self._fields, self._blocks, self.first = header, fields, blocks, first
+    def __init__(self, header: Header, fields: FieldSettings, first: Block, blocks: Blocks) -> None:
+        self._header, self._fields, self._first, self._blocks = header, fields, first, blocks
         self._numbers, excluded = Numbers(fields.missing), set(map(header.find, fields.exclude))
-        self.id, self.key = (
-            [header.require(setting, name) for name in names]
-            or [at for at in {header.find(setting)} - excluded if at is not None]
-            for setting, names in (("id", [fields.id] if fields.id else []), ("key", fields.key))
-        )
+        self.id = self._columns("id", [fields.id] if fields.id else [])
+        self.key = self._columns("key", fields.key)
         self.measure = [header.require("measure", name) for name in fields.measure]
         self.taken = {*self.id, *self.key, *self.measure, *excluded, *map(header.find, fields.conditions())}
-        self.finder = TimeFinder(header, first, self.taken)
+        self._finder = TimeFinder(header, first, self.taken)
         self.time, self.dates = self._choose_time()
         self.taken.update(self.time.columns)
         self.features: dict[int, DecimalMark] = {}
         self.left_out: dict[int, str] = {}  # columns that could have been features, and why they are not
 
     def choose_features(self, decimal: DecimalMark | None, separator: str) -> None:
-        header, named = self._header, self._named_features()
-        stats = {column: ColumnStats() for column in named}
-        later = itertools.islice(self._blocks([*stats]), 1, None)
-        marks: Counter[DecimalMark] = Counter()
-        for block in itertools.chain([self.first], later) if stats else ():
+        """The last step, after which the first block is let go: thousands of files may be open at once."""
+        header, stats = self._header, {column: ColumnStats() for column in self._candidates()}
+        named = set(map(header.find, self._fields.features or [self._fields.value or ""]))
+        awaited = [seen for column, seen in stats.items() if header.published[column] and column not in named]
+        marks, most = Counter[DecimalMark](), max(ENOUGH_CELLS, SAMPLED_CELLS // (len(stats) or 1))
+        for block in self._from_first([*stats]) if stats else ():
             for column, seen in stats.items():
                 if seen.cells < ENOUGH_CELLS or (seen.is_numeric and not marks):
-                    seen.add(
-                        block.cells[column], self._numbers, max(ENOUGH_CELLS, SAMPLED_CELLS // len(stats))
-                    )
+                    seen.add(block.cells[column], self._numbers, most)
             marks = sum((seen.marks for seen in stats.values() if seen.is_numeric), Counter())
             unsure = separator != "," or any("," in seen.ambiguous for seen in stats.values())
-            sparse = (
-                seen.cells < ENOUGH_CELLS and header.published[at] and not named[at]
-                for at, seen in stats.items()
-            )
-            if (decimal or marks or not unsure) and not any(sparse):
+            if (decimal or marks or not unsure) and all(seen.cells >= ENOUGH_CELLS for seen in awaited):
                 break
         for column, seen in stats.items():
-            if not (seen.is_numeric or named[column]):
+            counts, may_be_comma = seen.marks or marks, "," in seen.ambiguous or separator == ";"
+            if not seen.is_numeric and column not in named:
                 if seen.cells or header.published[column]:
                     self.left_out[column] = "text" if seen.cells else "empty"
-            elif (
-                not (decimal or seen.marks or marks)
-                and seen.ambiguous
-                and ("," in seen.ambiguous or separator == ";")
-            ):
+            elif seen.ambiguous and may_be_comma and not (decimal or counts):
                 raise DriftnestError(
                     f"Column {header.names[column]!r} of {header.file_name} holds {seen.ambiguous!r}, whose "
                     "mark may set off decimals or thousands, and no other number settles it. "
                     "Give --decimal point or --decimal comma."
                 )
             else:
-                counts = seen.marks or marks
                 self.features[column] = decimal or ("comma" if counts["comma"] > counts["point"] else "point")
+        del self._first, self._finder
 
-    def _named_features(self) -> dict[int, bool]:
-        """The columns that may be features, each with whether a setting names it outright."""
+    def _from_first(self, columns: Sequence[int]) -> Iterator[Block]:
+        return itertools.chain([self._first], itertools.islice(self._blocks(columns), 1, None))
+
+    def _columns(self, setting: str, names: Sequence[str]) -> list[int]:
+        """The columns that a setting names, or else the one named after the setting."""
+        usual = {self._header.find(setting)} - {*map(self._header.find, self._fields.exclude)}
+        return [self._header.require(setting, name) for name in names] or [
+            at for at in usual if at is not None
+        ]
+
+    def _candidates(self) -> list[int]:
+        """The columns that are named as features, then those of the rest that may be measurements."""
         header, fields = self._header, self._fields
         for column, name in enumerate(header.names):
-            if column not in self.taken and folded(name) in _COUNTER_WORDS and self._counts_rows(column):
-                header.match_exactly(
-                    column
-                )  # The row counter 'No' must not match 'NO', which is nitric oxide.
+            # The row counter 'No' must not match 'NO', which is nitric oxide.
+            if column not in self.taken and _COUNTER.fullmatch(folded(name)) and self._counts_rows(column):
+                header.match_exactly(column)
         wanted = [fields.value] if fields.value else fields.features or ["*"]
-        named = [header.find(name) for name in wanted if name not in fields.exclude]
-        found = {at: True for at in named if at is not None and at not in map(header.find, fields.exclude)}
-        matches = matcher([name for name in wanted if "*" in name]).fullmatch
-        for column, name in enumerate(header.names):
-            if column not in self.taken and column not in found and matches(name):
-                why = role_of(name) or (self.finder.is_calendar(column) and "time")
-                if why := why or ((name == "row name" or self._counts_rows(column)) and "row counter"):
-                    self.left_out[column] = why
-                else:
-                    found[column] = False
+        excluded = {None, *map(header.find, fields.exclude)}
+        found: list[Any] = [at for at in dict.fromkeys(map(header.find, wanted)) if at not in excluded]
+        others = header.matching(wanted) - self.taken - {*found}
+        is_located = "coordinate" in map(role_of, header.names)
+        for column, name in (each for each in enumerate(header.names) if each[0] in others):
+            if role := role_of(name):
+                self.left_out[column] = role
+            elif is_located and _HEIGHT.fullmatch(folded(name)):
+                self.left_out[column] = "coordinate"
+            elif self._finder.is_calendar(column):
+                self.left_out[column] = "time"
+            elif name == "row name" or self._counts_rows(column):
+                self.left_out[column] = "row counter"
+            else:
+                found.append(column)
         return found
 
     def _counts_rows(self, column: int) -> bool:
         """Whether whole numbers rise by one from row to row, or never fall under a name like 'index'."""
-        named_so = folded(self._header.published[column]) in ("", *_COUNTER_WORDS)
-        values = self._numbers.read([self.first.cells[column][:200]], "point")[0]
+        named_so = _COUNTER.fullmatch(folded(self._header.published[column]) or "index")
+        values = self._numbers.read([self._first.cells[column][:200]], "point")[0]
         steps = np.diff(values := values[np.isfinite(values)])
         if len(steps) < (1 if named_so else 9) or (values % 1).any():
             return False
@@ -136,15 +125,15 @@ class Schema:
         given = [header.require("time", name) for name in fields.time]
         if not fields.time_format and all(folded(header.names[column]) in order for column in given):
             given.sort(key=lambda column: order.index(folded(header.names[column])))
-        named = [given] if given else self.finder.by_name()
-        for choice in named or self.finder.by_content():
-            timing = TimeColumns(choice) if fields.time_format else self.finder.timing(choice)
+        named = [given] if given else self._finder.by_name()
+        for choice in named or self._finder.by_content():
+            timing = TimeColumns(choice) if fields.time_format else self._finder.timing(choice)
             if form := self._form_of(timing, f"Column {header.names[choice[0]]!r} of {header.file_name}"):
                 return timing, form
         if named or fields.time_format:
             names = " and ".join(repr(header.names[column]) for column in [*named, []][0]) or "no column"
             example = " ".join(
-                text_of(self.first.cells[at], len(self.first.raw) // 2) for at in [*named, []][0]
+                text_of(self._first.cells[at], len(self._first.raw) // 2) for at in [*named, []][0]
             )
             raise DriftnestError(
                 f"The time in {header.file_name} is taken from {names}, but {example[:80]!r} is not a date "
@@ -154,7 +143,7 @@ class Schema:
 
     def _form_of(self, timing: TimeColumns, where: str) -> DateForm | None:
         """The form in which most of these columns' cells are times, if there is one."""
-        sample = [cells[:: max(1, len(cells) // 200)] for cells in timing.cells(self.first)]
+        sample = [cells[:: max(1, len(cells) // 200)] for cells in timing.cells(self._first)]
         given, time_format = self._fields.dates, self._fields.time_format
 
         def fits(form: DateForm) -> bool:
@@ -164,8 +153,7 @@ class Schema:
         if time_format or (given in ("epoch", "spreadsheet") and len(sample) == 1):
             return given or ORDERS[0] if fits(given or ORDERS[0]) else None
         if any(map(fits, ORDERS)):
-            later = itertools.islice(self._blocks(timing.columns), 1, None)
-            return given or date_order(map(timing.cells, itertools.chain([self.first], later)), where)
+            return given or date_order(map(timing.cells, self._from_first(timing.columns)), where)
         if len(sample) > 1 or not fits("epoch"):
             return None
         counts = self._numbers.read(sample, "point")[0]

@@ -56,7 +56,21 @@ def arff(lines: list[str], found: Layout) -> Layout | None:
     return Layout(names, ",", data[0] + 1, publisher="ARFF", defaults={"exclude": classes})
 
 
-PRESETS = (uk_air, cpcb, toa5, arff)
+def epa(lines: list[str], found: Layout) -> Layout | None:
+    """Daily data. POC tells apart a site's monitors, and the other numbers describe the measuring."""
+    measured = tuple(name for name in found.names if name.endswith(" Concentration"))
+    if not measured or not {"Site ID", "POC"} <= {*found.names}:
+        return None
+    return replace(found, publisher="US EPA", defaults={"key": ("Site ID", "POC"), "features": measured})
+
+
+def usgs(lines: list[str], found: Layout) -> Layout | None:
+    """Under the header is a row of widths and types."""
+    types = [at for at, line in enumerate(lines) if re.fullmatch(r"(\d+[sdn]\t)+\d+[sdn]", line)]
+    return Layout(split(lines[types[0] - 1], "\t"), "\t", types[0] + 1, publisher="USGS") if types else None
+
+
+PRESETS = (uk_air, cpcb, epa, usgs, toa5, arff)
 
 
 def with_defaults(fields: FieldSettings, layout: Layout, files: FileSettings) -> FieldSettings:

@@ -8,9 +8,13 @@ from shlex import quote
 
 import numpy as np
 
+from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
+from driftnest.core.interface.batch import NO_TIME
 from driftnest.schemas.roles import folded, is_site, reading_among
 from driftnest.schemas.settings import FieldSettings
+from driftnest.schemas.times import DAY
+from driftnest.worker.files.merging import runs_backwards
 from driftnest.worker.files.tables.long import LongTable
 from driftnest.worker.files.tables.presets import Madrid
 from driftnest.worker.files.tables.sheet import Block, Sheet, texts_of, trimmed
@@ -34,9 +38,11 @@ def open_table(sheet: Sheet, fields: FieldSettings, files: FileSettings) -> Tabl
         )
     if table.schema.measure and not (timed and table.features):
         raise DriftnestError(f"The readings of {sheet.source.name} have no time or no value. Name it.")
+    times = table.first_times()
+    table.newest_first = files.order != "given" and runs_backwards(times)  # Drifts would be told backwards.
     if not table.schema.key or table.schema.measure:
-        _refuse_pooling(table)
-    del table.schema.first, table.schema.finder  # Thousands of files may be open at once.
+        _refuse_pooling(table, -times if table.newest_first else times)
+    del table.first  # Thousands of files may be open at once.
     return LongTable(table, files.rename) if table.schema.measure else table
 
 
@@ -57,9 +63,9 @@ def _measure_and_value(table: Table) -> tuple[str, str] | None:
     return pair
 
 
-def _refuse_pooling(table: Table) -> None:
+def _refuse_pooling(table: Table, times: I64) -> None:
     names, timed = table.header.names, bool(table.schema.time.columns)
-    if (column := next(_site_columns(table), None)) is None:
+    if (column := next(_site_columns(table, times), None)) is None:
         return
     if not timed:
         table.notes.append(f"Rows with different {names[column]} share one model. --key gives each its own.")
@@ -72,15 +78,21 @@ def _refuse_pooling(table: Table) -> None:
     )
 
 
-def _site_columns(table: Table) -> Iterator[int]:
-    """Those that tell apart the rows of one time; then those named like a site that hold several."""
-    schema, names, first = table.schema, table.header.names, table.schema.first
+def _site_columns(table: Table, times: I64) -> Iterator[int]:
+    """Columns that show several sites in the first block, which has these times, or by their names."""
+    schema, names, first = table.schema, table.header.names, table.first
     named = {*map(table.header.find, table.fields.features), *(table.features if schema.measure else ())}
     spare = sorted(first.cells.keys() - schema.taken - named, key=lambda at: (not is_site(names[at]), at))
-    moment = [*schema.time.columns, *schema.key, *schema.measure]
-    if schema.time.columns and (sizes := _group_sizes(first, moment)).mean() >= 1.5 and len(sizes) >= 10:
+    # One tells apart the rows that share a time.
+    moments = _groups(first, [*schema.key, *schema.measure], np.unique(times, return_inverse=True)[1])
+    if (sizes := np.bincount(moments)).mean() >= 1.5 and len(sizes) >= 10 and schema.time.columns:
         few = (at for at in spare if len(first.cells[at].unique()) <= 2 * sizes.max())
-        yield from (at for at in few if _group_sizes(first, [*moment, at]).mean() < 1.02)
+        yield from (at for at in few if np.bincount(_groups(first, [at], moments)).mean() < 1.02)
+    # Or it changes just where the times start again. When clocks go back, they fall by less than an hour.
+    restarts = -np.diff(times) >= min(DAY // 24, np.ptp(times) // 4 + 1)
+    if not schema.measure and restarts.any() and NO_TIME not in times:
+        labels = (at for at in spare if at not in table.features)
+        yield from (at for at in labels if np.array_equal(np.diff(_groups(first, [at])) != 0, restarts))
     # In a long table, each measure may have a sensor of its own.
     sites = [
         at for at in spare if is_site(names[at]) and not (schema.measure and "sensor" in folded(names[at]))
@@ -95,10 +107,10 @@ def _site_columns(table: Table) -> Iterator[int]:
                 yield column
 
 
-def _group_sizes(block: Block, columns: Sequence[int]) -> np.ndarray:
-    """How many rows share each combination of these columns' cells."""
-    groups = np.zeros(len(block.raw), np.int64)
+def _groups(block: Block, columns: Sequence[int], within: I64 | int = 0) -> I64:
+    """A number for each row, shared by those of one group that have the same cells in these columns."""
+    groups = np.zeros(len(block.raw), np.int64) + within
     for column in columns:
         codes = block.cells[column].dictionary_encode("encode").indices.to_numpy()
         groups = np.unique(groups * len(groups) + codes, return_inverse=True)[1]
-    return np.bincount(groups)
+    return groups

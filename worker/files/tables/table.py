@@ -36,18 +36,13 @@ class Table:
         self.header = header = Header(sheet.layout.names, files.rename, sheet.source.name)
         self._conditions = {header.require("where", name): each for name, each in fields.conditions().items()}
         if (first := next(self.blocks(range(len(header.names))), None)) is None:
-            lacking = (
-                "no rows that meet --where. Check its values"
-                if fields.where
-                else "a header but no rows. Give a file with some"
-            )
-            raise DriftnestError(f"{sheet.source.name} has {lacking}.")
-        self.schema = Schema(header, fields, self.blocks, first)
+            remedy = "Check the values of --where" if fields.where else "Give a file with some"
+            raise DriftnestError(f"{sheet.source.name} has a header but no rows to read. {remedy}.")
+        self.schema, self.first = Schema(header, fields, first, self.blocks), first
         self.schema.choose_features(files.decimal, sheet.layout.separator)
-        self.features: Sequence[int] = [*self.schema.features]
-        self._stated_zone = next(
-            filter(None, map(header.stated_zone, self.schema.time.columns)), sheet.layout.zone
-        )
+        self.features = [*self.schema.features]
+        stated = filter(None, map(header.stated_zone, self.schema.time.columns))
+        self._stated_zone = next(stated, sheet.layout.zone)
         self._zone, self._numbers = self._stated_zone or fields.zone(), Numbers(fields.missing)
         self.notes: list[str] = []
 
@@ -55,24 +50,17 @@ class Table:
         """The rows that meet `where`, or that cannot be split."""
         self.passed_over = 0
         for block in self.sheet.blocks(sorted({*columns, *self._conditions}) or [0]):
-            if self._conditions:
-                meets = [
-                    np.isin(texts_of(trimmed(block.cells[at])), [*each])
-                    for at, each in self._conditions.items()
-                ]
-                kept = np.logical_and.reduce(meets) | np.isin(np.arange(len(block.raw)), [*block.problems])
-                block, self.passed_over = (
-                    block.take(np.flatnonzero(kept)),
-                    self.passed_over + int((~kept).sum()),
-                )
+            for column, values in self._conditions.items():
+                kept = np.isin(texts_of(trimmed(block.cells[column])), [*values])
+                kept[[*block.problems]] = True
+                self.passed_over += int(np.sum(~kept))
+                block = block.take(np.flatnonzero(kept))
             if len(block.raw):
                 yield block
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
         schema, clock = self.schema, WallClock(self._zone)
-        blocks = self.blocks(
-            [*schema.time.columns, *schema.id, *schema.key, *schema.measure, *schema.features]
-        )
+        blocks = self.blocks(schema.time.columns + schema.id + schema.key + schema.measure + self.features)
         if self.newest_first:
             blocks = (block.take(np.arange(len(block.raw))[::-1]) for block in reversed([*blocks]))
         for block in blocks:
@@ -84,6 +72,13 @@ class Table:
             for row, rejection in problems.items():
                 rejections[row], block.raw[row] = rejection, self.sheet.bytes_of(block, row)
             yield Chunk(block.raw, keys, times, values, ids, rejections if problems else None)
+
+    def first_times(self) -> I64:
+        """Of the first block, as they are written."""
+        if not (columns := self.schema.time.cells(self.first)):
+            return np.full(len(self.first.raw), NO_TIME)
+        times = read_times(columns, self.schema.dates, self.fields.time_format)[0]
+        return np.where(times == BAD, NO_TIME, times)
 
     def describe(self) -> list[str]:
         schema, names, layout = self.schema, self.header.names, self.sheet.layout

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
 from driftnest.schemas.roles import TIME_PARTS, WHOLE_TIMES, folded
 from driftnest.schemas.settings import DateForm
@@ -27,6 +28,7 @@ _SHORT_NAMES = {
     "minute": (("min", "mn", "mm"), range(60)),
     "second": (("sec", "ss"), range(61)),
 }
+_MINUTE = DAY // 1440
 _ZONE_MARKS = ("", "utc", "(utc)", "gmt", "(gmt)")
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2,4}(?![.\d])|\d\d? [A-Za-z]{3,9} \d{4}\b")
 _EPOCH_NAME, _EPOCH = re.compile(r"t|ts|(epoch|unix).*"), re.compile(r"1\d{9}(\d{3})*(\.\d+)?$")
@@ -132,38 +134,37 @@ class TimeFinder:
 
 
 def date_order(blocks: Iterable[list[pa.Array]], where: str) -> DateForm:
-    """Whether 01/02/03 has its day, its month or its year first. Reads on until that is settled.
-
-    The best order has most steps under a day, then fewest invalid dates, then by far the smallest leap.
-    """
-    seen, example, agreed = np.zeros((len(ORDERS), 0), np.int64), "", ORDERS[0]
+    """Whether 01/02/03 has its day, its month or its year first. Reads on until that is settled."""
+    seen, example, best = np.zeros((len(ORDERS), 0), np.int64), "", [0]
     for columns in blocks:
         found = np.array([read_times(columns, form)[0] for form in ORDERS])
-        text = text_of(columns[0], int(is_known(found).any(axis=0).argmax()))
-        if is_known(found).any() and not re.match(r"\W*\d\d?[-/. ]", text):
-            return agreed  # The year or a month's name comes first.
-        for row in np.flatnonzero(is_known(found[0]) & (is_known(found) & (found != found[0])).any(axis=0))[
-            :1
-        ]:
-            options = dict.fromkeys(str(format_time(int(each)))[:10] for each in found[:, row] if each != BAD)
-            example = example or f"{text_of(columns[0], row)!r}, which may be {' or '.join(options)}"
-        seen = np.hstack([seen, found[:, np.r_[True, np.diff(found).any(axis=0)]]])
-        steps = [np.abs(np.diff(times[is_known(times)])) for times in seen]
-        scores = [
-            ((each > 0) & (each < DAY)).sum() - (times == BAD).mean()
-            for each, times in zip(steps, seen, strict=True)
-        ]
-        left = [at for at, score in enumerate(scores) if score == max(scores)]
-        if re.match(r"\W*\d\d?\.\d", text) and left[:2] == [0, 1]:
-            left.remove(1)  # Those who write 01.02.2024 mostly put the day first.
-        leaps = {at: steps[at].max(initial=0) for at in left if (steps[at] >= DAY).sum() > 12}
-        left = [at for at in left if leaps.get(at, 0) <= 4 * min(leaps.values(), default=0)]
-        agreed, is_open = ORDERS[left[0]], (seen[left] != seen[left[0]]).any()
-        if not is_open and (seen != seen[0]).any():
-            return agreed
-    if example and is_open:
+        known = is_known(found)
+        text = text_of(columns[0], int(known.any(axis=0).argmax()))
+        if known.any() and not re.match(r"\W*\d\d?[-/. ]", text):
+            break  # The year or a month's name comes first.
+        if not example and (differs := known[0] & (known & (found != found[0])).any(axis=0)).any():
+            dates = {str(format_time(int(time)))[:10] for time in found[:, differs.argmax()] if time != BAD}
+            example = f"{text_of(columns[0], differs.argmax())!r}, which may be {' or '.join(sorted(dates))}"
+        seen = np.hstack([seen, found[:, np.r_[True, np.diff(found // _MINUTE).any(axis=0)]]])
+        best = _best_orders(seen, is_dotted=bool(re.match(r"\W*\d\d?\.\d", text)))
+        if (seen[best] == seen[best[0]]).all() and (seen != seen[0]).any():
+            break
+    if example and (seen[best] != seen[best[0]]).any():
         raise DriftnestError(
             f"{where} holds {example}, and no other date settles it. "
             "Give --dates day-first, --dates month-first or --dates year-first."
         )
-    return agreed
+    return ORDERS[best[0]]
+
+
+def _best_orders(times: I64, is_dotted: bool) -> list[int]:
+    """Of a row of times for each order: most steps under a day, then fewest bad dates, then no great leap."""
+    steps = [np.abs(np.diff(row[is_known(row)])) for row in times]
+    scores = [
+        (np.count_nonzero(steps[at][steps[at] < DAY]), -np.sum(row == BAD)) for at, row in enumerate(times)
+    ]
+    best = [at for at, score in enumerate(scores) if score == max(scores)]
+    if is_dotted and best[:2] == [0, 1]:
+        best.remove(1)  # Those who write 01.02.2024 mostly put the day first.
+    leaps = {at: steps[at].max() for at in best if np.sum(steps[at] >= DAY) > 12}
+    return [at for at in best if leaps.get(at, 0) <= 4 * min(leaps.values(), default=0)]
