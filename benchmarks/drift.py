@@ -22,7 +22,7 @@ from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.settings.files import FileSettings
 
 ENGINES = {"mdsc": MDSC, "uiclust": UIClust}
-FIRST_SEED = 100_000  # The judge was developed on seeds below 10,000.
+FIRST_SEED = 100_000  # The detector was developed on seeds below 10,000.
 IN_TIME = 6  # periods after a lasting change within which an alarm is a true one
 WEEK = 168
 POLLUTANTS = ("PM2.5", "PM10", "SO2", "NO2", "CO", "O3")

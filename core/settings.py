@@ -44,9 +44,12 @@ class Period:
 
     points: int = 0
     span: int = 0
+    given: bool = True  # False for `auto`, with which the drift detector may take a longer one
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        if text.strip() == "auto":
+            return cls(AUTO_PERIOD.points, given=False)
         if not re.fullmatch(r"-?\d+", text.strip()):
             return cls(span=Span.parse(text))
         if not MIN_PERIOD <= int(text) <= 10**9:
@@ -57,7 +60,10 @@ class Period:
         return cls(points=int(text))
 
     def __str__(self) -> str:
-        return str(self.points or Span(self.span))
+        return str(self.points or Span(self.span)) if self.given else "auto"
+
+
+AUTO_PERIOD = Period(points=250, given=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +90,9 @@ class ModelSettings(Zoned):
 
     engine: Annotated[EngineName, "the clustering algorithm"] = "mdsc"
     period: Annotated[
-        Period, "how often clusters age and drift is judged: a number of points, or a span such as 7d"
-    ] = Period(points=250)
+        Period,
+        "how often clusters age, and a third of how long drift must last: points, or a span such as 7d",
+    ] = AUTO_PERIOD
     horizon: Annotated[int, "periods that an unused cluster lives"] = 4
     clusters: Annotated[int | None, "uiclust: the number of clusters (default: chosen from the data)"] = None
     sensitivity: Annotated[float, "above 1 alerts on smaller drifts, below 1 only on larger ones"] = 1.0

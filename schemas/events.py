@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
 import orjson
 
 from driftnest.core.interface import events
-from driftnest.core.interface.events import ClusterEventType, ClusterState, DriftEventType
+from driftnest.core.interface.events import ClusterEventType, ClusterState, DriftEventType, Severity
 from driftnest.schemas.times import format_time
 
 Stream = Literal["assignments", "clusters", "drift", "catalog", "dead-letters"]
@@ -69,6 +69,7 @@ class DriftEvent(Event):
     since_offset: Annotated[int, "Where the change or the gap began."]
     since_time: Annotated[str | None, "When it began: ISO 8601, UTC."]
     causes: Annotated[list[str], "The kinds of change that were seen."]
+    severity: NotRequired[Annotated[Severity, "From the size of the change. Earlier releases sent none."]]
     clusters: Annotated[list[ClusterChange], "The clusters that gained, lost or moved."]
     features: Annotated[list[FeatureChange], "The most changed first, in your units."]
     feature: NotRequired[Annotated[str | None, "Data events: the feature, or null for the whole key."]]
@@ -132,6 +133,7 @@ def encode_event(
         since_offset=event.since.offset,
         since_time=format_time(event.since.time),
         causes=list(event.causes),
+        severity=event.severity,
         clusters=[cast(ClusterChange, change._asdict()) for change in event.clusters],
         features=[cast(FeatureChange, change._asdict()) for change in event.features],
     )

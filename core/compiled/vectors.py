@@ -90,6 +90,32 @@ def _weighted_product(_context: Any, _a: Any, _b: Any, _origin: Any, _weights: A
     return types.float64(_ROW, _ROW, _ROW, _ROW), lower
 
 
+@intrinsic
+def _flat(_context: Any, array: Any) -> Any:
+    if array.layout != "C":
+        return None
+    kind = array.copy(ndim=1)
+
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        source, row = (
+            context.make_array(array)(context, builder, args[0]),
+            context.make_array(kind)(context, builder),
+        )
+        size = source.itemsize
+        context.populate_array(
+            row, data=source.data, shape=[source.nitems], strides=[size], itemsize=size, meminfo=None
+        )
+        return row._getvalue()
+
+    return kind(array), lower
+
+
+@compiled_as(_flat)
+def flat(array: Any) -> Any:
+    """In a kernel: a contiguous array as one row, which must not outlive it. `ravel` costs a library call."""
+    return array.reshape(-1)
+
+
 @compiled_as(_squared_distance)
 def squared_distance(a: F32, b: F32) -> float:
     """In a kernel: over the features that both rows have."""

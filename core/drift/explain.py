@@ -1,17 +1,24 @@
-"""Turns the judge's findings into events that a person can act on."""
+"""Turns findings into events that a person can act on."""
 
 from collections.abc import Sequence
 
-from driftnest.core.cluster.registry import NO_CLUSTER
-from driftnest.core.drift.findings import find
-from driftnest.core.drift.judge import Judge
-from driftnest.core.drift.readings import Findings, Lead
-from driftnest.core.drift.shares import Shares, differ
+from driftnest.core.drift.episodes import Episodes
+from driftnest.core.drift.findings import GROUP_MEAN, GROUP_SHARE, GROUP_SPREAD, Claim, Findings, find
+from driftnest.core.drift.groups import Groups
+from driftnest.core.drift.kinds import CALENDAR, CYCLE, LEVEL, RELATION, STEP
+from driftnest.core.drift.precedents import Precedents
+from driftnest.core.drift.shares import Shares
 from driftnest.core.interface.batch import as_moment
-from driftnest.core.interface.events import ClusterChange, DriftEvent, DriftEventType, FeatureChange, Moment
+from driftnest.core.interface.events import (
+    ClusterChange,
+    DriftEvent,
+    DriftEventType,
+    FeatureChange,
+    Moment,
+    Severity,
+)
 from driftnest.core.interface.stage import SUSPECTED, SUSTAINED, TEMPORARY
-from driftnest.core.interface.wording import change, when
-from driftnest.core.preprocess.scaling import Scaler
+from driftnest.core.interface.wording import change, number, when
 
 _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
     SUSPECTED: ("drift.suspected", "Possible drift: {lead} since {since}{rest}."),
@@ -21,75 +28,132 @@ _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
     ),
     SUSTAINED: ("drift.sustained", "{lead} since {since}{rest}."),
 }
+_NOT_BACK = "The change from {since}, in which {lead}, has not lasted{rest}."
+_FITFUL = "Upsets have kept coming since {since}, as when {lead}{rest}."
+_SUBJECTS = {
+    LEVEL: "{name}",
+    STEP: "{name}'s typical step between readings",
+    GROUP_MEAN: "{name} in {group}",
+    GROUP_SPREAD: "{name}'s spread in {group}",
+}
+MEDIUM, HIGH = 2.0, 5.0  # sizes, in standard deviations
+SAME_SHARE = 0.25  # how far a cluster's share may be from a group's, relatively, for it to lend its id
+NO_CYCLE = 0.25  # of its usual strength
 
 
-def drift_event(judge: Judge, scaler: Scaler, names: Sequence[str], at: Moment) -> DriftEvent:
-    findings, since = find(judge, scaler), as_moment(judge.since_offset, judge.since_time)
-    clusters = _cluster_changes(judge.shares, findings)
-    clauses, undone = _further_clauses(findings, clusters), None
-    if judge.news == SUSTAINED:
-        origin = (judge.episode, judge.since_offset, judge.since_time)
-        undone = judge.precedents.settle(origin, findings.change, findings.spreads)
-    if undone:
-        clauses.append(f"this undoes the drift of {when(as_moment(*undone[1:]))}")
-    event_type, sentence = _VERDICTS[judge.news]
-    rest = "".join(f"; {clause}" for clause in clauses)
-    return DriftEvent(
-        type=event_type,
-        at=at,
-        summary=sentence.format(lead=_lead_clause(findings.lead, names), since=when(since), rest=rest),
-        episode=judge.episode,
-        since=since,
-        causes=_causes(judge.shares, findings),
-        clusters=clusters,
-        features=tuple(
-            FeatureChange(names[each], float(findings.before[each]), float(findings.after[each]))
-            for each in findings.most_changed()
-        ),
-        reverts=undone[0] if undone else None,
-    )
+class Explainer:
+    def __init__(
+        self, episodes: Episodes, groups: Groups, shares: Shares, precedents: Precedents, names: Sequence[str]
+    ) -> None:
+        self._episodes, self._groups, self._shares = episodes, groups, shares
+        self._precedents, self._names = precedents, names
+
+    def event(self, episode: int, verdict: int, at: Moment) -> DriftEvent:
+        """A sustained drift is also recorded as a precedent."""
+        findings = find(self._episodes, episode, verdict == TEMPORARY, self._groups)
+        episode_id, since = int(self._episodes.ids[episode]), self._episodes.since[episode].tolist()
+        lead, *clauses = map(self._clause, findings.claims)
+        clusters = self._clusters(findings.claims) if episode == 0 else ()
+        if findings.claims[-1].about != GROUP_SHARE:
+            clauses += [
+                _share_clause(f"cluster {each.cluster}", *each[2:])
+                for each in clusters[:1]
+                if each.change != "moved"
+            ]
+        (event_type, sentence), undone = _VERDICTS[verdict], None
+        if verdict == SUSTAINED:
+            sentence = _FITFUL if findings.fitful else sentence
+            undone = self._precedents.settle(
+                (episode_id, since[0], since[1]), findings.change, findings.spreads
+            )
+        if undone:
+            clauses.append(f"this undoes the drift of {when(as_moment(*undone[1:]))}")
+        if left := findings.lingering:
+            now, before = (number(each, abs(left.after - left.before)) for each in (left.after, left.before))
+            clauses.append(f"{self._names[left.feature]} is now {now}, against {before} before")
+            sentence = _NOT_BACK
+        size = max(claim.size for claim in findings.claims)
+        return DriftEvent(
+            type=event_type,
+            at=at,
+            summary=sentence.format(
+                lead=lead, since=when(as_moment(*since)), rest="".join(f"; {each}" for each in clauses)
+            ),
+            episode=episode_id,
+            since=as_moment(*since),
+            causes=self._causes(findings, clusters),
+            severity=severity_of(size),
+            clusters=clusters,
+            features=tuple(
+                FeatureChange(self._names[each], float(findings.before[each]), float(findings.after[each]))
+                for each in findings.features
+            ),
+            reverts=undone[0] if undone else None,
+        )
+
+    def _clause(self, claim: Claim) -> str:
+        about, feature, before, after, _, group = claim
+        name = self._names[feature]
+        if about == CYCLE:
+            return f"{name}'s cycle {_cycle_change(after)}"
+        if about in (RELATION, CALENDAR):
+            mean, predicted = (number(each, abs(after - before)) for each in (after, before))
+            source = "the other features predict" if about == RELATION else "its cycle predicts"
+            return f"{name} averaged {mean} where {source} {predicted}"
+        place = self._group_name(group) if about >= GROUP_MEAN else ""
+        if about == GROUP_SHARE:
+            return _share_clause(
+                place if self._owner(group) is not None else self._group_by(claim), before, after
+            )
+        subject = _SUBJECTS[about].format(name=name, group=place)
+        more = " or more" if about == STEP and after > before else ""  # Lone spikes were cut off.
+        return f"{subject} {'rose' if after > before else 'fell'} {change(before, after)}{more}"
+
+    def _owner(self, group: int) -> int | None:
+        """The cluster that is much the same points as a group."""
+        cluster, share = int(self._groups.owners[group, 0]), self._groups.shares[group]
+        usual = self._shares.usual[self._shares.ids == cluster]
+        return cluster if cluster >= 0 and (abs(usual - share) < SAME_SHARE * share + 0.02).any() else None
+
+    def _group_name(self, group: int) -> str:
+        cluster = self._owner(group)
+        return (
+            f"a group of {self._groups.shares[group]:.0%} of points"
+            if cluster is None
+            else f"cluster {cluster}"
+        )
+
+    def _group_by(self, claim: Claim) -> str:
+        groups, feature = self._groups, claim.feature
+        centre = groups.origins[feature] + groups.means[claim.group, feature] / groups.gains[feature]
+        return f"the group with {self._names[feature]} near {number(centre, 10 / groups.gains[feature])}"
+
+    def _clusters(self, claims: Sequence[Claim]) -> tuple[ClusterChange, ...]:
+        """Those whose share changed, the largest change first, and then one that moved."""
+        changes, (about, _, before, after, _, group) = self._shares.changes(), claims[-1]
+        cluster = self._owner(group) if about in (GROUP_MEAN, GROUP_SHARE) else None
+        if cluster is not None and about == GROUP_MEAN:
+            changes.append(ClusterChange(cluster, "moved", *self._shares.of(cluster)))
+        elif cluster is not None and not changes:
+            shares = round(float(before), 4), round(float(after), 4)
+            changes.append(ClusterChange(cluster, "gained" if after > before else "lost", *shares))
+        return tuple(changes)
+
+    def _causes(self, findings: Findings, clusters: Sequence[ClusterChange]) -> tuple[str, ...]:
+        rule = [self._shares.broken_rule()] if self._shares.by_thresholds else []
+        shares = ["cluster_share" for each in clusters if each.change != "moved"]
+        return tuple(dict.fromkeys([*rule, *findings.causes, *shares]))
 
 
-def _causes(shares: Shares, findings: Findings) -> tuple[str, ...]:
-    if not shares.by_thresholds:
-        return findings.causes or ("feature_level",)
-    rule = "outliers" if shares.during[NO_CLUSTER] > shares.outlier_threshold else "cluster_share"
-    return tuple(dict.fromkeys([rule, *findings.causes]))
+def severity_of(size: float) -> Severity:
+    return "high" if size >= HIGH else "medium" if size >= MEDIUM else "low"
 
 
-def _cluster_changes(shares: Shares, findings: Findings) -> tuple[ClusterChange, ...]:
-    """Clusters whose share changed, the largest change first, and then those that moved."""
-    if shares.periods == 0 or shares.points == 0:
-        return ()
-    rows = zip(shares.ids.tolist(), shares.usual.tolist(), shares.during.tolist(), strict=True)
-    known = [(cluster, round(before, 4), round(after, 4)) for cluster, before, after in rows if cluster >= 0]
-    known.sort(key=lambda row: -abs(row[2] - row[1]))
-    changes = [
-        ClusterChange(cluster, "gained" if after > before else "lost", before, after)
-        for cluster, before, after in known
-        if differ(before, after, shares.points, shares.periods)
-    ]
-    changes += [ClusterChange(row[0], "moved", *row[1:]) for row in known if row[0] in findings.moved]
-    return tuple(changes)
+def _share_clause(subject: str, before: float, after: float) -> str:
+    return f"{subject} {'grew' if after > before else 'shrank'} from {before:.0%} to {after:.0%} of points"
 
 
-def _lead_clause(lead: Lead, names: Sequence[str]) -> str:
-    subject = names[lead.feature] + ("'s spread" if lead.of_spread else "")
-    place = "" if lead.cluster is None else f" in cluster {lead.cluster}"
-    return (
-        f"{subject}{place} {'rose' if lead.after > lead.before else 'fell'} {change(lead.before, lead.after)}"
-    )
-
-
-def _further_clauses(findings: Findings, clusters: Sequence[ClusterChange]) -> list[str]:
-    gain, strays = findings.lead.gain, findings.strays
-    clauses = (
-        [] if gain is None else [f"allowing for the other features, it reads {gain:.2g} times its usual"]
-    )
-    clauses += [
-        f"cluster {each.cluster} {'grew' if each.change == 'gained' else 'shrank'} "
-        f"from {each.share_before:.0%} to {each.share_after:.0%} of points"
-        for each in clusters[:1]
-        if each.change != "moved"
-    ]
-    return clauses + ([f"{strays:.0%} of points are unlike any before"] if strays >= 0.01 else [])
+def _cycle_change(strength: float) -> str:
+    if abs(strength) < NO_CYCLE:
+        return "all but vanished"
+    return "reversed" if strength < 0 else f"had {strength:.2g} times its usual swing"

@@ -19,6 +19,7 @@ class Precedents(State):
     origins: I64 = array(KEPT, 3, fill=NO_TIME)  # the latest first
     changes: F64 = array(KEPT, 3, "feature")
 
+    @np.errstate(over="ignore")
     def settle(self, origin: Origin, change: F64, spreads: F64) -> Origin | None:
         """Record a change, or give the one that it undoes: alone, or with all that came after it.
 
@@ -28,6 +29,7 @@ class Precedents(State):
         scales = np.ones_like(change)
         scales[SHIFT] = spreads
         earlier, latest = self.changes[:count, :, :width] / scales, change / scales
+        earlier, latest = (np.clip(np.nan_to_num(each), -1e100, 1e100) for each in (earlier, latest))
         for index, (alone, together) in enumerate(zip(earlier, earlier.cumsum(axis=0), strict=True)):
             for undone, first in ((alone, index), (together, 0)):
                 if _cancel(undone, latest):

@@ -1,92 +1,168 @@
-"""What part of a feature's movement the other features do not account for.
+"""Linear regression of each feature on the others of its block, on a log scale where that is possible.
 
-Weather moves all pollutants at once, and stretches a week's peak without lifting its floor. A
-sensor that reads triple does neither. So each feature's step from period to period is regressed on
-the steps of its neighbours and of its own shape, and what is left over is added up.
+With P the inverse of the covariance matrix, feature j's residual is (P (y - mean))[j] / P[j, j].
 """
-
-import math
 
 import numpy as np
 
-from driftnest.core.compiled import F32, State, array, kernel
+from driftnest.core.compiled import F32, F64, U8, State, array, kernel, link
+from driftnest.core.drift.kinds import BLOCK
+from driftnest.core.drift.parameters import DriftParameters
 
-MEAN, LOW, HIGH = range(3)  # a step in the mean, and in how far each extreme lies from it
-GROUP = 16  # features are related within groups of this many, which bounds the work
-TERMS = GROUP + 2
-MEMORY = 40
-RIDGE, YOUNG_RIDGE = 0.02, 2.0
-SWEEPS = 4
-REFIT_EVERY = 8
+MOST_PARTNERS = 64  # features are related in blocks of this many, so that the cost is linear
+POINTS_PER_PARTNER, FEWEST_POINTS = 3, 32  # before the first fit
+SAMPLE = 1024  # points are thinned so that about this many count
+MEMORY = 8000  # points of the stream. No whole multiple of SAMPLE, so as not to lock on to a cycle.
+REFIT = 64  # learned points between fits
+RIDGE = 0.01
+LOG_FLOOR = 0.05  # added before the logarithm, as a part of the feature's mean, so that 0 is allowed
+PATIENCE = 256  # incomplete points in a row, after which it starts again without what they lack
+LEANING = 0.3  # the total standardised weight of missing partners at which a residual is not given
 
 
 class Relations(State):
-    """A feature's terms are the means of its group, then its own LOW and HIGH."""
+    AXES = {"partner": 0}
 
-    periods: int = 0
-    steps: F32 = array("feature", 3)  # in this period. They have no units, and are 0 where unknown.
-    moments: F32 = array("feature", 3, TERMS)  # the mean product of each step with each term
-    slopes: F32 = array("feature", TERMS)
+    age: int = 0  # points offered
+    turn: float = 0.0
+    points: int = 0  # learned
+    next_fit: int = 0  # 0 to start again
+    incomplete: int = 0
+    floors: F64 = array("feature", fill=np.nan)  # 0 for a feature that is not on a log scale
+    means: F64 = array("feature")
+    deviations: F64 = array("feature")  # standard ones, at the last fit
+    covariance: F64 = array("feature", "partner")
+    weights: F32 = array("partner", "feature")  # of each standardised partner in a feature's residual
+    reaches: F64 = array("feature")  # how far the residual of a lone block may go
+    latest: F64 = array("feature")  # the last block's residual, standardised
+    related: U8 = array("feature")
+    gaps: F64 = array("feature")  # of the current point from `means`
+    parameters: DriftParameters = link()
 
     @kernel
-    def unexplained(self, feature: int) -> float:
-        """The part of this period's step in the feature's mean that its terms do not predict."""
-        first, size = self.group_of(feature)
-        steps, slopes = self.steps, self.slopes[feature]
-        rest = steps[feature, MEAN] - slopes[GROUP] * steps[feature, LOW]
-        rest -= slopes[GROUP + 1] * steps[feature, HIGH]
-        for term in range(size):
-            rest -= slopes[term] * steps[first + term, MEAN]
-        return rest
+    def centre(self, sums: F64, counts: F32, length: int) -> int:
+        """Put the means of a point or block into `gaps`, with 0 for missing ones, and count those."""
+        missing = 0
+        for feature in range(len(sums)):
+            floor = self.floors[feature]
+            if counts[feature] == length and floor >= 0:
+                value = sums[feature] / length
+                self.gaps[feature] = (np.log(max(value, 0.0) + floor) if floor > 0 else value) - self.means[
+                    feature
+                ]
+            else:
+                self.gaps[feature] = 0.0
+                missing += floor >= 0
+        return missing
 
     @kernel
-    def learn(self, width: int, needed: bool) -> None:
-        """Take this period's steps as normal. Slopes that are not `needed` are seldom brought up to date."""
-        self.periods += 1
-        steps, rate = self.steps, np.float32(1 / min(self.periods, MEMORY))
+    def learn(self, levels: F64, present: F32, usual: F64) -> bool:
+        """True if it had to start again, as it also does if a feature is new or turns out to be signed."""
+        self.age = min(self.age + 1, MEMORY)
+        self.turn += min(SAMPLE / self.age, 1.0)
+        if self.turn < 1 and self.next_fit > 0:
+            return False
+        self.turn %= 1
+        restart = self.next_fit == 0 or self.incomplete >= PATIENCE
+        if restart:
+            self.floors[:] = np.nan
+        for feature in range(len(levels)):
+            floor, level = self.floors[feature], levels[feature]
+            if present[feature] > 0 and (np.isnan(floor) or (floor > 0 > level)):
+                floor = LOG_FLOOR * max(usual[feature], 0.0) if level >= 0 else 0.0
+                self.floors[feature], restart = floor, True
+                self.means[feature] = np.log(level + floor) if floor > 0 else level
+        if restart:
+            self.points = self.age = 0
+            self.next_fit = max(POINTS_PER_PARTNER * len(self.weights), FEWEST_POINTS)
+            self.related[:] = 0
+        self.incomplete = self.incomplete + 1 if self.centre(levels, present, 1) > 0 else 0
+        if self.incomplete == 0:
+            self.update()
+        return restart
+
+    @kernel
+    def update(self) -> None:
+        self.points += 1
+        gaps, rate = self.gaps, 1 / min(self.points, SAMPLE)
+        for feature in range(len(gaps)):
+            row, first = self.covariance[feature], feature - feature % MOST_PARTNERS
+            partners, scaled = gaps[first : first + MOST_PARTNERS], rate * gaps[feature]
+            self.means[feature] += scaled
+            for partner in range(len(partners)):
+                row[partner] = (1 - rate) * (row[partner] + scaled * partners[partner])
+        if self.points >= self.next_fit:
+            self.next_fit = self.points + min(self.points // 4, REFIT)
+            for first in range(0, len(gaps), MOST_PARTNERS):
+                self.fit(first, min(MOST_PARTNERS, len(gaps) - first))
+
+    @kernel
+    def fit(self, first: int, size: int) -> None:
+        deviations, matrix = self.deviations[first : first + size], np.empty((size, size))
+        for row in range(size):
+            deviations[row] = np.sqrt(self.covariance[first + row, row])
+        for row in range(size):
+            for column in range(size):
+                scale = deviations[row] * deviations[column]
+                matrix[row, column] = self.covariance[first + row, column] / scale if scale > 0 else 0.0
+            matrix[row, row] = 1 + RIDGE * size / min(self.points, SAMPLE)
+        invert(matrix)
+        for row in range(size):
+            self.related[first + row] = matrix[row, row] > self.parameters.least_inflation
+            self.reaches[first + row] = self.parameters.spike / np.sqrt(BLOCK * matrix[row, row])
+            for column in range(size):
+                self.weights[column, first + row] = matrix[row, column] / matrix[row, row]
+
+    @kernel
+    def residuals(self, sums: F64, counts: F32, out_sums: F64, out_counts: F32) -> None:
+        """Of a block of points, given as sums. They count as that many points."""
+        width, any_related = len(sums), 0
         for feature in range(width):
-            usual = self.moments[feature, MEAN, feature % GROUP]
-            if self.periods > 4 and steps[feature, MEAN] ** 2 > 9 * usual > 0:
-                shrink = 3 * math.sqrt(usual) / abs(steps[feature, MEAN])
-                for kind in range(3):
-                    steps[feature, kind] *= shrink
+            any_related |= self.related[feature]
+        if not any_related:
+            return
+        missing, gaps, deviations = self.centre(sums, counts, BLOCK), self.gaps, self.deviations
         for feature in range(width):
-            first, size = self.group_of(feature)
-            for kind in range(3):
-                moments, step = self.moments[feature, kind], steps[feature, kind]
-                for term in range(size):
-                    moments[term] += rate * (step * steps[first + term, MEAN] - moments[term])
-                for term in range(GROUP, TERMS):
-                    moments[term] += rate * (step * steps[feature, LOW + term - GROUP] - moments[term])
-        every = REFIT_EVERY if needed else MEMORY
+            first = feature - feature % MOST_PARTNERS
+            weights, out = self.weights[feature - first, first : first + MOST_PARTNERS], out_sums[first:]
+            standard = gaps[feature] / deviations[feature] if deviations[feature] > 0 else 0.0
+            for other in range(len(weights)):
+                out[other] += weights[other] * standard
         for feature in range(width):
-            if (needed and self.periods < MEMORY) or (self.periods + feature) % every == 0:
-                self.refit(feature)
+            known = self.related[feature] and (missing == 0 or self.leaning(feature, counts) < LEANING)
+            residual, out_sums[feature] = out_sums[feature], 0.0
+            if known:
+                kept = cut_off(residual, 0.0, self.latest[feature], self.reaches[feature])
+                out_sums[feature], out_counts[feature] = BLOCK * kept * deviations[feature], BLOCK
+                self.latest[feature] = residual
 
     @kernel
-    def refit(self, feature: int) -> None:
-        """Ridge regression by Gauss-Seidel sweeps, starting from the last answer."""
-        first, size = self.group_of(feature)
-        own, slopes = self.moments[feature], self.slopes[feature]
-        youth, target = YOUNG_RIDGE / min(self.periods, MEMORY), own[MEAN, feature - first]
-        for _ in range(SWEEPS):
-            for term in range(TERMS):
-                if (first + term == feature and term < GROUP) or size <= term < GROUP:
-                    continue
-                if term < GROUP:
-                    products = self.moments[first + term, MEAN]
-                    with_low, with_high = own[LOW, term], own[HIGH, term]
-                else:
-                    products = own[LOW + term - GROUP]
-                    with_low, with_high = products[GROUP], products[GROUP + 1]
-                rest = own[MEAN, term] - with_low * slopes[GROUP] - with_high * slopes[GROUP + 1]
-                for other in range(size):
-                    rest -= products[other] * slopes[other]
-                square = products[term]
-                ridge = RIDGE * square + youth * (square + target) / 2 + 1e-12
-                slopes[term] = (rest + square * slopes[term]) / (square + ridge)
+    def leaning(self, feature: int, counts: F32) -> float:
+        """The weight in a feature's residual of the values that are missing, its own among them."""
+        first, total = feature - feature % MOST_PARTNERS, 0.0
+        for partner in range(min(MOST_PARTNERS, len(counts) - first)):
+            total += abs(self.weights[partner, feature]) * (counts[first + partner] < BLOCK)
+        return total
 
-    @kernel
-    def group_of(self, feature: int) -> tuple[int, int]:
-        first = feature - feature % GROUP
-        return first, min(GROUP, len(self.steps) - first)
+
+@kernel
+def cut_off(value: float, usual: float, previous: float, reach: float) -> float:
+    """A far value is cut off unless the one before was as far, so only a lone spike is lost."""
+    reach += abs(previous - usual) if abs(previous - usual) > reach else 0.0
+    return min(max(value, usual - reach), usual + reach)
+
+
+@kernel
+def invert(matrix: F64) -> None:
+    """In place, by Gauss-Jordan elimination. A positive definite matrix needs no pivoting."""
+    for pivot in range(len(matrix)):
+        source, scale = matrix[pivot], 1 / matrix[pivot, pivot]
+        source[pivot] = 1.0
+        for column in range(len(matrix)):
+            source[column] *= scale
+        for row in range(len(matrix)):
+            if row != pivot:
+                target, factor = matrix[row], matrix[row, pivot]
+                target[pivot] = 0.0
+                for column in range(len(matrix)):
+                    target[column] -= factor * source[column]

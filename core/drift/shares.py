@@ -7,6 +7,7 @@ the UIClust paper (its Algorithm 3) by setting one of its two thresholds.
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import F32, I64, State, array, kernel
+from driftnest.core.interface.events import ClusterChange
 from driftnest.core.settings import ModelSettings
 
 PAPER_OUTLIERS, PAPER_SHARES = 0.18, 0.6
@@ -21,6 +22,8 @@ class Shares(State):
     periods: int = 0  # that `usual` was learned from
     registry_changes: int = 0
     points: int = 0  # that `during` was taken from
+    period_points: int = 0  # in the last calm period
+    counts: I64 = array("slot")  # in the episode
     usual: F32 = array("slot")
     during: F32 = array("slot")  # in the episode
     ids: I64 = array("slot", fill=-1)  # whose shares they are
@@ -37,19 +40,45 @@ class Shares(State):
             self.periods, self.registry_changes = 0, registry.changes
         labelled = stats.points - stats.unready
         if labelled > 0:
-            self.periods = min(self.periods + 1, MEMORY)
+            self.periods, self.period_points = min(self.periods + 1, MEMORY), labelled
             for slot in range(len(self.usual)):
                 self.usual[slot] += (share_of(stats, slot) - self.usual[slot]) / self.periods
                 self.ids[slot] = registry.ids[slot]
 
     @kernel
-    def note(self, stats: PeriodStats, registry: ClusterRegistry) -> None:
-        """Keep a drifted period's shares."""
-        self.points = stats.points - stats.unready
+    def count(self, slot: int) -> None:
+        if slot >= 0:
+            self.counts[slot] += 1
+
+    @kernel
+    def note(self, registry: ClusterRegistry) -> None:
+        """Keep the episode's shares so far."""
+        self.points = self.counts.sum()
         for slot in range(len(self.usual)):
-            self.during[slot] = share_of(stats, slot)
+            self.during[slot] = self.counts[slot] / max(self.points, 1)
             if self.ids[slot] != registry.ids[slot]:
                 self.ids[slot], self.usual[slot] = registry.ids[slot], 0
+
+    def changes(self) -> list[ClusterChange]:
+        """The clusters that gained or lost more than chance explains, the largest change first."""
+        if self.periods == 0 or self.points == 0:
+            return []
+        known = [(cluster, *self.of(cluster)) for cluster in self.ids.tolist() if cluster >= 0]
+        return [
+            ClusterChange(cluster, "gained" if after > before else "lost", before, after)
+            for cluster, before, after in sorted(known, key=lambda row: -abs(row[2] - row[1]))
+            if differ(before, after, min(self.points, self.period_points or self.points), self.periods)
+        ]
+
+    def of(self, cluster: int) -> tuple[float, float]:
+        """A cluster's share before the episode and in it."""
+        slot = self.ids.tolist().index(cluster)
+        return round(float(self.usual[slot]), 4), round(
+            float((self.during if self.points else self.usual)[slot]), 4
+        )
+
+    def broken_rule(self) -> str:
+        return "outliers" if self.during[NO_CLUSTER] > self.outlier_threshold else "cluster_share"
 
     @kernel
     def passes_thresholds(self, stats: PeriodStats, registry: ClusterRegistry) -> bool:

@@ -27,8 +27,13 @@ class LogEntry(NamedTuple):
 
     @property
     def subject(self) -> tuple[str, str | None]:
-        """What a drift or data event is about. A subject has one open episode at most."""
+        """What a drift or data event is about."""
         return ("data", self.feature) if self.type.startswith("data.") else ("drift", None)
+
+    @property
+    def key(self) -> tuple[str, str | None, int | None]:
+        """What an episode's entries share. Drift episodes may overlap."""
+        return (*self.subject, self.episode)
 
 
 class EventLog:
@@ -40,7 +45,7 @@ class EventLog:
         self.capacity = capacity
         self.dropped = Counter(dropped or {})  # by type
         self.entries: list[LogEntry] = []
-        self.open: dict[tuple[str, str | None], LogEntry] = {}
+        self.open: dict[tuple[str, str | None, int | None], LogEntry] = {}
         for entry in entries:
             self._append(entry)
 
@@ -64,16 +69,16 @@ class EventLog:
     def _append(self, entry: LogEntry) -> None:
         self.entries.append(entry)
         if entry.type in _OPENERS:
-            self.open[entry.subject] = entry
+            self.open[entry.key] = entry
         elif entry.type in _CLOSERS:
-            self.open.pop(entry.subject, None)
+            self.open.pop(entry.key, None)
 
     def _thin(self) -> None:
         """An episode's opener goes before its end does, so the entries left never read as open."""
         ended = [
             (index, entry)
             for index, entry in enumerate(self.entries)
-            if self.open.get(entry.subject) is not entry
+            if self.open.get(entry.key) is not entry
         ]
         for prefix in _DISPENSABLE:
             matching = [index for index, entry in ended if entry.type.startswith(prefix)]

@@ -19,6 +19,7 @@ DriftEventType = Literal[
     "data.restored",
     "data.joined",
 ]
+Severity = Literal["low", "medium", "high"]
 ClusterState = Literal["live", "expired", "merged"]
 
 
@@ -84,6 +85,7 @@ class DriftEvent:
     episode: int
     since: Moment
     causes: tuple[str, ...]
+    severity: Severity = "low"
     clusters: tuple[ClusterChange, ...] = ()
     features: tuple[FeatureChange, ...] = ()  # the most changed first
     feature: str | None = None  # data events: which feature, or None for the whole key

@@ -75,7 +75,7 @@ class StreamClusterer(Estimator):
     engine: ClassVar[EngineName]
     labels_: I64  # set by `fit`
 
-    def __init__(self, period: int | str | timedelta = 250, **settings: Any) -> None:
+    def __init__(self, period: int | str | timedelta = "auto", **settings: Any) -> None:
         self._model = Model(as_settings(self.engine, {"period": period, **settings}))
         self._events: deque[Event] = deque(maxlen=KEPT_EVENTS)
         self._buffer = _PointBuffer(None)

@@ -464,6 +464,12 @@ components:
           type: array
           items:
             type: string
+        severity:
+          description: From the size of the change. Earlier releases sent none.
+          enum:
+          - high
+          - low
+          - medium
         clusters:
           description: The clusters that gained, lost or moved.
           type: array

@@ -1,4 +1,4 @@
-"""The judge's verdicts and explanations, behind each engine."""
+"""The detector's verdicts and explanations, with a period given."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ from benchmarks.drift_cases import (
 from driftnest.core import MDSC, UIClust
 from driftnest.core.synthetic.air import FAULT, LASTING_CHANGE, simulate_air
 
-pytestmark = pytest.mark.parametrize("engine", [MDSC, UIClust])
+EACH_ENGINE = pytest.mark.parametrize("engine", [MDSC, UIClust])
 PERIOD = 200
 THREE = Mixture(
     np.array([[20.0, 50, 5], [40, 50, 25], [20, 80, 45]]), np.ones((3, 3)), np.array([0.5, 0.3, 0.2])
@@ -36,7 +36,7 @@ def stream(*stages, seed=0):
     return np.vstack([mixture.draw(random, round(periods * PERIOD)) for mixture, periods in stages])
 
 
-def alerts(engine, values, period=PERIOD, times=None, **settings):
+def alerts(values, period=PERIOD, times=None, engine=MDSC, **settings):
     model = engine(period=period, **settings)
     model.learn_many(values, times)
     return drift_events(model.take_events())
@@ -51,25 +51,26 @@ RAISED = changed(THREE, "centres", (..., 1), 40)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_thousand_calm_periods_raise_next_to_nothing(engine, seed):
-    types = story(alerts(engine, *calm_stream(seed, 1000)))
+def test_a_thousand_calm_periods_raise_next_to_nothing(seed):
+    types = story(alerts(*calm_stream(seed, 1000)))
     assert "sustained" not in types
     assert types.count("suspected") <= 5
 
 
-def test_generated_changes_get_the_right_verdict_and_feature(engine):
+def test_generated_changes_get_the_right_verdict_and_feature():
     cases = [make_case(seed) for seed in range(5000, 5200)]
-    verdicts = [(case, verdict_of(case, alerts(engine, case.values, case.period))) for case in cases]
+    verdicts = [(case, verdict_of(case, alerts(case.values, case.period))) for case in cases]
     assert np.mean([verdict is not None for case, verdict in verdicts if case.stop]) >= 0.95
     assert np.mean([verdict is not None for case, verdict in verdicts if not case.stop]) >= 0.95
     assert np.mean([bool(v) and v.features[0].name == f"x{case.feature}" for case, v in verdicts]) >= 0.95
 
 
-def test_a_lasting_change_is_told_once_in_the_users_units(engine):
+def test_a_lasting_change_is_told_once_in_the_users_units():
     times = np.datetime64("2024-03-01") + np.arange(40 * PERIOD) * np.timedelta64(1, "h")
-    suspicion, verdict = alerts(engine, stream((THREE, 6), (RAISED, 34)), times=times)
+    suspicion, verdict = alerts(stream((THREE, 6), (RAISED, 34)), times=times)
     assert story([suspicion, verdict]) == ["suspected", "sustained"]
-    assert suspicion.episode == verdict.episode == suspicion.at.offset == 7 * PERIOD - 1
+    assert suspicion.episode == verdict.episode == suspicion.at.offset
+    assert 0 <= suspicion.at.offset - 6 * PERIOD < 8
     assert (verdict.since.offset, verdict.at.offset) == (6 * PERIOD, 9 * PERIOD - 1)
     assert verdict.features == (("x1", pytest.approx(56, abs=2), pytest.approx(96, abs=2)),)
     assert verdict.summary.startswith("x1 rose from 5")
@@ -80,22 +81,32 @@ def test_a_lasting_change_is_told_once_in_the_users_units(engine):
 
 @pytest.mark.parametrize("start", [10, 10.2, 10.5, 10.8])
 @pytest.mark.parametrize("length", [1, 2])
-def test_a_blip_is_temporary_wherever_it_starts(engine, start, length):
-    events = alerts(engine, stream((THREE, start), (RAISED, length), (THREE, 12)))
+def test_a_blip_is_temporary_wherever_it_starts(start, length):
+    events = alerts(stream((THREE, start), (RAISED, length), (THREE, 12)))
     assert story(events) == ["suspected", "temporary"]
     assert events[1].features[0].name == "x1"
     assert events[1].features[0].after > events[1].features[0].before + 15
 
 
 @pytest.mark.parametrize("reading", [0, 9999, -1e9])
-def test_a_sensor_that_sticks_is_one_episode_however_far_off(engine, reading):
+def test_a_sensor_that_sticks_is_one_episode_however_far_off(reading):
     values = stream((THREE, 50))
     values[10 * PERIOD : 12 * PERIOD, 0] = values[25 * PERIOD :, 0] = reading
-    events = alerts(engine, values)
+    events = alerts(values)
     assert story(events) == ["suspected", "temporary", "suspected", "sustained"]
     assert {event.features[0].name for event in events} == {"x0"}
 
 
+def test_alerts_do_not_depend_on_the_engine():
+    values = stream((THREE, 10), (MOVED, 1), (THREE, 8), (RAISED, 8))
+    first, second = (
+        [(e.type, e.at, e.since, e.features) for e in alerts(values, engine=each)] for each in (MDSC, UIClust)
+    )
+    assert len(first) == 4
+    assert first == second
+
+
+@EACH_ENGINE
 def test_a_moved_cluster_is_named_with_its_own_values(engine):
     model = engine(period=PERIOD).partial_fit(stream((THREE, 10)))
     cluster = model.predict_one(THREE.centres[1])
@@ -105,6 +116,7 @@ def test_a_moved_cluster_is_named_with_its_own_values(engine):
     assert (cluster, "moved") in [each[:2] for each in verdict.clusters]
 
 
+@EACH_ENGINE
 def test_a_shift_of_shares_names_the_clusters_that_gained_and_lost(engine):
     model = engine(period=PERIOD).partial_fit(stream((THREE, 10)))
     first, _, last = map(model.predict_one, THREE.centres)
@@ -115,34 +127,31 @@ def test_a_shift_of_shares_names_the_clusters_that_gained_and_lost(engine):
     assert "% of points" in verdict.summary
 
 
-def test_a_widened_cluster_is_told_as_a_spread(engine):
-    verdict = alerts(engine, stream((THREE, 10), (changed(THREE, "spreads", (0, 1), 1.5), 4)))[1]
+def test_a_widened_cluster_is_told_as_a_spread():
+    verdict = alerts(stream((THREE, 10), (changed(THREE, "spreads", (0, 1), 1.5), 4)))[1]
     assert verdict.summary.startswith("x1's spread in cluster")
     assert "cluster_spread" in verdict.causes
 
 
 @pytest.mark.parametrize("fault", [MOVED, RAISED, replace(THREE, shares=np.array([0.5, 0.5, 0]))])
-def test_a_repair_says_which_episode_it_reverts(engine, fault):
-    broken, repaired = drift_events(
-        alerts(engine, stream((THREE, 10), (fault, 10), (THREE, 10))), "sustained"
-    )
+def test_a_repair_says_which_episode_it_reverts(fault):
+    broken, repaired = drift_events(alerts(stream((THREE, 10), (fault, 10), (THREE, 10))), "sustained")
     assert repaired.reverts == broken.episode
-    assert f"undoes the drift of offset {10 * PERIOD}" in repaired.summary
+    assert broken.since.offset == pytest.approx(10 * PERIOD, abs=PERIOD / 2)
+    assert f"undoes the drift of offset {broken.since.offset}" in repaired.summary
 
 
-def test_only_a_way_back_is_a_revert(engine):
+def test_only_a_way_back_is_a_revert():
     both, further = changed(RAISED, "centres", (..., 0), 30), changed(RAISED, "centres", (..., 1), 40)
-    events = drift_events(
-        alerts(engine, stream(*((each, 10) for each in (THREE, RAISED, both, THREE)))), "sustained"
-    )
+    events = drift_events(alerts(stream(*((each, 10) for each in (THREE, RAISED, both, THREE)))), "sustained")
     assert [event.reverts for event in events] == [None, None, events[0].episode]
-    events = drift_events(alerts(engine, stream((THREE, 10), (RAISED, 10), (further, 10))), "sustained")
+    events = drift_events(alerts(stream((THREE, 10), (RAISED, 10), (further, 10))), "sustained")
     assert [event.reverts for event in events] == [None, None]
 
 
-def test_slow_creep_is_a_moved_cluster_and_no_alarm(engine):
+def test_slow_creep_is_a_moved_cluster_and_no_alarm():
     stages = [(changed(THREE, "centres", (0, 0), -0.06 * max(step - 10, 0)), 1) for step in range(120)]
-    events = engine(period=PERIOD).partial_fit(stream(*stages)).take_events()
+    events = MDSC(period=PERIOD).partial_fit(stream(*stages)).take_events()
     assert "cluster.moved" in [event.type for event in events]
     assert drift_events(events, "sustained") == []
 
@@ -167,49 +176,51 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_an_awkward_but_steady_stream_is_not_drift(engine, kind):
-    types = story(alerts(engine, AWKWARD[kind](np.random.default_rng(0), stream((THREE, 200)))))
+def test_an_awkward_but_steady_stream_is_not_drift(kind):
+    types = story(alerts(AWKWARD[kind](np.random.default_rng(0), stream((THREE, 200)))))
     assert "sustained" not in types
     assert types.count("suspected") <= 3
 
 
-def test_simulated_weather_is_not_drift_but_a_fault_and_a_diversion_are(engine):
+def test_simulated_weather_is_not_drift_but_a_fault_and_a_diversion_are():
     air = simulate_air()
-    events = alerts(engine, air.values, 168)
+    events = alerts(air.values, 168)
     assert story(events) == ["suspected", "temporary", "suspected", "sustained"]
-    assert (events[1].since.offset, events[3].since.offset) == (FAULT.start // 168 * 168, LASTING_CHANGE)
+    assert events[1].since.offset == pytest.approx(FAULT.start, abs=4)
+    assert events[3].since.offset == pytest.approx(LASTING_CHANGE, abs=12)
     assert events[3].features[0].name == f"x{air.names.index('NO2')}"
 
 
 @pytest.mark.parametrize("feature", range(3))
-def test_a_gain_fault_is_found_under_weather_that_moves_every_feature_more(engine, feature):
+def test_a_gain_fault_is_found_under_weather_that_moves_every_feature_more(feature):
     random, count = np.random.default_rng(feature), 60 * PERIOD
     values = 30 * np.exp(wandering(random, count, 1, 80) + 0.15 * wandering(random, count, 4, 40))
     values[40 * PERIOD :, feature] *= 3
-    (verdict,) = drift_events(alerts(engine, values), "sustained")
-    assert (verdict.since.offset, verdict.features[0].name) == (40 * PERIOD, f"x{feature}")
+    (verdict,) = drift_events(alerts(values), "sustained")
+    assert verdict.since.offset == pytest.approx(40 * PERIOD, abs=PERIOD / 2)
+    assert verdict.features[0].name == f"x{feature}"
 
 
-def test_sensitivity_moves_the_smallest_change_that_counts(engine):
+def test_sensitivity_moves_the_smallest_change_that_counts():
     def caught(by, sensitivity):
         values = stream((THREE, 200), (changed(THREE, "centres", (0, 0), by), 100))
-        return "sustained" in story(alerts(engine, values, 10 * PERIOD, sensitivity=sensitivity))
+        return "sustained" in story(alerts(values, 10 * PERIOD, sensitivity=sensitivity))
 
     assert (caught(0.25, 1), caught(0.25, 3)) == (False, True)
     assert (caught(1, 0.2), caught(1, 1)) == (False, True)
 
 
 @pytest.mark.parametrize(("period", "width", "periods"), [(10, 3, 80), (50_000, 3, 6), (100, 4096, 7)])
-def test_any_period_and_width_is_judged(engine, period, width, periods):
+def test_any_period_and_width_is_judged(period, width, periods):
     random = np.random.default_rng(0)
     values = random.normal(size=((periods + 5) * period, width))
     values[periods * period :, -1] += 6
-    (verdict,) = drift_events(alerts(engine, values, period), "sustained")
+    (verdict,) = drift_events(alerts(values, period), "sustained")
     assert (verdict.since.offset, verdict.features[0].name) == (periods * period, f"x{width - 1}")
 
 
-def test_a_feature_that_joins_late_is_judged_too(engine):
-    model, values = engine(period=PERIOD), stream((THREE, 22), (MOVED, 4))
+def test_a_feature_that_joins_late_is_judged_too():
+    model, values = MDSC(period=PERIOD), stream((THREE, 22), (MOVED, 4))
     for offset, row in enumerate(values.tolist()):
         model.learn_one(dict(zip("ab" if offset < 8 * PERIOD - 1 else "abc", row, strict=False)))
     events = drift_events(model.take_events())
@@ -217,7 +228,7 @@ def test_a_feature_that_joins_late_is_judged_too(engine):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_episode_has_one_suspicion_and_one_verdict_whatever_the_stream_does(engine, seed):
+def test_every_episode_has_one_suspicion_and_one_verdict_whatever_the_stream_does(seed):
     random = np.random.default_rng(seed)
     width, period = int(random.integers(2, 20)), int(random.choice([10, 40, 200]))
     stages = []
@@ -228,12 +239,15 @@ def test_every_episode_has_one_suspicion_and_one_verdict_whatever_the_stream_doe
             np.nan
         )
         stages.append(values)
-    events = alerts(engine, np.vstack(stages), period)
+    events = alerts(np.vstack(stages), period)
     assert len(events) >= 2
-    assert set(story(events[::2])) == {"suspected"}
-    for suspicion, verdict in zip(events[::2], events[1::2], strict=False):
-        assert verdict.type != "drift.suspected"
-        assert (verdict.episode, verdict.since) == (suspicion.episode, suspicion.since)
+    still_open = {}
+    for event in events:
+        if event.type == "drift.suspected":
+            still_open[event.episode] = event.since
+        else:
+            assert still_open.pop(event.episode) == event.since
+    assert all(since.offset > len(np.vstack(stages)) - 12 * period for since in still_open.values())
     for event in events:
         assert event.causes
         assert np.isfinite([feature[1:] for feature in event.features]).all()

@@ -1,4 +1,4 @@
-"""The UIClust paper's two thresholds, in place of the judge's own tests."""
+"""The UIClust paper's two thresholds, in place of the detector's own tests."""
 
 import numpy as np
 

@@ -69,7 +69,7 @@ def test_the_other_features_are_judged_during_a_gap(engine, weeks_later):
     values = readings()
     values[10 * WEEK :, 0] = np.nan
     values[(10 + weeks_later) * WEEK :, 2] += 10
-    gap, _, verdict = told(engine, values)
+    gap, _, verdict = sorted(told(engine, values), key=lambda event: event.type != "data.gap")
     assert (gap.type, verdict.type, verdict.features[0].name) == ("data.gap", "drift.sustained", "x2")
 
 

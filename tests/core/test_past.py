@@ -30,9 +30,9 @@ def test_the_history_joins_bins_and_forgets_only_if_clusters_keep_changing(restl
     assert set(sizes[1:-1]) == {100 * history.stride}
 
 
-def event(kind, offset, feature=None):
+def event(kind, offset, episode, feature):
     at = Moment(offset, None)
-    return DriftEvent(type=kind, at=at, summary="", episode=offset, since=at, causes=(), feature=feature)
+    return DriftEvent(type=kind, at=at, summary="", episode=episode, since=at, causes=(), feature=feature)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -43,11 +43,12 @@ def test_a_full_event_log_still_knows_what_is_open_and_how_many_drifts_lasted(se
         feature = random.choice([None, None, None, *"abcdefghijklmnopqrstuvwxyz"[: 5 * seed + 1]])
         if feature in still_open:
             kind = "data.restored" if feature else random.choice(["drift.temporary", "drift.sustained"])
-            del still_open[feature]
+            episode = still_open.pop(feature)
         else:
             kind, still_open[feature] = "data.gap" if feature else "drift.suspected", offset
+            episode = offset
         sustained += kind == "drift.sustained"
-        event_log.add(event(kind, offset, feature))
+        event_log.add(event(kind, offset, episode, feature))
         for each in (event_log, EventLog(12, event_log.entries, event_log.dropped)):
             assert {entry.feature: entry.offset for entry in each.open.values()} == still_open
             assert each.count("drift.sustained") == sustained

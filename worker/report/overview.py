@@ -18,7 +18,7 @@ class ModelOverview:
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        suspected = ("drift", None) in model.event_log.open
+        suspected = sum(entry.type == "drift.suspected" for entry in model.event_log.open.values())
         return cls(
             clusters=int(np.count_nonzero(model.chain.registry.states == LIVE)),
             drift="suspected" if suspected else "stable",

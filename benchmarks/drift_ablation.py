@@ -1,0 +1,98 @@
+"""What each of the drift detector's parameters is worth: every measure, with it switched off or far out.
+
+python -m benchmarks.drift_ablation CORPUS
+"""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.drift_cases import Case, calm_stream, drift_events, make_case, verdict_of
+from benchmarks.incidents import Stream, events_of, our_score, read_families, read_folder, yearly_rates
+from benchmarks.tables import print_table
+from driftnest.core.drift.parameters import DriftParameters
+
+FIRST_SEED, CASES, WEEK = 100_000, 100, 168
+WITHOUT = {
+    "margin": 1,
+    "margin_per_log_width": 0,
+    "deviations": 0,
+    "few_windows": 0,
+    "few_points": 0,
+    "least_windows": 2,
+    "least_effect": 0,
+    "memory": 2000,
+    "spike": 1e9,
+    "least_inflation": 1,
+    "gross_gain": 1e9,
+    "least_cycle": 1,
+    "group_shift": 100,
+    "group_evidence": 1e9,
+    "release": 1e9,
+    "habituation": 0,
+    "overlap": 1,
+}
+
+
+def tripled(stations: Sequence[Stream], parameters: Mapping[str, float]) -> float:
+    """The share of tripled sensors that a sustained drift names first within six weeks."""
+    named = []
+    for trial in range(36):
+        station, start, feature = stations[trial % len(stations)], (14 + 2 * trial) * WEEK, trial // 6
+        values = station.values[: start + 6 * WEEK].copy()
+        values[start:, feature] *= 3
+        events = drift_events(
+            events_of(Stream(values, station.times[: len(values)], []), parameters), "sustained"
+        )
+        named.append(
+            f"x{feature}" in [event.features[0].name for event in events if event.at.offset >= start]
+        )
+    return float(np.mean(named))
+
+
+def calm_suspicions(parameters: Mapping[str, float]) -> int:
+    """In 1,000 periods each of five clusters, of the same with wild values, and of slight shifts."""
+    values, period = calm_stream(FIRST_SEED + 1, 1000)
+    wild = np.where(np.random.default_rng(0).random(values.shape) < 1e-4, 1e9, values)
+    slight = (
+        np.random.default_rng(0).normal(size=(len(values), 1))
+        + 0.25 * (np.arange(len(values)) // 50_000 % 2)[:, None]
+    )
+    runs = (events_of(Stream(each, None, []), parameters, period=period) for each in (values, wild, slight))
+    return sum(len(drift_events(events, "suspected")) for events in runs)
+
+
+def right_verdicts(cases: Sequence[Case], parameters: Mapping[str, float]) -> float:
+    verdicts = (
+        verdict_of(case, events_of(Stream(case.values, None, []), parameters, period=case.period))
+        for case in cases
+    )
+    return float(np.mean([verdict is not None for verdict in verdicts]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    corpus = parser.parse_args().corpus
+    families, stations = read_families(corpus), read_folder(corpus / "stations")
+    cases = [make_case(FIRST_SEED + seed) for seed in range(CASES)]
+
+    def row(label: str, parameters: Mapping[str, float]) -> list[object]:
+        scores = [our_score(streams, parameters).f1 for streams in families.values()]
+        rates = " / ".join(f"{rate:.1f}" for rate in yearly_rates(stations, parameters))
+        simulated = [right_verdicts(cases, parameters), calm_suspicions(parameters)]
+        return [label, *scores, rates, tripled(stations, parameters), *simulated]
+
+    trials = {"as released": dict[str, float]()} | {
+        f"`{name}` {value:g}, not {default:g}": {f"drift.parameters.{name}": value}
+        for name, default in DriftParameters.header.scalars.items()
+        for value in [WITHOUT[name]]
+    }
+    headings = ["", *families, "station episodes / sustained", "tripled", "verdicts", "calm"]
+    print_table(headings, (row(*trial) for trial in trials.items()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""Alerts on public streams with known incidents, with no settings, beside a T² chart and River's ADWIN.
+
+python -m benchmarks.incidents CORPUS
+
+CORPUS holds alerts/FAMILY/*.csv.gz and stations/*.csv.gz. A first column called `time` holds times, and
+in alerts/ a last column called `label` is 1 inside an incident.
+"""
+
+import argparse
+import csv
+import gzip
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.drift_cases import drift_events
+from benchmarks.tables import print_table
+from driftnest.core import MDSC
+from driftnest.core.compiled import F64
+from driftnest.core.interface.events import DriftEvent
+
+GRACE = 30  # rows after an incident in which an alert is neither right nor false
+TRAINING = 400  # rows that the peers take as normal
+QUIET = 250  # rows without an alarm, after which a peer's next one is a new alert
+T2_MARGINS = (1, 1.5, 2, 3, 5, 10)  # times the highest T² of the training rows
+ASIDE = 3  # every third stream of a family, by name, was kept out of tuning
+HOURS_IN_YEAR = 8766
+
+
+@dataclass(frozen=True)
+class Stream:
+    values: F64
+    times: Any  # datetime64, or None
+    incidents: list[range]
+
+
+@dataclass(frozen=True)
+class Score:
+    """An alert outside every incident is false, and so is a second inside one."""
+
+    delays: list[int]  # of the incidents that were found
+    incidents: int
+    false: int
+
+    @classmethod
+    def of(cls, streams: Sequence[Stream], alerts: Sequence[Sequence[int]]) -> "Score":
+        delays, false = list[int](), 0
+        for stream, rows in zip(streams, alerts, strict=True):
+            for incident in stream.incidents:
+                inside = [row - incident.start for row in rows if row in incident]
+                delays, false = delays + inside[:1], false + len(inside[1:])
+            excused = [range(each.start, each.stop + GRACE) for each in stream.incidents]
+            false += sum(not any(row in each for each in excused) for row in rows)
+        return cls(delays, sum(len(stream.incidents) for stream in streams), false)
+
+    @property
+    def f1(self) -> float:
+        return 2 * len(self.delays) / (len(self.delays) + self.incidents + self.false)
+
+    def __str__(self) -> str:
+        return f"{self.f1:.2f}" + (f" ({np.median(self.delays):.0f})" if self.delays else "")
+
+
+def read_stream(path: Path) -> Stream:
+    with gzip.open(path, "rt", newline="") as file:
+        columns = {name: cells for name, *cells in zip(*csv.reader(file), strict=True)}
+    times, labels = columns.pop("time", None), np.array(columns.pop("label", []), int)
+    edges = np.flatnonzero(np.diff(labels, prepend=0, append=0)).tolist()
+    values = np.array([[float(cell or "nan") for cell in cells] for cells in columns.values()]).T
+    return Stream(
+        values, times and np.array(times, "datetime64[us]"), list(map(range, edges[::2], edges[1::2]))
+    )
+
+
+def read_folder(folder: Path) -> list[Stream]:
+    return [read_stream(path) for path in sorted(folder.glob("*.csv.gz"))]
+
+
+def read_families(corpus: Path) -> dict[str, list[Stream]]:
+    return {folder.name: read_folder(folder) for folder in sorted((corpus / "alerts").iterdir())}
+
+
+def events_of(
+    stream: Stream, parameters: Mapping[str, float] | None = None, **settings: Any
+) -> list[DriftEvent]:
+    model = MDSC(**settings).tune(parameters or {})
+    model.learn_many(stream.values, stream.times)
+    return drift_events(model.take_events())
+
+
+def our_score(streams: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> Score:
+    suspicions = (drift_events(events_of(stream, parameters), "suspected") for stream in streams)
+    return Score.of(streams, [[event.at.offset for event in events] for events in suspicions])
+
+
+def yearly_rates(stations: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> list[float]:
+    """Episodes, and sustained drifts, in a station-year."""
+    events = [event for station in stations for event in events_of(station, parameters)]
+    years = sum(len(station.values) for station in stations) / HOURS_IN_YEAR
+    return [len(drift_events(events, kind)) / years for kind in ("suspected", "sustained")]
+
+
+def as_alerts(alarms: Any) -> list[int]:
+    rows = np.sort(alarms)
+    return rows[np.diff(rows, prepend=-QUIET) >= QUIET].tolist()
+
+
+def standardised(stream: Stream) -> F64:
+    training = stream.values[:TRAINING]
+    return (stream.values - training.mean(axis=0)) / np.maximum(training.std(axis=0), 1e-9)
+
+
+def t2_score(streams: Sequence[Stream]) -> Score:
+    """Hotelling's chart, with the limit that the labels show to be best for the family."""
+    charts = []
+    for scores in map(standardised, streams):
+        covariance = np.atleast_2d(np.cov(scores[:TRAINING].T)) + 1e-6 * np.eye(scores.shape[1])
+        chart = (scores @ np.linalg.inv(covariance) * scores).sum(axis=1)
+        charts.append(chart / max(chart[:TRAINING].max(), 1e-9))
+    tried = (
+        Score.of(streams, [as_alerts(np.flatnonzero(chart > margin)) for chart in charts])
+        for margin in T2_MARGINS
+    )
+    return max(tried, key=lambda score: score.f1)
+
+
+def adwin_score(streams: Sequence[Stream]) -> Score:
+    from river.drift import ADWIN
+
+    def alarms(stream: Stream) -> Iterator[int]:
+        for column in standardised(stream).T.tolist():
+            detector = ADWIN()
+            for row, value in enumerate(column):
+                detector.update(value)
+                if detector.drift_detected:
+                    yield row
+
+    return Score.of(streams, [as_alerts(np.fromiter(alarms(stream), int)) for stream in streams])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path)
+    corpus = parser.parse_args().corpus
+    families = read_families(corpus)
+    scorers: dict[str, Callable[[Sequence[Stream]], Score]] = {
+        "driftnest": our_score,
+        "the same, on the streams kept aside": lambda streams: our_score(streams[ASIDE - 1 :: ASIDE]),
+        "Hotelling's T², its limit chosen with the labels": t2_score,
+        "River's ADWIN on each feature": adwin_score,
+    }
+    scored = ((name, [score(streams) for streams in families.values()]) for name, score in scorers.items())
+    rows = ([name, *scores, float(np.mean([each.f1 for each in scores]))] for name, scores in scored)
+    print_table(["F1 (median delay, rows)", *families, "mean"], rows, "Incidents")
+    print_table(
+        ["episodes a year", "sustained"], [yearly_rates(read_folder(corpus / "stations"))], "Stations"
+    )
+
+
+if __name__ == "__main__":
+    main()

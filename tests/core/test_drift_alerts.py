@@ -1,0 +1,152 @@
+"""What users are told, and when, with no period given."""
+
+import numpy as np
+import pytest
+
+from benchmarks.drift_cases import blobs, calm_stream, drift_events
+from driftnest.core import MDSC
+from driftnest.core.explain.event_log import EventLog
+
+MONDAY = np.datetime64("2024-01-01T00:00")
+
+
+def judged(values, minutes=None, **settings):
+    """The drift events and the detector's readiness. With `minutes`, points come that far apart."""
+    values = np.reshape(values, (len(values), -1))
+    times = None if minutes is None else MONDAY + np.arange(len(values)) * np.timedelta64(minutes, "m")
+    model = MDSC(**settings)
+    model.learn_many(values, times)
+    return drift_events(model.take_events()), model._model.chain.drift.readiness()
+
+
+def story(events):
+    return [event.type.removeprefix("drift.") for event in events]
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def office(days, minutes, weekends=True, seed=0):
+    """A load that is high from 9 to 17 on working days, beside a feature that has no cycle."""
+    hours = np.arange(days * 1440 // minutes) * minutes / 60
+    busy = (hours % 24 >= 9) & (hours % 24 < 17) & ((hours // 24 % 7 < 5) | (not weekends))
+    return np.c_[20 + 30 * busy, np.full(len(hours), 5)] + noise(len(hours), 2, seed=seed)
+
+
+def after_the_first_day(events, minutes):
+    """The first morning is a gross change to a model that has seen only the night."""
+    return [event for event in events if event.since.offset * minutes >= 1440]
+
+
+@pytest.mark.parametrize("age", [100, 301, 5002])
+@pytest.mark.parametrize("width", [1, 8])
+def test_a_gross_change_is_caught_within_a_few_points_even_in_a_young_model(age, width):
+    values = 20 + noise(age + 20, width)
+    values[age:, 0] *= 10
+    (suspicion,), _ = judged(values)
+    assert suspicion.since.offset == age
+    assert suspicion.at.offset - age < 8
+    assert (suspicion.features[0].name, suspicion.severity) == ("x0", "high")
+
+
+def test_severity_rises_with_the_size_of_the_change():
+    def severity(shift):
+        return judged(noise(9000) + shift * (np.arange(9000) >= 8000))[0][-1].severity
+
+    assert [severity(shift) for shift in (1, 3, 9)] == ["low", "medium", "high"]
+
+
+@pytest.mark.parametrize("shift", [0.1, -0.15])
+def test_a_change_too_small_to_matter_raises_nothing_however_sure(shift):
+    assert judged(noise(60_000) + shift * (np.arange(60_000) >= 40_000))[0] == []
+
+
+def test_a_new_change_during_an_episode_gets_its_own():
+    levels = np.repeat([15, 17, 28], [2000, 400, 1200])
+    events, _ = judged(levels + 0.2 * noise(len(levels)))
+    assert story(events) == ["suspected", "suspected", "sustained", "sustained"]
+    assert [event.since.offset for event in events] == [2000, 2400, 2000, 2400]
+    assert [event.episode for event in events[2:]] == [event.episode for event in events[:2]]
+    assert events[3].features[0][1:] == pytest.approx((17, 28), abs=0.1)
+    log = EventLog(8)
+    for event, still_open in zip(events, [1, 2, 1, 0], strict=True):
+        log.add(event)
+        assert len(log.open) == still_open
+
+
+def test_one_cause_that_spreads_and_then_ends_is_one_episode():
+    values = noise(4000, 4)
+    for feature in range(4):
+        values[2000 + 40 * feature : 2500, feature] += 30
+    assert story(judged(values)[0]) == ["suspected", "temporary"]
+
+
+def test_a_spike_that_leaves_the_level_changed_is_not_back_to_normal():
+    values = 100 + 10 * noise(4000)
+    values[2000:] += 15
+    values[2000] = 900
+    events, _ = judged(values)
+    assert story(events) == ["suspected", "sustained"]
+    assert events[1].features[0].after == pytest.approx(116, abs=2)
+
+
+@pytest.mark.parametrize(("before", "after"), [(12.6, 6.0), (0, 1)])
+def test_a_constant_that_steps_is_named(before, after):
+    events, _ = judged(np.c_[15 + noise(2000, 2), np.repeat([before, after], 1000)])
+    assert story(events) == ["suspected", "sustained"]
+    assert events[1].features == (("x2", pytest.approx(before), pytest.approx(after)),)
+
+
+def test_a_counter_whose_rate_triples_is_told_by_its_steps():
+    rates = np.repeat([1, 3], 2000) * (1 + 0.1 * noise(4000))
+    events, _ = judged(np.c_[noise(4000, seed=1), 5000 + rates.cumsum()])
+    assert events[1].summary.startswith("x1's typical step between readings rose from 1.0 to 3.0")
+
+
+@pytest.mark.parametrize("minutes", [60, 5])
+def test_an_ordinary_weekend_raises_nothing_and_both_cycles_are_found(minutes):
+    events, readiness = judged(office(60, minutes), minutes)
+    assert after_the_first_day(events, minutes) == []
+    assert readiness.cycles == ("day", "week")
+    assert readiness.period == max(250, 1440 // minutes)
+
+
+def test_a_working_day_that_looks_like_a_weekend_is_noticed():
+    values, wednesday = office(50, 15), slice(37 * 96, 38 * 96)
+    values[wednesday, 0] = 20 + noise(96)
+    events, _ = judged(values, 15)
+    assert story(events) == ["suspected", "temporary"]
+    assert "where its cycle predicts 5" in events[0].summary
+
+
+@pytest.mark.parametrize("minutes", [60, 10])
+def test_swapping_day_and_night_is_a_sustained_drift(minutes):
+    values, start = office(120, minutes, weekends=False), 60 * 1440 // minutes
+    values[start:] = np.roll(values[start:], 720 // minutes, axis=0)
+    events, readiness = judged(values, minutes)
+    events = after_the_first_day(events, minutes)
+    assert story(events) == ["suspected", "sustained"]
+    assert events[0].at.offset - start < 8
+    assert "feature_cycle" in events[1].causes
+    assert events[1].summary.startswith("x0's cycle reversed")
+    assert readiness.cycles == ("day",)
+
+
+def test_a_given_period_stands_and_a_young_model_says_that_it_cannot_judge():
+    assert not judged(noise(20, 2))[1].ready
+    readiness = judged(office(30, 5), 5, period=100)[1]
+    assert (readiness.ready, readiness.period, readiness.period_given) == (True, 100, True)
+    assert readiness.windows == (1, 4, 16, 64, 256)
+
+
+@pytest.mark.parametrize("kind", ["40 clusters", "half missing"])
+def test_a_thousand_calm_periods_raise_next_to_nothing_where_they_are_hard_to_judge(kind):
+    random, (values, period) = np.random.default_rng(0), calm_stream(2, 1000)
+    if kind == "40 clusters":
+        values = blobs(random, np.ones(40), 5).draw(random, len(values))
+    else:
+        values[random.random(values.shape) < 0.5] = np.nan
+    types = story(judged(values, period=period)[0])
+    assert "sustained" not in types
+    assert types.count("suspected") <= 5

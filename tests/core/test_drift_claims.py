@@ -1,0 +1,85 @@
+"""Every sentence is true: each event's claims are worked out again from the raw rows."""
+
+import re
+
+import numpy as np
+import pytest
+
+from benchmarks.drift_cases import blobs, drift_events
+from driftnest.core import MDSC
+
+PERIOD, STAGE = 100, 2500
+NUMBER = r"(-?\d+(?:\.\d+)?(?:e[+-]\d+)?)"
+CLAIM = re.compile(rf"x(\d+)('s typical step between readings)? (rose|fell) from {NUMBER} to {NUMBER}")
+
+
+def eventful(seed):
+    """Steady points with a change every STAGE rows, that lasts or passes, in features of unlike kinds."""
+    random = np.random.default_rng(seed)
+    width, count = int(random.choice([1, 2, 5])), 6 * STAGE
+    values = blobs(random, [1] if seed % 2 else [0.5, 0.3, 0.2], max(width, 2)).draw(random, count)[:, :width]
+    if seed % 3 == 0:
+        values[:, -1] = 4
+    for start in range(STAGE, count, STAGE):
+        rows = slice(start + int(random.integers(50)), start + random.choice([60, 150, count]))
+        column = values[rows, random.integers(width)]
+        match random.integers(3):
+            case 0:
+                column += random.choice([-1, 1]) * 10 ** random.uniform(0, 2)
+            case 1:
+                column += random.normal(size=len(column)) * 4 * (column.std() + 1)
+            case 2:
+                column[:1] += 1e4
+    values *= 10.0 ** random.integers(-3, 6, width)
+    values[random.random(values.shape) < 0.05 * (seed % 4 == 0)] = np.nan
+    return values
+
+
+def spans(event, suspicion):
+    """The rows that an event may speak of: since it began, or if it is not there now, until its height."""
+    past = event.type == "drift.temporary" or event.summary.startswith("Upsets")
+    ends = range(suspicion.at.offset, event.at.offset + 1) if past else [event.at.offset]
+    return [slice(event.since.offset, end + 1) for end in ends]
+
+
+def typical_step(column):
+    return np.mean(np.sqrt(abs(np.diff(column[~np.isnan(column)])))) ** 2
+
+
+@pytest.mark.filterwarnings("ignore:Mean of empty slice")
+@pytest.mark.parametrize("seed", range(24))
+def test_what_an_event_says_is_in_the_rows(seed):
+    values = eventful(seed)
+    events = drift_events(MDSC(period=PERIOD).partial_fit(values).take_events())
+    assert events
+    suspicions = {event.episode: event for event in events if event.type == "drift.suspected"}
+    for event in events:
+        assert not re.search(r"\b(inf|nan)\b", event.summary)
+        assert values.shape[1] > 1 or "other features" not in event.summary
+        assert event.since.offset <= event.episode <= event.at.offset
+        columns = [int(feature.name[1:]) for feature in event.features]
+        afters = [feature.after for feature in event.features]
+        true = [
+            rows
+            for rows in spans(event, suspicions[event.episode])
+            if np.allclose(np.nanmean(values[rows, columns], axis=0), afters, rtol=1e-9)
+        ]
+        assert true, event
+        earlier = values[event.since.offset - 1000 : event.since.offset]
+        spreads = np.nanstd(earlier, axis=0) + 1e-9 * abs(np.nanmean(earlier, axis=0))
+        for column, feature in zip(columns, event.features, strict=True):
+            assert abs(feature.before - np.nanmean(earlier[:, column])) <= max(
+                spreads[column] / 2, abs(feature.after - feature.before) / 10
+            ), event
+        for column, of_steps, direction, before, after in CLAIM.findall(event.summary):
+            column, before, after = int(column), float(before), float(after)
+            assert (after > before) == (direction == "rose"), event
+            rows = slice(true[0].start - bool(of_steps), true[0].stop)
+            measure = typical_step if of_steps else np.nanmean
+            short = (measure(values[rows, column]) - after) / abs(after - before)
+            assert short > -0.1 if of_steps and direction == "rose" else abs(short) < 0.1, event  # "or more"
+            assert before == pytest.approx(measure(earlier[:, column]), abs=abs(after - before) * 0.5), event
+            assert of_steps or abs(after - before) > 0.15 * spreads[column], event
+        if event.summary.startswith("Back to normal"):
+            now = np.nanmean(values[event.at.offset - PERIOD // 2 : event.at.offset + 1], axis=0)
+            assert (abs(now - np.nanmean(earlier, axis=0)) <= 0.75 * spreads)[columns].all(), event
