@@ -166,3 +166,9 @@ def test_a_time_of_day_without_a_date_is_refused_or_left_out(tmp_path):
     with pytest.raises(DriftnestError, match="is not a date and time"):
         times_in(tmp_path, ["12:00", "13:00"])
     assert times_in(tmp_path, ["12:00", "13:00"], exclude=("time",)) == [None, None]
+
+
+def test_a_format_never_turns_a_date_that_does_not_exist_into_another(tmp_path):
+    cells = ["2015~02~27", "2015~02~28", "2015~02~31"]
+    assert times_in(tmp_path, cells, time_format="%Y~%m~%d") == hours(25, "2015-02-27")[::24]
+    assert times_in(tmp_path, cells[:2], time_format="%Y~%m~%d") == hours(25, "2015-02-27")[::24]

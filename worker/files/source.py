@@ -49,15 +49,13 @@ class Source:
     def detect_encoding(self) -> None:
         with self._unzipped() as stream:
             sample = stream.read(2**14) + stream.readline(BLOCK_BYTES)
-        if not sample.isascii():
-            from bs4.dammit import UnicodeDammit  # slow to import
+        if "\ufffd" in sample.decode(errors="replace"):
+            from bs4.dammit import UnicodeDammit  # takes 0.3 s, which UTF-8 is spared
 
             whole = (
                 sample.removesuffix(b"\n") if len(sample) % 2 else sample
             )  # UTF-16 ends a line with two bytes.
-            self.encoding = (
-                UnicodeDammit(whole, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
-            )
+            self.encoding = UnicodeDammit(whole, user_encodings=["windows-1252"]).original_encoding or "utf-8"
 
     def substitute(self, text: bytes) -> None:
         """From now on, these bytes are read in place of those that are stored."""

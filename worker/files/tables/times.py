@@ -35,8 +35,7 @@ def read_times(
         columns if len(columns) == 1 and pa.types.is_timestamp(columns[0].type) else [*map(trimmed, columns)]
     )
     if time_format:
-        joined = pc.binary_join_element_wise(*map(trimmed, texts), " ")
-        times, offsets = _each_spelling(joined, lambda text: grammar.formatted_in(text, time_format)).T
+        times, offsets = _formatted(pc.binary_join_element_wise(*map(trimmed, texts), " "), time_format)
     else:
         times, offsets = _whole(texts[0], form) if len(texts) == 1 else _from_parts(texts, form)
     times[(times < EARLIEST) | (times > LATEST)] = BAD
@@ -48,6 +47,17 @@ def read_times(
 
 def is_known(times: I64) -> Any:
     return (times != NO_TIME) & (times != BAD)
+
+
+def _formatted(texts: pa.Array, time_format: str) -> tuple[I64, I64]:
+    """Arrow is quick but lenient, so its reading stands only where writing it gives the same text."""
+    if "%z" not in time_format.lower():
+        with contextlib.suppress(pa.ArrowInvalid):
+            stamps = pc.strptime(texts, time_format, "s")
+            if pc.strftime(stamps, time_format).equals(texts):
+                return _whole(stamps, "epoch")
+    times, offsets = _each_spelling(texts, lambda text: grammar.formatted_in(text, time_format)).T
+    return times, offsets
 
 
 def _whole(cells: pa.Array, form: DateForm) -> tuple[I64, I64]:
