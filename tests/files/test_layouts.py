@@ -233,3 +233,8 @@ def test_a_zone_s_name_that_changes_when_clocks_go_back_is_no_site(tmp_path):
         len(read(tmp_path, table("time,tz,x", [(f"2015-10-25 {at}", tz, 1.5) for at, tz in clocks])).rows)
         == 4
     )
+
+
+def test_bytes_of_no_supported_encoding_spoil_only_their_own_row(tmp_path):
+    found = read(tmp_path, "µg,b\n1.5,2\n".encode() + b"\x81\x8d,3\n2.5,4\n")
+    assert (found.features, found.rejected) == (["µg", "b"], {1: ("bad_value", b"\x81\x8d,3")})

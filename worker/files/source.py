@@ -52,10 +52,10 @@ class Source:
         if "\ufffd" in sample.decode(errors="replace"):
             from bs4.dammit import UnicodeDammit  # takes 0.3 s, which UTF-8 is spared
 
-            whole = (
-                sample.removesuffix(b"\n") if len(sample) % 2 else sample
-            )  # UTF-16 ends a line with two bytes.
-            self.encoding = UnicodeDammit(whole, user_encodings=["windows-1252"]).original_encoding or "utf-8"
+            if len(sample) % 2:  # UTF-16 ends a line with two bytes.
+                sample = sample.removesuffix(b"\n")
+            found = UnicodeDammit(sample, user_encodings=["windows-1252"]).original_encoding
+            self.encoding = found if found in ("utf-16le", "utf-16be", "windows-1252") else "utf-8"
 
     def substitute(self, text: bytes) -> None:
         """From now on, these bytes are read in place of those that are stored."""
