@@ -125,11 +125,10 @@ def encode_event(
     if isinstance(event, events.ClusterEvent):
         body = ClusterEvent(type=event.type, **common, **profile(event.cluster), related=list(event.related))
         return Message("clusters", key, body)
-    family = event.type.partition(".")[0]
     drift = DriftEvent(
         type=event.type,
         **common,
-        episode=episode_id(model, generation, family, event.feature, event.episode),
+        episode=episode_id(model, generation, *event.subject, event.episode),
         since_offset=event.since.offset,
         since_time=format_time(event.since.time),
         causes=list(event.causes),
@@ -137,10 +136,10 @@ def encode_event(
         clusters=[cast(ClusterChange, change._asdict()) for change in event.clusters],
         features=[cast(FeatureChange, change._asdict()) for change in event.features],
     )
-    if family == "data":
+    if event.type.startswith("data."):
         drift["feature"] = event.feature
     if event.reverts is not None:
-        drift["reverts"] = episode_id(model, generation, family, None, event.reverts)
+        drift["reverts"] = episode_id(model, generation, *event.subject, event.reverts)
     return Message("drift", key, drift)
 
 

@@ -132,8 +132,8 @@ class GapMonitor(Stage):
         self.states[feature], self.has_events = state, True
         yield_to_python(self)
 
-    def ignore(self, features: list[int]) -> None:
-        """These features are no longer read. They raise no gap, and an open one ends at the next point."""
+    def drop_features(self, features: list[int]) -> None:
+        """They raise no gap, and an open one ends at the next point."""
         has_gap = np.isin(self.states[features], (SILENT, DESELECTED))
         self.states[features], self.all_well = np.where(has_gap, DESELECTED, UNSEEN), 0
         for counts in (self.comeback, self.missed, self.deficit, self.low_values):
@@ -171,6 +171,7 @@ class GapMonitor(Stage):
             episode=int(self.episodes[feature]),
             since=since,
             causes=("silent_feature" if silent else "sparse_feature",),
+            severity="high" if silent else "medium",
             features=(FeatureChange(name, None, None),),
             feature=name,
         )

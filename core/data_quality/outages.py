@@ -78,6 +78,14 @@ class OutageMonitor(Stage):
             "data.restored": f"Points are coming again from {when(Moment(at.offset, end))}, after {length}.",
         }
         return [
-            DriftEvent(type=kind, at=at, summary=summary, episode=at.offset, since=since, causes=("outage",))
+            DriftEvent(
+                type=kind,
+                at=at,
+                summary=summary,
+                episode=at.offset,
+                since=since,
+                causes=("outage",),
+                severity="high",
+            )
             for kind, summary in summaries.items()
         ]

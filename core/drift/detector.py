@@ -7,7 +7,7 @@ import numpy as np
 
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import ClusterRegistry
-from driftnest.core.compiled import F32, F64, array, kernel, link, yield_to_python
+from driftnest.core.compiled import F32, F64, I64, array, kernel, link, yield_to_python
 from driftnest.core.compiled.vectors import flat
 from driftnest.core.drift.calendar import DAYS_KEPT, NO_HOUR
 from driftnest.core.drift.cusums import GAINED, LEAST_SHARE
@@ -39,7 +39,7 @@ HOUR = 3600 * SECOND
 class Readiness:
     """What the detector can judge so far."""
 
-    ready: bool  # False while it could not see even a gross change
+    ready: bool  # False until it judges windows of 16 points; before that it sees only gross changes
     windows: tuple[int, ...]  # the lengths, in points, of the windows that it judges
     cycles: tuple[str, ...]  # "day" and "week", if the stream follows them
     period: int  # in points. A change is sustained after three, and temporary after one without it.
@@ -80,12 +80,18 @@ class DriftDetector(Stage):
     def readiness(self) -> Readiness:
         judged = np.isfinite(self.references.above[0]).any(axis=(1, 2)) & self.tests.active
         return Readiness(
-            ready=bool(judged.any()) if self.tests.active else self.shares.periods > 0,
+            ready=bool(judged[2:].any()) if self.tests.active else self.shares.periods > 0,
             windows=tuple((BLOCK ** np.flatnonzero(judged)).tolist()),
             cycles=self.signals.calendar.cycles(),
             period=round(self.episodes.period),
             period_given=self.period_given,
         )
+
+    def episode_of(self, features: I64) -> int | None:
+        """The oldest open episode in which one of these features has passed a limit."""
+        episodes = self.episodes
+        found = np.flatnonzero(episodes.fired[: episodes.count, :, features].any(axis=(1, 2)))
+        return int(episodes.ids[found[0]]) if len(found) else None
 
     @kernel
     def learn(self) -> None:
@@ -97,7 +103,7 @@ class DriftDetector(Stage):
             self.references.revise_all()
             self.groups.revise()
         for feature in range(len(values)):
-            values[feature] = point.values[feature]
+            values[feature] = np.nan if point.stuck[feature] else point.values[feature]
         place = windows.add_point(point.offset, point.time)
         sums, counts = windows.sums[0, place], windows.counts[0, place]
         self.signals.extract(values, hour, sums, counts)

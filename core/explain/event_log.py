@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from driftnest.core.interface.events import ClusterEvent, Event
+from driftnest.core.interface.events import ClusterEvent, Event, subject_of
 
 # When the log is full, the oldest half of the first kind that fills a quarter of it goes.
 _DISPENSABLE = ("cluster.moved", "cluster.", "data.", ("drift.suspected", "drift.temporary"), "")
-_OPENERS = ("drift.suspected", "data.gap")
+_OPENERS = ("drift.suspected", "data.gap", "data.stuck")
 _CLOSERS = ("drift.temporary", "drift.sustained", "data.restored")
 
 
@@ -28,7 +28,7 @@ class LogEntry(NamedTuple):
     @property
     def subject(self) -> tuple[str, str | None]:
         """What a drift or data event is about."""
-        return ("data", self.feature) if self.type.startswith("data.") else ("drift", None)
+        return subject_of(self.type, self.feature, self.episode == self.offset)
 
     @property
     def key(self) -> tuple[str, str | None, int | None]:
@@ -69,7 +69,7 @@ class EventLog:
     def _append(self, entry: LogEntry) -> None:
         self.entries.append(entry)
         if entry.type in _OPENERS:
-            self.open[entry.key] = entry
+            self.open.setdefault(entry.key, entry)
         elif entry.type in _CLOSERS:
             self.open.pop(entry.key, None)
 

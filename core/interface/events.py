@@ -16,6 +16,7 @@ DriftEventType = Literal[
     "drift.temporary",
     "drift.sustained",
     "data.gap",
+    "data.stuck",
     "data.restored",
     "data.joined",
 ]
@@ -75,8 +76,7 @@ class ClusterChange(NamedTuple):
 class DriftEvent:
     """A step in an episode of drift, or in a gap in the data.
 
-    `episode` is the offset of the point that opened it. With `feature` and the first word of
-    `type`, it names the episode within one model.
+    `episode` is the offset of the point that opened it. With `subject`, it names the episode in its model.
     """
 
     type: DriftEventType
@@ -90,6 +90,16 @@ class DriftEvent:
     features: tuple[FeatureChange, ...] = ()  # the most changed first
     feature: str | None = None  # data events: which feature, or None for the whole key
     reverts: int | None = None  # the earlier sustained episode that this one undoes
+
+    @property
+    def subject(self) -> tuple[str, str | None]:
+        return subject_of(self.type, self.feature, self.episode == self.at.offset)
+
+
+def subject_of(event_type: str, feature: str | None, opens: bool) -> tuple[str, str | None]:
+    """What an event's episode is about. A `data.stuck` that `opens` none is a step in a drift's."""
+    in_drift = event_type.startswith("drift.") or (event_type == "data.stuck" and not opens)
+    return ("drift", None) if in_drift else ("data", feature)
 
 
 Event = ClusterEvent | DriftEvent

@@ -5,7 +5,7 @@ A stage must be a pure function of those calls: no wall clock, and no unseeded r
 
 from collections.abc import Sequence
 
-from driftnest.core.compiled import F32, F64, State, array, kernel, link
+from driftnest.core.compiled import F32, F64, U8, State, array, kernel, link
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.interface.events import ModelEvent, Moment
 from driftnest.core.interface.stored import StoredFields
@@ -26,6 +26,7 @@ class Point(State):
     late: bool = False
     values: F64 = array("feature")  # in the user's units and the model's order of features; NaN is missing
     missing: int = 0  # how many values are NaN
+    stuck: U8 = array("feature")  # 1 where the value is that of a stuck sensor
     # From the scaler.
     row: F32 = array("feature")  # `values`, scaled; NaN also where a feature has no scale yet
     scaled: bool = False  # whether `row` holds at least one number; if not, it is not to be read
@@ -51,6 +52,9 @@ class Stage(State):
 
     def add_features(self, first: int) -> None:
         """The features from number `first` on have just joined. Their cells hold the fields' defaults."""
+
+    def drop_features(self, features: list[int]) -> None:
+        """The settings no longer select these features, so from now on they are missing."""
 
     @kernel
     def prepare(self) -> None:

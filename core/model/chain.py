@@ -12,6 +12,7 @@ from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import I64, State, borrow, kernel, link, needs_python, state_at
 from driftnest.core.data_quality.gaps import GapMonitor
 from driftnest.core.data_quality.outages import OutageMonitor
+from driftnest.core.data_quality.stuck import StuckMonitor
 from driftnest.core.drift import DriftDetector
 from driftnest.core.explain.catalog import Catalog
 from driftnest.core.explain.descriptions import ClusterDescriber
@@ -39,6 +40,7 @@ class Chain(State):
     period_stats: PeriodStats
     drift: DriftDetector
     gaps: GapMonitor
+    stuck: StuckMonitor
     outages: OutageMonitor
     outliers: OutlierExplainer
     describer: ClusterDescriber

@@ -87,6 +87,10 @@ class Model:
         self.configure(self.settings)
         return self.log([_joined(name, at) for name in joined] if known else [])
 
+    def drop_features(self, features: list[int]) -> None:
+        for stage in self._stages("drop_features"):
+            stage.drop_features(features)
+
     def take_events(self, at: Moment) -> list[ModelEvent]:
         """Report what the last point raised, and give the chain the room it asked for."""
         events = [

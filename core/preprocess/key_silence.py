@@ -136,4 +136,5 @@ class KeySilenceMonitor(State):
             episode=int(self.gap_offsets[key]),
             since=since,
             causes=("silent_key",),
+            severity="high",
         )

@@ -444,6 +444,7 @@ components:
           - data.gap
           - data.joined
           - data.restored
+          - data.stuck
           - drift.suspected
           - drift.sustained
           - drift.temporary

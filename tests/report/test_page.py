@@ -122,7 +122,7 @@ def test_a_stream_without_times_is_drawn_by_offset(show):
 
 @pytest.mark.parametrize(
     ("count", "words"),
-    [(5, "Still warming up"), (40, "No pattern has formed"), (350, "too few points to judge")],
+    [(5, "Still warming up"), (40, "No pattern has formed"), (120, "too few points to judge")],
 )
 def test_a_short_stream_is_not_called_calm(show, count, words):
     tab = show(fed(points(count)))

@@ -13,6 +13,7 @@ _ALARM, _WARNING, _RELIEF = "1;31", "33", "32"
 _COLOURS = {
     "drift.sustained": _ALARM,
     "data.gap": _ALARM,
+    "data.stuck": _ALARM,
     "drift.suspected": _WARNING,
     "drift.temporary": _RELIEF,
     "data.restored": _RELIEF,

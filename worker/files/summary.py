@@ -12,6 +12,7 @@ from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.events import Message
 from driftnest.worker.files.folder import REPORT
 from driftnest.worker.pipeline import Outputs, Pipeline
+from driftnest.worker.report.time_scales import time_scales
 
 MOST_MODELS, MOST_CLUSTERS, MOST_VERDICTS = 3, 8, 5
 
@@ -28,6 +29,8 @@ class Summary:
         self.rejections: Counter[str] = Counter()
         self._examples: dict[str, DeadLetter] = {}
         self._sustained: deque[dict[str, str]] = deque(maxlen=MOST_VERDICTS)
+        self._faults: deque[dict[str, str]] = deque(maxlen=MOST_VERDICTS)
+        self._undecided: dict[str, dict[str, str]] = {}  # by episode
 
     @property
     def points(self) -> int:
@@ -45,10 +48,18 @@ class Summary:
         self.late += late
 
     def count_event(self, message: Message) -> None:
-        if message.stream != "catalog":
-            self.events[message.body["type"]] += 1
-            if message.body["type"] == "drift.sustained":
-                self._sustained.append(message.body)
+        if message.stream == "catalog":
+            return
+        event, kind = message.body, message.body["type"]
+        self.events[kind] += 1
+        if kind == "drift.suspected":
+            self._undecided[event["episode"]] = event
+        elif kind.startswith("drift."):
+            self._undecided.pop(event["episode"], None)
+        if kind == "drift.sustained":
+            self._sustained.append(event)
+        elif kind in ("data.gap", "data.stuck"):
+            self._faults.append(event)
 
     def reject(self, letter: DeadLetter) -> None:
         self.rejections[letter.reason] += 1
@@ -104,10 +115,21 @@ class Summary:
         undecided = self.events["drift.suspected"] - sustained - temporary
         counts = {"sustained": sustained, "temporary": temporary, "still undecided": undecided}
         verdicts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count > 0)
-        more = f"; the last {MOST_VERDICTS} sustained:" if sustained > MOST_VERDICTS else ""
-        yield f"Drift: {verdicts or 'none'}{more}"
-        several = sum(len(pipeline.entries()) for pipeline in self.pipelines) > 1
-        for event in self._sustained:
-            yield f"  {event['model']}: {event['summary']}" if several else f"  {event['summary']}"
-        if self.events["data.gap"]:
-            yield f"Gaps in the data: {self.events['data.gap']:,}"
+        models = [pipeline.model(entry.key) for pipeline in self.pipelines for entry in pipeline.entries()]
+        learning = sum(not model.chain.drift.readiness().ready for model in models)
+        yield f"Drift: {verdicts or ('not judged' if learning == len(models) else 'none')}"
+        yield from self._listed("sustained", list(self._sustained), sustained, len(models))
+        yield from self._listed("undecided", list(self._undecided.values()), undecided, len(models))
+        if len(models) == 1:
+            yield f"  {time_scales(models[0])}"
+        elif learning:
+            yield f"  {learning:,} of {len(models):,} models have too few points to judge drift yet."
+        if faults := self.events["data.gap"] + self.events["data.stuck"]:
+            yield f"Gaps and stuck sensors: {faults:,}"
+            yield from self._listed("of these", list(self._faults), faults, len(models))
+
+    def _listed(self, kind: str, events: list[dict[str, str]], count: int, models: int) -> Iterator[str]:
+        if count > MOST_VERDICTS:
+            yield f"  The last {MOST_VERDICTS} {kind}:"
+        for event in events[-MOST_VERDICTS:]:
+            yield f"  {event['model']}: {event['summary']}" if models > 1 else f"  {event['summary']}"

@@ -91,7 +91,7 @@ class ModelStore:
                 model.configure(self._model_settings)
             model.settings = self._model_settings
             if deselected := self._settings.deselected(model.names):
-                model.chain.gaps.ignore(deselected)
+                model.drop_features(deselected)
         self._addresses[index], self._changed[index] = 0, True
         return model
 

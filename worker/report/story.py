@@ -11,6 +11,7 @@ from driftnest.core.model.model import Model
 from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.binned_history import BinnedHistory, weighted_means
+from driftnest.worker.report.time_scales import time_scales
 from driftnest.worker.report.timeline import SENTENCE_LETTERS, clipped, timeline
 
 MOST_CLUSTERS, MOST_FEATURES = 60, 24
@@ -25,7 +26,8 @@ def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         "name": model_entry.name,
         "generation": model_entry.generation,
         "engine": settings.engine,
-        "period": f"{settings.period.points:,} points" if settings.period.points else str(settings.period),
+        "judging": chain.drift.readiness().ready,
+        "timeScales": time_scales(model),
         "timezone": settings.timezone,
         "offset": chain.next_offset - 1,
         "points": int(binned.counts.sum()),
@@ -38,7 +40,6 @@ def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
     )
     profiles = _ClusterProfiles(model, binned)
     return story | {
-        "periods": chain.event_time.periods,
         "timed": axis.timed,
         "edges": axis.edges,
         "pointsForgotten": chain.history.forgotten,

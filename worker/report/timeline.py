@@ -14,6 +14,7 @@ _OUTCOMES = {
     "drift.temporary": "temporary",
     "drift.suspected": "suspected",
     "data.gap": "gap",
+    "data.stuck": "gap",
     "data.restored": "gap",
 }
 
@@ -24,7 +25,7 @@ def timeline(event_log: EventLog, axis: Axis) -> dict[str, Any]:
     return {
         "sustained": event_log.count("drift.sustained"),
         "temporary": event_log.count("drift.temporary"),
-        "gaps": event_log.count("data.gap"),
+        "gaps": event_log.count("data.gap") + event_log.count("data.stuck"),
         "events": [_event(entry, axis) for entry in entries],
         "eventsLeftOut": event_log.dropped.total() + len(event_log.entries) - len(entries),
         "episodes": [

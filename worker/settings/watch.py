@@ -14,7 +14,7 @@ from driftnest.worker.settings.kafka import is_web_address
 from driftnest.worker.settings.kinds import Secret
 
 EVENT_TYPES: tuple[str, ...] = (*typing.get_args(DriftEventType), *typing.get_args(ClusterEventType))
-PAGING_TYPES = ("drift.sustained", "data.gap")
+PAGING_TYPES = ("drift.sustained", "data.gap", "data.stuck")
 OWN_LABELS = ("alertname", "app", "episode", "type", "model", "feature")  # of an alert in Alertmanager
 
 
@@ -49,7 +49,7 @@ class WatchSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class AlertSettings:
-    """Alerts (by default, only for drift.sustained and data.gap)"""
+    """Alerts (by default, only for drift.sustained, data.gap and data.stuck)"""
 
     webhook: Annotated[Secret | None, "a URL to POST each alert to, and its end"] = None
     webhook_format: Annotated[

@@ -15,6 +15,7 @@ def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
     event_log, event_time = model.event_log, model.chain.event_time
     drifts = [entry for entry in event_log.entries if entry.type.startswith("drift.")]
     sustained = [entry for entry in drifts if entry.type == "drift.sustained"]
+    readiness = model.chain.drift.readiness()
     return {
         "model": model_entry.name,
         "generation": model_entry.generation,
@@ -29,10 +30,13 @@ def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         ],
         "drift": {
             "state": ModelOverview.of(model).drift,
+            **{name: getattr(readiness, name) for name in ("period", "windows", "cycles")},
             "latest": _event(model_entry, drifts[-1]) if drifts else None,
             "latest_sustained": _event(model_entry, sustained[-1]) if sustained else None,
         },
-        "gaps": [_event(model_entry, entry) for entry in event_log.open.values() if entry.type == "data.gap"],
+        "gaps": [
+            _event(model_entry, entry) for entry in event_log.open.values() if entry.type.startswith("data.")
+        ],
     }
 
 

@@ -3,7 +3,6 @@
 
 const TOLD_CLUSTERS = 5;
 const TOLD_DRIFTS = 3;
-const LEAST_PERIODS = 6; // about what it takes to learn what is normal, and then reach a verdict
 const MAIN_SHARE = 0.045; // what reads as 5%
 
 function headline(story) {
@@ -34,7 +33,7 @@ function verdict(story) {
 
 function calmInWords(story) {
   if (story.episodesOf("suspected").length) return "and a change may be under way";
-  if (story.periods < LEAST_PERIODS) return "but too few points to judge drift";
+  if (!story.judging) return "but too few points to judge drift";
   if (story.temporary) return `${counted(story.temporary, "passing disturbance")} and no sustained drift`;
   return movers(story).length ? "with gradual movement but no sustained drift" : "and no lasting change";
 }
@@ -100,11 +99,7 @@ function changes(story) {
       ),
     );
   };
-  const calm =
-    story.periods < LEAST_PERIODS
-      ? `The stream has filled ${counted(story.periods, "period")} of ${story.period}, and drift is judged ` +
-        "across several. Give it more points, or a shorter period."
-      : "No drift was found.";
+  const calm = story.judging ? "No drift was found." : story.timeScales;
   const moved = movers(story).map((cluster) => `${cluster.id}`);
   const earlier = story.sustained - sustained.length;
   return [
@@ -125,12 +120,12 @@ function changes(story) {
 function gapsInWords(story) {
   const gaps = story.episodesOf("gap");
   const subjects = (some) => {
-    const names = [...new Set(some.map((gap) => gap.feature ?? "the whole key"))];
+    const names = [...new Set(some.map((gap) => gap.feature ?? "the whole stream"))];
     return names.length > 3 ? counted(names.length, "feature") : listed(names);
   };
   const open = gaps.filter((gap) => gap.open);
   return [
     gaps.length > 0 && `The data had ${counted(story.gaps, "gap")}, in ${subjects(gaps)}. `,
-    open.length > 0 && `Still not reporting: ${subjects(open)}.`,
+    open.length > 0 && `Still silent or stuck: ${subjects(open)}.`,
   ];
 }

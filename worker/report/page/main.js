@@ -51,7 +51,7 @@ function footnotes(story) {
     element(
       "p.note",
       `Model ${story.name}, generation ${story.generation}, up to offset ${whole(story.offset)}. ` +
-        `Engine ${story.engine}, period ${story.period}. ${story.timed ? "Times are UTC. " : ""}` +
+        `Engine ${story.engine}. ${story.timeScales} ${story.timed ? "Times are UTC. " : ""}` +
         "Late points, empty points and the first few, which set the scale, are not counted.",
     ),
   ];

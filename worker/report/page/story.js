@@ -21,7 +21,7 @@ const EPISODES = {
   sustained: { label: "Sustained drift", meaning: "a lasting change", colour: "#b3261e" },
   temporary: { label: "Temporary drift", meaning: "it passed", colour: "#d99a1e" },
   suspected: { label: "Suspected drift", meaning: "no verdict yet", colour: "#7a4fd0" },
-  gap: { label: "Data gap", meaning: "values stopped coming", colour: "#6b7280" },
+  gap: { label: "Data gap", meaning: "values stopped coming, or stuck", colour: "#6b7280" },
 };
 
 const LEAST_SHARE = 0.01;
