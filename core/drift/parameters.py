@@ -9,7 +9,7 @@ class DriftParameters(Parameters):
     margin_per_log_width: float = 0.1  # more features give more chances of a false alarm
     deviations: float = 3.0
     few_windows: float = 15.0  # with this many independent windows behind it, `deviations` is doubled
-    few_points: float = 100.0  # with this many points behind it, the margin is doubled
+    few_points: float = 150.0  # with this many points behind it, the margin is doubled
     least_windows: float = 8.0  # learned before a window of that length is judged
     least_effect: float = 1.4  # the smallest change that counts, in standard deviations of 16-point means
     memory: float = 20_000.0  # points over which a reference fades

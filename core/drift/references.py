@@ -130,9 +130,8 @@ class References(State):
         independent = max(count * jumps / (4 * variance - jumps) if jumps < 2 * variance else count, 1.0)
         usual = parameters.deviations * np.sqrt(variance)
         doubted = usual * (1 + parameters.few_windows / independent)
-        margin = self.margin * (
-            1 + parameters.few_points / (count * (window_length(scale) if scale else BLOCK / 2))
-        )
+        points = count * (window_length(scale) if scale else BLOCK / 2)  # Single values mature half as fast.
+        margin = self.margin * (1 + (parameters.few_points / points) ** 2)
         if kind == RAW:  # Bonferroni's correction, for tails as heavy as Cauchy's.
             margin *= width
         if scale == 0 and variance == 0:  # A constant may be a flag that is seldom set.

@@ -46,7 +46,7 @@ def test_a_reference_holds_the_moments_and_sets_the_documented_limits():
     references.revise_all()
     assert (references.means[at], references.variances[at]) == pytest.approx((means.mean(), means.var()))
     correlation = 1 - np.sum(np.diff(means) ** 2) / 200 / (2 * means.var())
-    independent, margin = 200 * (1 - correlation) / (1 + correlation), 1.5 * (1 + 100 / 3200)
+    independent, margin = 200 * (1 - correlation) / (1 + correlation), 1.5 * (1 + (150 / 3200) ** 2)
     assert references.above[at] == pytest.approx(margin * (20 - means.mean()))
     assert references.below[at] == pytest.approx(margin * 3 * means.std() * (1 + 15 / independent))
 
