@@ -26,6 +26,7 @@ WITHOUT = {
     "memory": 2000,
     "spike": 1e9,
     "least_inflation": 1,
+    "relation_memory": 1e9,
     "gross_gain": 1e9,
     "least_cycle": 1,
     "group_shift": 100,

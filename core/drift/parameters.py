@@ -16,6 +16,7 @@ class DriftParameters(Parameters):
     # Signals.
     spike: float = 6.0  # standard deviations at which a lone value is cut off in longer windows
     least_inflation: float = 2.0  # 1 / (1 - R²) from which a feature counts as related to the others
+    relation_memory: float = 1200.0  # points over which a relation's residual is compared with its own mean
     gross_gain: float = 2.0  # a factor against the other features that needs no margin in long windows
     least_cycle: float = 0.1  # the share of a feature's variance that a cycle must explain
     # Groups.

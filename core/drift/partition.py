@@ -169,7 +169,7 @@ def relabel(groups: I64, old: int, new: int) -> None:
 @kernel
 def residual_moments(points: F32, groups: I64, centres: F32, feature: int) -> tuple[float, float]:
     """The variance and the lag-one autocovariance of a feature's gaps from the centres, or NaN."""
-    count = squares = products = previous = 0.0
+    count = squares = products = previous = np.float64(0)
     for point, group in enumerate(groups):
         gap = points[point, feature] - centres[group, feature]
         if not np.isnan(gap):

@@ -20,6 +20,7 @@ LEAST_MARGIN = 1.1  # at the highest sensitivity
 MOST_WIDENING = 2.0  # of a range, by one episode that has passed
 CALMER = 10.0  # times less spread in a new normal, at which the old one is dropped
 
+Place = tuple[int, int, int, int]
 _AXES = ("reference", SCALES, "kind", "feature")
 
 
@@ -104,10 +105,7 @@ class References(State):
             if self.is_judged(scale, kind):
                 for feature in range(self.means.shape[3]):
                     at = (reference, scale, kind, feature)
-                    if (
-                        self.counts[at] >= self.parameters.least_windows
-                        and self.highest[at] >= self.lowest[at]
-                    ):
+                    if self.counts[at] > 0 and self.highest[at] >= self.lowest[at]:
                         self.highest[at] -= fading * (self.highest[at] - self.means[at])
                         self.lowest[at] -= fading * (self.lowest[at] - self.means[at])
                         self.set_limits(reference, scale, kind, feature)
@@ -124,33 +122,36 @@ class References(State):
 
     @kernel
     def set_limits(self, reference: int, scale: int, kind: int, feature: int) -> None:
-        at, parameters, width = (reference, scale, kind, feature), self.parameters, self.means.shape[3]
-        count, mean, variance, jumps = self.counts[at], self.means[at], self.variances[at], self.jumps[at]
-        # With lag-one autocorrelation r = 1 - jumps / (2 variance), n windows are worth n (1 - r) / (1 + r).
-        independent = max(count * jumps / (4 * variance - jumps) if jumps < 2 * variance else count, 1.0)
-        usual = parameters.deviations * np.sqrt(variance)
-        doubted = usual * (1 + parameters.few_windows / independent)
-        points = count * (window_length(scale) if scale else BLOCK / 2)  # Single values mature half as fast.
-        margin = self.margin * (1 + (parameters.few_points / points) ** 2)
-        if kind == RAW:  # Bonferroni's correction, for tails as heavy as Cauchy's.
-            margin *= width
-        if scale == 0 and variance == 0:  # A constant may be a flag that is seldom set.
+        at, parameters, length = (reference, scale, kind, feature), self.parameters, window_length(scale)
+        if scale == 0 and self.variances[at] == 0:  # A constant may be a flag that is seldom set.
             return
+        usual = parameters.deviations * np.sqrt(self.variances[at])
+        margin, doubted = self.margin_of(at), usual * (1 + parameters.few_windows / self.independent(at))
         effect = parameters.least_effect * np.sqrt(self.variances[reference, EFFECT_SCALE, kind, feature])
-        least = max(
-            effect if kind != RAW else 0.0,
-            self.signals.least_change(kind, feature, window_length(scale)),
-            1e-300,
-        )
+        least = max(effect, self.signals.least_change(kind, feature, length), 1e-300) / self.sensitivity
+        # A gross gain needs neither a margin nor a past, and one lone value must not carry a window over.
         by_ratio = kind == RELATION and scale >= GAIN_SCALE and self.signals.relations.floors[feature] > 0
         gross = max(np.log(parameters.gross_gain) / self.sensitivity, usual) if by_ratio else np.inf
-        up, down = self.highest[at] - mean, mean - self.lowest[at]
-        # One lone value, cut off, must not carry a window over.
-        spike = self.signals.reaches[feature] / window_length(scale) if kind == LEVEL else 0.0
-        for limits, reach in ((self.above, up), (self.below, down)):
-            limits[at] = max(
-                min(margin * max(reach, doubted), gross), reach + spike, least / self.sensitivity
-            )
+        spike = self.signals.reaches[feature] / length if kind == LEVEL else 0.0
+        for limits, reach in (
+            (self.above, self.highest[at] - self.means[at]),
+            (self.below, self.means[at] - self.lowest[at]),
+        ):
+            learned = margin * max(reach, doubted) if self.counts[at] >= parameters.least_windows else np.inf
+            limits[at] = max(min(learned, gross), reach + spike, least)
+
+    @kernel
+    def independent(self, at: Place) -> float:
+        """With autocorrelation r = 1 - jumps / (2 variance), n windows are worth n (1 - r) / (1 + r)."""
+        count, variance, jumps = np.float64(self.counts[at]), self.variances[at], self.jumps[at]
+        return max(count * jumps / (4 * variance - jumps) if jumps < 2 * variance else count, 1.0)
+
+    @kernel
+    def margin_of(self, at: Place) -> float:
+        """Single values mature half as fast. Theirs has Bonferroni's correction, for tails like Cauchy's."""
+        points = np.float64(self.counts[at]) * (window_length(at[1]) if at[1] else BLOCK / 2)
+        margin = self.margin * (1 + (self.parameters.few_points / points) ** 2)
+        return margin * self.means.shape[3] if at[2] == RAW else margin
 
     @kernel
     def revise_all(self) -> None:

@@ -35,6 +35,7 @@ class Relations(State):
     weights: F32 = array("partner", "feature")  # of each standardised partner in a feature's residual
     reaches: F64 = array("feature")  # how far the residual of a lone block may go
     latest: F64 = array("feature")  # the last block's residual, standardised
+    baselines: F64 = array("feature")  # the residual's recent mean, which follows the seasons
     related: U8 = array("feature")
     gaps: F64 = array("feature")  # of the current point from `means`
     parameters: DriftParameters = link()
@@ -76,6 +77,7 @@ class Relations(State):
             self.points = self.age = 0
             self.next_fit = max(POINTS_PER_PARTNER * len(self.weights), FEWEST_POINTS)
             self.related[:] = 0
+            self.baselines[:] = 0
         self.incomplete = self.incomplete + 1 if self.centre(levels, present, 1) > 0 else 0
         if self.incomplete == 0:
             self.update()
@@ -114,7 +116,7 @@ class Relations(State):
                 self.weights[column, first + row] = matrix[row, column] / matrix[row, row]
 
     @kernel
-    def residuals(self, sums: F64, counts: F32, out_sums: F64, out_counts: F32) -> None:
+    def residuals(self, sums: F64, counts: F32, out_sums: F64, out_counts: F32, learning: bool) -> None:
         """Of a block of points, given as sums. They count as that many points."""
         width, any_related = len(sums), 0
         for feature in range(width):
@@ -132,9 +134,13 @@ class Relations(State):
             known = self.related[feature] and (missing == 0 or self.leaning(feature, counts) < LEANING)
             residual, out_sums[feature] = out_sums[feature], 0.0
             if known:
+                residual -= self.baselines[feature] / deviations[feature]
                 kept = cut_off(residual, 0.0, self.latest[feature], self.reaches[feature])
                 out_sums[feature], out_counts[feature] = BLOCK * kept * deviations[feature], BLOCK
                 self.latest[feature] = residual
+                self.baselines[feature] += (
+                    learning * BLOCK / self.parameters.relation_memory * kept * deviations[feature]
+                )
 
     @kernel
     def leaning(self, feature: int, counts: F32) -> float:

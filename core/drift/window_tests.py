@@ -61,7 +61,9 @@ class WindowTests(State):
     def relate(self, sums: F64, counts: F32, point_sums: F64, point_counts: F32) -> None:
         """Add a block's relations. Its last point carries them into tallies, with nothing cut off."""
         relations = self.signals.relations
-        relations.residuals(sums[LEVEL], counts[LEVEL], sums[RELATION], counts[RELATION])
+        relations.residuals(
+            sums[LEVEL], counts[LEVEL], sums[RELATION], counts[RELATION], self.episodes.count == 0
+        )
         for feature in range(sums.shape[1]):
             point_counts[RELATION, feature] = count = counts[RELATION, feature]
             point_sums[RELATION, feature] = count * relations.latest[feature] * relations.deviations[feature]

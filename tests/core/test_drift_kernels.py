@@ -65,7 +65,7 @@ def test_a_residual_is_that_of_least_squares():
     for row in rows:
         relations.learn(row, np.ones(3, np.float32), rows[0])
     point, (sums, counts) = np.array([-8.0, -10, -17.6]), (np.zeros(3), np.zeros(3, np.float32))
-    relations.residuals(4 * point, np.full(3, 4, np.float32), sums, counts)
+    relations.residuals(4 * point, np.full(3, 4, np.float32), sums, counts, False)
     weights = np.linalg.lstsq(np.c_[rows[:, :2], np.ones(1000)], rows[:, 2])[0]
     assert sums[2] / counts[2] == pytest.approx(point[2] - weights @ [*point[:2], 1], abs=0.01)
 
