@@ -10,7 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.drift_cases import Case, calm_stream, drift_events, make_case, verdict_of
-from benchmarks.incidents import Stream, events_of, our_score, read_families, read_folder, yearly_rates
+from benchmarks.incidents import (
+    Stream,
+    events_of,
+    our_score,
+    read_families,
+    read_folder,
+    swapped,
+    yearly_rates,
+)
 from benchmarks.tables import print_table
 from driftnest.core.drift.parameters import DriftParameters
 
@@ -84,14 +92,21 @@ def main() -> None:
         scores = [our_score(streams, parameters).f1 for streams in families.values()]
         rates = " / ".join(f"{rate:.1f}" for rate in yearly_rates(stations, parameters))
         simulated = [right_verdicts(cases, parameters), calm_suspicions(parameters)]
-        return [label, *scores, rates, tripled(stations, parameters), *simulated]
+        return [
+            label,
+            *scores,
+            rates,
+            tripled(stations, parameters),
+            swapped(stations, parameters),
+            *simulated,
+        ]
 
     trials = {"as released": dict[str, float]()} | {
         f"`{name}` {value:g}, not {default:g}": {f"drift.parameters.{name}": value}
         for name, default in DriftParameters.header.scalars.items()
         for value in [WITHOUT[name]]
     }
-    headings = ["", *families, "station episodes / sustained", "tripled", "verdicts", "calm"]
+    headings = ["", *families, "station episodes / sustained", "tripled", "swapped", "verdicts", "calm"]
     print_table(headings, (row(*trial) for trial in trials.items()))
 
 

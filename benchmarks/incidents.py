@@ -9,6 +9,7 @@ in alerts/ a last column called `label` is 1 inside an incident.
 import argparse
 import csv
 import gzip
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,8 @@ GRACE = 30  # rows after an incident in which an alert is neither right nor fals
 TRAINING = 400  # rows that the peers take as normal
 QUIET = 250  # rows without an alarm, after which a peer's next one is a new alert
 T2_MARGINS = (1, 1.5, 2, 3, 5, 10)  # times the highest T² of the training rows
-ASIDE = 3  # every third stream of a family, by name, was kept out of tuning
+ASIDE = 3  # every third stream of a family, by name, was kept out of the design
+SWAP_DAYS = (100, 300, 500, 700, 1100)
 HOURS_IN_YEAR = 8766
 
 
@@ -103,6 +105,19 @@ def yearly_rates(stations: Sequence[Stream], parameters: Mapping[str, float] | N
     return [len(drift_events(events, kind)) / years for kind in ("suspected", "sustained")]
 
 
+def swapped(stations: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> float:
+    """The share of four-month swaps of day and night that a sustained drift puts down to the cycle."""
+    told = []
+    for station, day in itertools.product(stations, SWAP_DAYS):
+        start, values = 24 * day, station.values[: 24 * (day + 120)].copy()
+        values[start:] = np.roll(values[start:].reshape(120, 24, -1), 12, axis=1).reshape(120 * 24, -1)
+        events = drift_events(
+            events_of(Stream(values, station.times[: len(values)], []), parameters), "sustained"
+        )
+        told.append(any("cycle" in event.summary for event in events if event.at.offset >= start))
+    return float(np.mean(told))
+
+
 def as_alerts(alarms: Any) -> list[int]:
     rows = np.sort(alarms)
     return rows[np.diff(rows, prepend=-QUIET) >= QUIET].tolist()
@@ -148,16 +163,16 @@ def main() -> None:
     families = read_families(corpus)
     scorers: dict[str, Callable[[Sequence[Stream]], Score]] = {
         "driftnest": our_score,
-        "the same, on the streams kept aside": lambda streams: our_score(streams[ASIDE - 1 :: ASIDE]),
+        "the same, on every third stream": lambda streams: our_score(streams[ASIDE - 1 :: ASIDE]),
         "Hotelling's T², its limit chosen with the labels": t2_score,
         "River's ADWIN on each feature": adwin_score,
     }
     scored = ((name, [score(streams) for streams in families.values()]) for name, score in scorers.items())
     rows = ([name, *scores, float(np.mean([each.f1 for each in scores]))] for name, scores in scored)
     print_table(["F1 (median delay, rows)", *families, "mean"], rows, "Incidents")
-    print_table(
-        ["episodes a year", "sustained"], [yearly_rates(read_folder(corpus / "stations"))], "Stations"
-    )
+    stations = read_folder(corpus / "stations")
+    headings = ["episodes a year", "sustained", "swaps of day and night found"]
+    print_table(headings, [[*yearly_rates(stations), swapped(stations)]], "Stations")
 
 
 if __name__ == "__main__":

@@ -23,9 +23,9 @@ class Calendar(State):
     by_week: F32 = array(WEEK, "feature", fill=np.nan)
     day_visits: U8 = array(DAY)
     week_visits: U8 = array(WEEK)
-    middle: F64 = array("feature", fill=np.nan)  # the mean of `by_day`
+    middle: F64 = array("feature", fill=np.nan)  # the mean of the table in use
     errors: F64 = array(3, "feature")  # each predictor's mean squared error on hours it had not yet seen
-    swing: F64 = array("feature")  # the mean square of the best prediction's distance from `middle`
+    swing: F64 = array("feature")  # and its variance
     compared: I32 = array("feature")  # hours in those means
     best: U8 = array("feature")  # the predictor in use
     parameters: DriftParameters = link()
@@ -61,7 +61,7 @@ class Calendar(State):
                 approach(self.by_day[day], feature, mean, self.day_visits[day] + 1)
                 approach(self.by_week[week], feature, mean, self.week_visits[week] + 1)
             self.sums[feature], self.counts[feature] = 0.0, 0
-        self.day_visits[day] = min(self.day_visits[day] + seen, DAYS_KEPT - 1)
+        self.day_visits[day] = min(self.day_visits[day] + seen, 7 * WEEKS_KEPT - 1)
         self.week_visits[week] = min(self.week_visits[week] + seen, WEEKS_KEPT - 1)
         if ends_day:
             self.close_day()
@@ -75,26 +75,23 @@ class Calendar(State):
         approach(errors[FLAT], feature, (mean - middle) ** 2, hours)
         approach(errors[DAILY], feature, (mean - daily) ** 2, hours)
         approach(errors[WEEKLY], feature, (mean - weekly) ** 2, hours)
-        approach(
-            self.swing, feature, ((daily if self.best[feature] == DAILY else weekly) - middle) ** 2, hours
-        )
 
     @kernel
     def close_day(self) -> None:
-        """Choose each feature's predictor. The daily one must first have been tried on a whole week."""
+        """Choose each feature's predictor. The daily one must first have been tried on a whole week.
+
+        A cycle that has been found is kept, because it predicts worst just when it has changed.
+        """
         self.points_per_day += (self.points - self.points_per_day) / (1 if self.points_per_day == 0 else 4)
         self.points, self.any_cycle = 0, False
         for feature in range(len(self.sums)):
-            total, hours = 0.0, 0
-            for hour in range(DAY):
-                if not np.isnan(self.by_day[hour, feature]):
-                    total, hours = total + self.by_day[hour, feature], hours + 1
-            self.middle[feature] = total / hours if hours else np.nan
             errors, compared = self.errors[:, feature], self.compared[feature]
             best = DAILY if compared >= WEEK and errors[DAILY] <= errors[WEEKLY] else WEEKLY
-            found = compared >= DAY and self.explains(errors[best], errors[FLAT], compared)
-            self.best[feature] = best if found else FLAT
-            self.any_cycle |= found
+            if compared >= DAY and self.explains(errors[best], errors[FLAT], compared):
+                self.best[feature] = best
+            table = self.by_week if self.best[feature] == WEEKLY else self.by_day
+            self.middle[feature], self.swing[feature] = moments(table, feature)
+            self.any_cycle |= self.best[feature] != FLAT
 
     @kernel
     def explains(self, error: float, simpler_error: float, hours: int) -> bool:
@@ -113,6 +110,18 @@ class Calendar(State):
         self.compared[features] = self.best[features] = FLAT
         for visits in (self.day_visits, self.week_visits):  # so that the new hours are learned quickly
             np.minimum(visits, 2, out=visits)
+
+
+@kernel
+def moments(table: F32, feature: int) -> tuple[float, float]:
+    """The mean and variance of the hours that have been seen, or NaN."""
+    hours = mean = squares = np.float64(0)
+    for hour in range(len(table)):
+        gap = np.float64(table[hour, feature]) - mean
+        if not np.isnan(gap):
+            hours += 1
+            mean, squares = mean + gap / hours, squares + gap * gap * (1 - 1 / hours)
+    return mean if hours else np.nan, squares / hours
 
 
 @kernel

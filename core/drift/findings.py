@@ -78,7 +78,7 @@ class Tally:
         )
         limits[RAW] = np.minimum(limits[RAW], limits[LEVEL])
         if len(counts) == ALL_KINDS:  # Hours that are off in both directions cancel, but for the cycle.
-            off = (self.sides[CALENDAR] != 0) & (counts[CYCLE] >= signals.calendar.points_per_day)
+            off = (self.sides[CALENDAR] != 0) & (counts[CYCLE] >= 2 * signals.calendar.points_per_day)
             self.sides[CYCLE, off], limits[CYCLE, off] = np.sign(np.nan_to_num(self.gaps[CYCLE, off])), 1.0
         self.strengths = np.clip(np.nan_to_num(self.sides * self.gaps / limits), 0, 1e100)
 

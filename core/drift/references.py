@@ -15,6 +15,8 @@ from driftnest.core.drift.windows import window_length
 
 EFFECT_SCALE = 2  # the first at which every signal is judged
 GAIN_SCALE = 4  # the first at which weather has averaged out of a relation
+CYCLE_DAYS = 4  # in a window, for weather to average out of a cycle's strength
+REVERSED = 1.25  # the loss of that strength that is gross
 FEWEST_KEPT = 16  # windows in a mean, however long they are
 LEAST_MARGIN = 1.1  # at the highest sensitivity
 MOST_WIDENING = 2.0  # of a range, by one episode that has passed
@@ -112,12 +114,12 @@ class References(State):
 
     @kernel
     def is_judged(self, scale: int, kind: int) -> bool:
-        """Means of a few steps or residuals are too skewed to judge, and a cycle shows only over hours."""
+        """Means of a few steps or residuals are too skewed to judge, and a cycle shows only over days."""
         if kind == RAW:
             return scale == 0
         if kind == CYCLE:
             days = window_length(scale) / self.signals.calendar.points_per_day
-            return scale >= EFFECT_SCALE and days >= (1 if scale < SCALES - 1 else 0.5)
+            return scale >= EFFECT_SCALE and days >= (CYCLE_DAYS if scale < SCALES - 1 else 0.5)
         return kind == CALENDAR or scale >= (1 if kind == LEVEL else EFFECT_SCALE)
 
     @kernel
@@ -129,9 +131,8 @@ class References(State):
         margin, doubted = self.margin_of(at), usual * (1 + parameters.few_windows / self.independent(at))
         effect = parameters.least_effect * np.sqrt(self.variances[reference, EFFECT_SCALE, kind, feature])
         least = max(effect, self.signals.least_change(kind, feature, length), 1e-300) / self.sensitivity
-        # A gross gain needs neither a margin nor a past, and one lone value must not carry a window over.
-        by_ratio = kind == RELATION and scale >= GAIN_SCALE and self.signals.relations.floors[feature] > 0
-        gross = max(np.log(parameters.gross_gain) / self.sensitivity, usual) if by_ratio else np.inf
+        gross = max(self.gross_change(scale, kind, feature) / self.sensitivity, usual)
+        # One lone value, cut off, must not carry a window over.
         spike = self.signals.reaches[feature] / length if kind == LEVEL else 0.0
         for limits, reach in (
             (self.above, self.highest[at] - self.means[at]),
@@ -139,6 +140,13 @@ class References(State):
         ):
             learned = margin * max(reach, doubted) if self.counts[at] >= parameters.least_windows else np.inf
             limits[at] = max(min(learned, gross), reach + spike, least)
+
+    @kernel
+    def gross_change(self, scale: int, kind: int, feature: int) -> float:
+        """Gains and cycles have a natural unit, and so a size that needs neither a margin nor a long past."""
+        if kind == RELATION and scale >= GAIN_SCALE and self.signals.relations.floors[feature] > 0:
+            return np.log(self.parameters.gross_gain)
+        return REVERSED if kind == CYCLE else np.inf
 
     @kernel
     def independent(self, at: Place) -> float:

@@ -180,7 +180,7 @@ class WindowTests(State):
         sums, counts = runs.sums[:, kind, feature], runs.counts[:, kind, feature]
         usual = np.nan_to_num(self.references.centres(last)[kind, feature])
         likely = np.sign(side) * (sums - counts * usual) / np.sqrt(np.maximum(counts, 1))
-        shortest = {STEP: KEPT, CYCLE: self.signals.calendar.points_per_day}.get(kind, 1)
+        shortest = {STEP: KEPT, CYCLE: 2 * self.signals.calendar.points_per_day}.get(kind, 1)
         unfit = runs.lengths % BLOCK != 0 if kind == RELATION else runs.lengths < shortest
         likely[:-1][unfit[:-1]] = -np.inf
         return runs.until(int(likely.argmax()))

@@ -133,6 +133,15 @@ def test_swapping_day_and_night_is_a_sustained_drift(minutes):
     assert readiness.cycles == ("day",)
 
 
+def test_swapping_day_and_night_is_found_under_weather_that_moves_more_than_the_cycle():
+    hours, start = np.arange(240 * 24), 120 * 24
+    weather = np.convolve(noise(len(hours) + 199), np.exp(-np.arange(200) / 30) / 4, "valid")
+    values = 50 + weather + np.sin(2 * np.pi * hours / 24) * np.where(hours < start, 1, -1)
+    events, _ = judged(values, 60)
+    assert story(events) == ["suspected", "sustained"]
+    assert events[1].summary.startswith("x0's cycle reversed")
+
+
 def test_a_given_period_stands_and_a_young_model_says_that_it_cannot_judge():
     assert not judged(noise(20, 2))[1].ready
     readiness = judged(office(30, 5), 5, period=100)[1]
