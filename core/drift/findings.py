@@ -11,6 +11,7 @@ from driftnest.core.drift.episodes import HEIGHT, LATEST, WHOLE, Episodes
 from driftnest.core.drift.groups import Groups
 from driftnest.core.drift.kinds import ALL_KINDS, BLOCK, CALENDAR, CYCLE, LEVEL, RAW, RELATION, SCALES, STEP
 from driftnest.core.drift.precedents import SHIFT, UNEXPLAINED, WIDENING
+from driftnest.core.drift.signals import LEAST_CYCLE
 
 GROUP_MEAN, GROUP_SPREAD, GROUP_SHARE = range(ALL_KINDS, ALL_KINDS + 3)  # what a claim can be about, too
 MOST_FEATURES = 8
@@ -78,8 +79,16 @@ class Tally:
         )
         limits[RAW] = np.minimum(limits[RAW], limits[LEVEL])
         if len(counts) == ALL_KINDS:  # Hours that are off in both directions cancel, but for the cycle.
-            off = (self.sides[CALENDAR] != 0) & (counts[CYCLE] >= 2 * signals.calendar.points_per_day)
-            self.sides[CYCLE, off], limits[CYCLE, off] = np.sign(np.nan_to_num(self.gaps[CYCLE, off])), 1.0
+            calendar, changes = signals.calendar, np.nan_to_num(self.gaps[CYCLE])
+            off = (
+                (self.sides[CALENDAR] != 0)
+                & (abs(changes) > LEAST_CYCLE)
+                & (counts[CYCLE] >= 2 * calendar.points_per_day)
+            )
+            self.sides[CYCLE, off], limits[CYCLE, off] = (
+                np.sign(changes[off]),
+                (limits[CALENDAR] / np.sqrt(calendar.swing))[off],
+            )
         self.strengths = np.clip(np.nan_to_num(self.sides * self.gaps / limits), 0, 1e100)
 
     def ranks(self) -> F64:

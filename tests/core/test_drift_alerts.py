@@ -146,7 +146,7 @@ def test_a_given_period_stands_and_a_young_model_says_that_it_cannot_judge():
     assert not judged(noise(20, 2))[1].ready
     readiness = judged(office(30, 5), 5, period=100)[1]
     assert (readiness.ready, readiness.period, readiness.period_given) == (True, 100, True)
-    assert readiness.windows == (1, 4, 16, 64, 256)
+    assert readiness.windows == (1, 4, 16, 64, 256, 1024)
 
 
 @pytest.mark.parametrize("kind", ["40 clusters", "half missing"])
