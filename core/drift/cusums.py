@@ -96,8 +96,8 @@ class Cusums(State):
     @kernel
     def set_limits(self) -> None:
         """From peaks that are an epoch old. Evidence grows as a distance squared, and so does its margin."""
-        margin = self.parameters.margin**2
-        needed = self.parameters.group_evidence / np.sqrt(np.sqrt(self.references.sensitivity))
+        margin = self.references.sensitive(self.parameters.margin) ** 2
+        needed = self.parameters.group_evidence
         self.share_limit = max(needed, margin * self.share_peaks[0, PAST])
         for feature in range(len(self.limits)):
             self.limits[feature] = max(needed + np.log(len(self.limits)), margin * self.peaks[feature, PAST])

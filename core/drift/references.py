@@ -18,7 +18,6 @@ GAIN_SCALE = 4  # the first at which weather has averaged out of a relation
 CYCLE_DAYS = 4  # in a window, for weather to average out of a cycle's strength
 REVERSED = 1.25  # the loss of that strength that is gross
 FEWEST_KEPT = 16  # windows in a mean, however long they are
-LEAST_MARGIN = 1.1  # at the highest sensitivity
 MOST_WIDENING = 2.0  # of a range, by one episode that has passed
 CALMER = 10.0  # times less spread in a new normal, at which the old one is dropped
 
@@ -162,9 +161,13 @@ class References(State):
         return margin * self.means.shape[3] if at[2] == RAW else margin
 
     @kernel
+    def sensitive(self, margin: float) -> float:
+        return 1 + (margin - 1) / np.sqrt(self.sensitivity)
+
+    @kernel
     def revise_all(self) -> None:
         margin = self.parameters.margin + self.parameters.margin_per_log_width * np.log(self.means.shape[3])
-        self.margin = max(margin / np.sqrt(np.sqrt(self.sensitivity)), LEAST_MARGIN)
+        self.margin = self.sensitive(margin)
         for reference in range(len(self.starts)):
             for scale in range(SCALES):
                 self.revise(reference, scale, 0)
