@@ -18,7 +18,7 @@ MOST_NAMED, MOST_LISTED = 3, 8  # features, in an event's summary and in its `fe
 
 
 class StuckParameters(Parameters):
-    least_runs: int = 100  # changes of value before a feature's runs are judged
+    least_runs: int = 100  # changes of value before a feature's runs are judged, at first and after it stuck
     least_run: int = 8
     times_longest: float = 4.0  # how many times the longest earlier run
     surprise: float = 20.0  # minus the log probability of the run, if repeats were independent
@@ -39,7 +39,7 @@ class StuckMonitor(Stage):
     lowest: F64 = array("feature", fill=np.inf)
     # Whether it has repeated its lowest value. Rain, light and readings at a detection limit rest there.
     rests: U8 = array("feature")
-    changes: F32 = array("feature")
+    changes: F32 = array("feature")  # since it was last stuck
     repeats: F32 = array("feature")  # in runs that have ended
     run: I64 = array("feature")  # repeats in the current run
     longest: I64 = array("feature")
@@ -97,7 +97,7 @@ class StuckMonitor(Stage):
     @kernel
     def end_run(self, feature: int) -> None:
         if self.states[feature] == STUCK:
-            self.point.stuck[feature] = 0
+            self.point.stuck[feature] = self.changes[feature] = self.repeats[feature] = 0
             self.states[feature], self.has_events = FREED, True
         else:
             self.longest[feature] = max(self.longest[feature], self.run[feature])

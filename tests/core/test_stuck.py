@@ -40,6 +40,12 @@ def test_a_frozen_logger_is_one_episode(random):
         assert value == values[1000, int(name[1:])]
 
 
+def test_a_value_that_only_creeps_is_told_once(random):
+    values = readings(random)
+    values[1000:2000, 1] = 20 + np.arange(1000) // 20 / 100
+    assert [event.type for event in told(values)].count("data.stuck") == 1
+
+
 RESTING = {
     "rain": lambda random: (
         np.repeat(random.random(400) < 0.2, 10) * random.exponential(size=4000) * (np.arange(4000) < 2500)
