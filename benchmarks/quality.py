@@ -1,6 +1,6 @@
 """Cluster quality on public streams and on the MDSC paper's experiments.
 
-python -m benchmarks.quality DATA [--engine uiclust] [--section streams] ...
+python -m benchmarks.quality DATA [--corpus CORPUS] [--engine uiclust] [--section streams] ...
 
 Raw values go through the library, which labels as `driftnest run` does, on default settings.
 """
@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.streams import add_data_argument, class_names, load_aberdeen, load_stream
+from benchmarks.corpus import by_family, identity, load_corpus
+from benchmarks.streams import add_data_argument, class_names, load_aberdeen, load_stream, read_features
 from benchmarks.tables import print_table
 from driftnest.core.compiled import F64, I64
 from driftnest.core.measures import Quality, evaluate
@@ -38,11 +39,12 @@ TABLE_2 = (
 )
 SHORT_STREAM, SHORT_PERIOD = 10_000, 100
 WEEK = 168
+POLLUTANTS, WEATHER = ("PM2.5", "PM10", "SO2", "NO2", "CO", "O3"), ("TEMP", "PRES", "DEWP", "RAIN", "WSPM")
 
 
 class Bench:
-    def __init__(self, data: Path, engine: type[StreamClusterer], rows: int) -> None:
-        self.data, self.engine, self.rows = data, engine, rows
+    def __init__(self, data: Path, corpus: Path | None, engine: type[StreamClusterer], rows: int) -> None:
+        self.data, self.corpus, self.engine, self.rows = data, corpus, engine, rows
         self._streams: dict[str, Labelled] = {}
 
     def stream(self, name: str) -> Labelled:
@@ -114,29 +116,51 @@ def sweep(bench: Bench) -> None:
     print_table(("setting", "value", "ari", "identity", "coverage"), rows(), "Means of the twelve streams")
 
 
+def corpus(bench: Bench) -> None:
+    """Whole-stream ARI by family, on the part that the parameters were chosen on and on the rest."""
+    if bench.corpus is None:
+        return
+    streams = load_corpus(bench.corpus)
+    scores = {(each.family, each.name): identity(each, bench.engine) for each in streams}
+    rows = []
+    for title, wanted in (("tuning", [False]), ("kept aside", [True]), ("all", [False, True])):
+        part = [each for each in streams if each.aside in wanted]
+        means = by_family(part, (scores[each.family, each.name] for each in part))
+        rows.append((title, len(part), *means.values()))
+    print_table(("part", "streams", *means), rows, "Identity by family")
+    each_stream = (
+        (each.family, each.name, "yes" * each.aside, scores[each.family, each.name]) for each in streams
+    )
+    print_table(("family", "stream", "kept aside", "identity"), each_stream)
+
+
 def air(bench: Bench) -> None:
-    """The paper's result: a lasting background cluster, and another with far more NOx."""
+    """The paper's result: a few clusters a week, with a lasting background and a far more polluted one."""
+    rows = []
+    for title, values, pollutant in _air_feeds(bench):
+        clusters = bench.label(values, period=WEEK)
+        weeks = [set(clusters[start : start + WEEK]) - {-1} for start in range(0, len(clusters), WEEK)]
+        presence = {each: fmean(each in week for week in weeks) for each in set.union(*weeks)}
+        levels = {each: np.nanmean(pollutant[clusters == each]) for each in presence if presence[each] >= 0.2}
+        few = fmean(2 <= len(week) <= 6 for week in weeks)
+        chosen = max(levels, key=presence.__getitem__), max(levels, key=levels.__getitem__)
+        cells = (f"{presence[each]:.0%}, {levels[each]:.0f}" for each in chosen)
+        rows.append((title, f"{few:.0%}", len(presence), f"{np.mean(clusters >= 0):.0%}", *cells))
+    headings = ("feed", "weeks with 2 to 6 clusters", "ids", "coverage", "most lasting", "most polluted")
+    print_table(headings, rows, "Air quality: the last two columns give weeks present, and mean NOx or PM2.5")
+
+
+def _air_feeds(bench: Bench) -> Iterator[tuple[str, F64, F64]]:
     names, values = load_aberdeen(bench.data)
     nox = values[:, names.index("Nitrogen oxides as nitrogen dioxide")]
-    seven = [index for index, name in enumerate(names) if "PM10" not in name]
-    for title, columns in (
-        ("all ten pollutants", values),
-        ("the paper's seven pollutants", values[:, seven]),
-    ):
-        clusters = bench.label(columns, period=WEEK)
-        weeks = [set(clusters[start : start + WEEK]) - {-1} for start in range(0, len(clusters), WEEK)]
-        rows = []
-        for cluster in sorted(set.union(*weeks)):
-            members, presence = clusters == cluster, fmean(cluster in week for week in weeks)
-            if presence >= 0.2:
-                rows.append(
-                    (cluster, f"{presence:.0%}", f"{members.mean():.0%}", f"{np.nanmean(nox[members]):.0f}")
-                )
-        few = fmean(2 <= len(week) <= 6 for week in weeks)
-        summary = (
-            f"Aberdeen, {title}: 2 to 6 clusters in {few:.0%} of weeks, {len(set.union(*weeks))} ids in all"
-        )
-        print_table(("id", "weeks present (from 20%)", "share of hours", "mean NOx"), rows, summary)
+    yield "Aberdeen, ten pollutants", values, nox
+    yield "Aberdeen, the paper's seven", values[:, ["PM10" not in name for name in names]], nox
+    for path in sorted(bench.corpus.glob("stations/*.csv.gz")) if bench.corpus else ():
+        values = read_features(path, POLLUTANTS)
+        yield path.name.removesuffix(".csv.gz"), values, values[:, 0]
+    for path in sorted(bench.data.glob("air/PRSA_Data_*.csv")):
+        values = read_features(path, POLLUTANTS + WEATHER)
+        yield f"{path.name.split('_')[2]} with weather", values, values[:, 0]
 
 
 def _means(rows: list[Any]) -> tuple[object, ...]:
@@ -144,18 +168,21 @@ def _means(rows: list[Any]) -> tuple[object, ...]:
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
-    section.__name__: section for section in (streams, paper, noise, sweep, air)
+    section.__name__: section for section in (corpus, streams, paper, noise, sweep, air)
 }
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_argument(parser)
+    parser.add_argument(
+        "--corpus", type=Path, help="a folder with clusters/FAMILY/*.csv.gz and stations/*.csv.gz"
+    )
     parser.add_argument("--engine", choices=CLASSES, default="mdsc")
     parser.add_argument("--section", choices=SECTIONS, action="append", help="default: all")
     parser.add_argument("--rows", type=int, default=50_000, help="of each stream")
     options = parser.parse_args(arguments)
-    bench = Bench(options.data, CLASSES[options.engine], options.rows)
+    bench = Bench(options.data, options.corpus, CLASSES[options.engine], options.rows)
     for section in options.section or SECTIONS:
         SECTIONS[section](bench)
 

@@ -28,6 +28,7 @@ CREATED, MOVED, ABSORBED, SPLIT, ENDED, RETURNED, REFRESHED = range(7)
 
 MEMORY = 64  # clusters that are remembered after they have gone
 SPARE_SLOTS = 2
+TINY = 1e-6  # a variance
 
 
 class RegistryParameters(Parameters):
@@ -35,6 +36,10 @@ class RegistryParameters(Parameters):
     moved_along: float = 8.0  # variance along the way, and
     moved_overall: float = 0.5  # total variance, to which errors in many features add up
     refresh_growth: int = 2  # the factor by which a cluster's members grow between catalog entries
+    recall_gap: float = (
+        4.0  # the squared gap to a remembered cluster, in pooled spreads, beside 1/4 a feature
+    )
+    recall_widths: float = 10.0  # the ratio of their total variances
 
 
 class ClusterRegistry(Stage):
@@ -99,15 +104,22 @@ class ClusterRegistry(Stage):
             self.describe(slot, centre, spread, size)
             self.revive(slot)
         else:
-            slot = self.free_slot()
-            if slot != NO_CLUSTER:
-                self.ids[slot], self.members[slot] = self.next_id, 0
-                self.hours[slot] = 0
-                self.next_id += 1
-                self.describe(slot, centre, spread, size)
-                self.make_live(slot, CREATED, parent)
+            slot = self.create(centre, spread, size, parent)
         if slot != NO_CLUSTER and parent != NO_CLUSTER:
             self.notify(SPLIT, slot, parent)
+        self.make_room(SPARE_SLOTS)
+        return slot
+
+    @kernel
+    def create(self, centre: F32, spread: F32, size: float, parent: int) -> int:
+        """As `admit`, but always with a new id."""
+        slot = self.free_slot()
+        if slot != NO_CLUSTER:
+            self.ids[slot], self.members[slot] = self.next_id, 0
+            self.hours[slot] = 0
+            self.next_id += 1
+            self.describe(slot, centre, spread, size)
+            self.make_live(slot, CREATED, parent)
         self.make_room(SPARE_SLOTS)
         return slot
 
@@ -153,14 +165,26 @@ class ClusterRegistry(Stage):
 
     @kernel
     def recall(self, centre: F32, spread: F32) -> int:
-        """The remembered cluster that lies nearest, if it is within the tighter one's radius."""
-        best, nearest = NO_CLUSTER, 1.0
+        """Of the remembered clusters that overlap this one and are about as wide, the best known.
+
+        Gaps are measured in each feature's own spread, and may be larger than a few first points explain.
+        """
+        best, most, radius = NO_CLUSTER, -1, squared_length(spread) + TINY
         for slot in range(1, len(self.ids)):
-            if self.states[slot] > LIVE:
-                radius = min(squared_length(spread), squared_length(self.spreads[slot]))
-                distance = squared_distance(centre, self.centres[slot]) / max(radius, 1e-12)
-                if distance < nearest:
-                    best, nearest = slot, distance
+            if self.states[slot] <= LIVE:
+                continue
+            old_radius, gaps, shared = squared_length(self.spreads[slot]) + TINY, 0.0, 0
+            for feature in range(len(centre)):
+                variance = spread[feature] ** 2 + self.spreads[slot, feature] ** 2
+                variance += (radius + old_radius) / (20 * len(centre))  # for a feature that was constant
+                gap = (centre[feature] - self.centres[slot, feature]) ** 2 / variance
+                if gap == gap:
+                    gaps, shared = gaps + gap, shared + 1
+            distance = gaps / (self.parameters.recall_gap + shared / 4)
+            widths = max(radius / old_radius, old_radius / radius) ** (shared / (shared + 2))
+            alike = shared > 0 and distance < 1 and widths < self.parameters.recall_widths
+            if alike and self.members[slot] > most:
+                best, most = slot, self.members[slot]
         return best
 
     @kernel

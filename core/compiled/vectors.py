@@ -116,6 +116,17 @@ def flat(array: Any) -> Any:
     return array.reshape(-1)
 
 
+@intrinsic
+def _projection(_context: Any, _a: Any, _origin: Any, _direction: Any) -> Any:
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        def term(a: Any, origin: Any, direction: Any) -> Any:
+            return builder.fmul(direction, builder.fsub(a, origin))
+
+        return _sum_of_terms(context, builder, args, term)
+
+    return types.float64(_ROW, _ROW, _ROW), lower
+
+
 @compiled_as(_squared_distance)
 def squared_distance(a: F32, b: F32) -> float:
     """In a kernel: over the features that both rows have."""
@@ -126,6 +137,12 @@ def squared_distance(a: F32, b: F32) -> float:
 def weighted_product(a: F32, b: F32, origin: F32, weights: F32) -> float:
     """In a kernel: the sum of weights * (a - origin) * (b - origin), over the features that all rows have."""
     return _sum_in_lanes(weights * (a - origin) * (b - origin))
+
+
+@compiled_as(_projection)
+def projection(a: F32, origin: F32, direction: F32) -> float:
+    """In a kernel: the sum of direction * (a - origin), over the features that all rows have."""
+    return _sum_in_lanes(direction * (a - origin))
 
 
 def _sum_in_lanes(terms: F32) -> float:

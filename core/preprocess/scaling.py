@@ -15,6 +15,7 @@ from driftnest.core.interface.stage import CALM, SUSTAINED, Stage
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.event_time import EventTimeTracker
 from driftnest.core.settings import ModelSettings
+from driftnest.core.stats.rounding import level_gap
 
 WARM_UP = 32  # points collected before any is scaled
 SAMPLE = 64
@@ -49,12 +50,13 @@ class Scaler(Stage):
     centre: F64 = array("feature", fill=np.nan)
     spread: F64 = array("feature")  # 0 while the feature has been constant
     step: F64 = array("feature", fill=1)  # the smallest change seen, in the user's units, up to 1
+    rounding: F64 = array("feature")  # the gap between its levels, if it takes a few nearly exact values
     streak: I32 = array("feature")  # samples in a row that were far wider (+) or narrower (-)
     fixed: F64 = array("feature", fill=np.nan)
     weight: F64 = array("feature", fill=1)
     origin: F64 = array("feature")
     gain: F64 = array("feature", fill=np.nan)
-    resolution: F32 = array("feature")  # `step`, scaled
+    resolution: F32 = array("feature")  # the larger of `step` and `rounding`, scaled
     factor: F32 = array("feature", fill=1)
     shift: F32 = array("feature")
     zeros: F32 = array("feature")
@@ -151,6 +153,10 @@ class Scaler(Stage):
         revised = step < self.step[feature] / 2
         if revised:
             self.step[feature] = step if step > self.parameters.smooth_step * spread else 0
+        if self.sampled[feature] <= self.parameters.youth or self.sampled[feature] % (8 * SAMPLE) == 0:
+            gap = level_gap(values)
+            if gap > 0 and not gap / 2 < self.rounding[feature] < 2 * gap:
+                self.rounding[feature], revised = gap, True
         if spread > 0:  # Two values a step apart, such as 0 and 1, count as close.
             spread = max(spread, 2 * min(step, self.step[feature]))
             if self.is_outgrown(feature, spread):
@@ -192,7 +198,7 @@ class Scaler(Stage):
             if not np.isnan(self.gain[feature]):
                 self.factor[feature] = min(gain / self.gain[feature], 1e12)
                 self.shift[feature] = min(max((self.origin[feature] - origin) * gain, -1e12), 1e12)
-            resolution = np.float32(min(self.step[feature] * gain, FARTHEST))
+            resolution = np.float32(min(max(self.step[feature], self.rounding[feature]) * gain, FARTHEST))
             changed |= gain != self.gain[feature] or origin != self.origin[feature]
             changed |= resolution != self.resolution[feature]
             self.origin[feature], self.gain[feature], self.resolution[feature] = origin, gain, resolution

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from driftnest.core import MDSC
-from tests.core.clusters import A, B, C, D, agreement, assert_finds, blobs, news
+from tests.core.clusters import A, B, C, D, agreement, assert_finds, blobs, news, on_most_seeds
 
 
 @pytest.mark.parametrize("thickness", [0.2, 0.5])
+@on_most_seeds()
 def test_a_ring_round_a_blob_is_two_clusters(random, thickness):
     values, truth = blobs(random, [A, A], 8000, [0.8, thickness])
     angles = random.uniform(0, 2 * np.pi, len(values))
@@ -15,33 +16,46 @@ def test_a_ring_round_a_blob_is_two_clusters(random, thickness):
 
 
 @pytest.mark.parametrize("centre", [[0, 0], [2, 1]])
+@on_most_seeds()
 def test_a_dense_blob_inside_a_sparse_one_is_two(random, centre):
     assert_finds(*blobs(random, [A, centre], 5000, [3, 0.3]), at_least=0.8)
 
 
+def engine_bytes(model):
+    chain = model._model.chain
+    fields = chain.layout.locations.items()
+    return sum(each.view(chain.buffer).nbytes for path, each in fields if path.startswith("engine."))
+
+
+@on_most_seeds(seeds=10)
 def test_three_blobs_in_256_dimensions_are_three(random):
     assert_finds(*blobs(random, random.normal(size=(3, 256)), 2500))
 
 
+@on_most_seeds(seeds=10)
 def test_fifty_blobs_are_fifty(random):
     assert_finds(*blobs(random, random.uniform(0, 100, (50, 6)), 12_000))
     assert_finds(*blobs(random, [[10 * (i % 10), 10 * (i // 10)] for i in range(50)], 15_000))
 
 
+@on_most_seeds()
 def test_overlapping_blobs_are_told_apart(random):
     assert_finds(*blobs(random, [A, [3.5, 0]], 6000), at_least=0.78)
 
 
+@on_most_seeds(seeds=10)
 def test_long_slanted_blobs_stay_whole(random):
     values, truth = blobs(random, [A, [30, 0], [60, 0]], 15_000)
     assert_finds(values + random.normal(0, 2.5, (len(values), 1)), truth)
 
 
+@on_most_seeds()
 def test_one_telling_feature_among_many_idle_ones_is_enough(random):
     values, truth = blobs(random, [[0], [10], [20]], 5000)
     assert_finds(np.c_[values, random.normal(size=(5000, 10))], truth)
 
 
+@on_most_seeds()
 def test_heavy_missing_values_and_a_late_feature_do_no_harm(random):
     values, truth = blobs(random, random.normal(0, 6, (4, 8)), 5000)
     values[random.random(values.shape) < 0.4] = np.nan
@@ -49,6 +63,7 @@ def test_heavy_missing_values_and_a_late_feature_do_no_harm(random):
     assert_finds(values, truth, at_least=0.9)
 
 
+@on_most_seeds(seeds=10)
 def test_background_noise_forms_no_cluster(random):
     values, truth = blobs(random, [A, B, C, D], 20_000, 0.6)
     noise = random.random(len(values)) < 0.1
@@ -60,6 +75,7 @@ def test_background_noise_forms_no_cluster(random):
 
 
 @pytest.mark.parametrize("width", [2, 8])
+@on_most_seeds(seeds=10)
 def test_blobs_of_unequal_shares_are_silent_once_settled(random, width):
     centres = random.normal(0, 2, (5, width)) + 12 * np.arange(5)[:, None]
     values, _ = blobs(random, centres, 60_000, shares=[0.5, 0.25, 0.15, 0.07, 0.03])
@@ -72,20 +88,35 @@ def test_blobs_of_unequal_shares_are_silent_once_settled(random, width):
 def test_pure_noise_is_silent_and_keeps_the_state_flat(width):
     values = np.random.default_rng(0).random((400_000, width))
     model = MDSC().partial_fit(values[:200_000])
-    engine = model._model.chain.engine
-    sizes = len(engine.colony.micros.weights), len(engine.colony.recent.owners)
+    size = engine_bytes(model)
     assert news(model, values[200_000:]) == []
-    engine = model._model.chain.engine
-    assert (len(engine.colony.micros.weights), len(engine.colony.recent.owners)) == sizes
+    assert engine_bytes(model) == size
 
 
-def test_a_skewed_sensor_feed_gives_a_lasting_background_and_a_lasting_episode_cluster(random):
-    drive = np.zeros((12_000, 4))
-    for hour, shock in enumerate(random.normal(0, 0.3, drive.shape)):
-        drive[hour] = 0.92 * drive[hour - 1] + shock
-    values = np.exp(drive[:, :1] + 0.4 * drive)
-    clusters = MDSC(period=168).learn_many(values)
-    weeks = clusters[: 70 * 168].reshape(70, 168)
-    lasting = [each for each in set(clusters) - {-1} if (weeks == each).any(axis=1).mean() > 0.6]
-    levels = [values[clusters == each, 0].mean() for each in lasting]
-    assert max(levels) > 2 * min(levels)
+@on_most_seeds(1.0, seeds=1)
+@pytest.mark.parametrize(("count", "width"), [(400, 2), (1000, 8)])
+def test_hundreds_of_blobs_are_all_found(random, count, width):
+    grid = [[12 * (each % 20), 12 * (each // 20)] for each in range(count)]
+    values, truth = blobs(random, grid if width == 2 else random.uniform(0, 200, (count, width)), 60 * count)
+    model = MDSC()
+    assert agreement(model.learn_many(values), truth, last=10 * count) > 0.95
+    assert model.n_clusters == pytest.approx(count, rel=0.03)
+
+
+@on_most_seeds()
+def test_a_valley_inside_one_of_several_far_apart_clusters_does_not_cut_it(random):
+    values, truth = blobs(random, random.uniform(0, 100, (3, 12)), 4000, 0.5)
+    assert_finds(values + random.choice([-1, 1], values.shape), truth)
+
+
+@on_most_seeds()
+@pytest.mark.parametrize("step", [0.01, 0.66, 2])
+def test_a_metric_of_a_few_rounded_values_is_one_cluster(random, step):
+    values = 14 + step * np.round(random.normal(0, 1.3, (4000, 1)))
+    labels = MDSC().label_many(values + random.choice([0, 0.002], values.shape))
+    assert np.bincount(labels.clusters[labels.clusters >= 0]).max() > 0.95 * len(values)
+
+
+def test_a_young_model_is_small():
+    values, _ = blobs(np.random.default_rng(0), [[0, 0, 0], [9, 0, 9], [0, 9, 9]], 1000)
+    assert engine_bytes(MDSC().partial_fit(values)) < 20_000

@@ -1,4 +1,4 @@
-"""Multi-density stream clustering (Fahy and Yang)."""
+"""The default engine, derived from Fahy and Yang's multi-density stream clustering. See docs/mdsc.md."""
 
 from driftnest.core.cluster.mdsc.engine import Mdsc
 

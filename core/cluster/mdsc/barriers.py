@@ -1,67 +1,122 @@
-"""The two things that part neighbouring micro-clusters: a valley, and a step in density.
-
-Each takes more evidence to part a cluster than to keep two apart, which is what steadies ids.
-"""
+"""What parts two neighbouring micro-clusters: their separation, a valley in the points, a step in density."""
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.micro import MicroClusters
-from driftnest.core.cluster.mdsc.trails import Trails
-from driftnest.core.compiled import kernel
+from driftnest.core.cluster.mdsc.components import Components
+from driftnest.core.cluster.mdsc.mixture import Mixture
+from driftnest.core.compiled import F32, I64, kernel
+from driftnest.core.compiled.vectors import projection
 
-DEEP = 0.82  # pheromone under this share of the lower peak's is a valley, if that is not chance
-CROWD_DEEPER = 0.25  # among many micro-clusters, which give chance many trails, it must be deeper
-CUT_CERTAINTY = 1.9  # standard errors
-CUT_DOUBT = 8.4  # pheromone added to the variance, since a young trail is looked at many times
-JOIN_MARGIN = 0.09
-JOIN_CERTAINTY = 0.29
-JOIN_PHEROMONE = 4.7
-CLOSE = 13.0  # ends whose gap is under this are expected to have no valley
-APART = 9.3  # and with this much more, an empty one
-PRIOR = 4.1  # the pheromone that stands for that expectation
-APART_PRIOR = 7.2
-BESIDE_STEP = 1.6  # the log of the ratio of variances that parts a sparse bell from a dense one beside it
-WALK_STEP = 0.55  # the same on a walk, whose valleys say little
-NESTED_STEP = 2.1  # or from one at its very centre, where heavy tails look the same
-CROWD_STEP = 0.97
-STEP_HOLD = 0.52  # the share of that step that keeps two clusters apart
-PEAK_STEP = 0.4
-SUBSTANTIAL = 0.02  # a bell with less of the weight than this is a border, however sparse
+# Half-widths of the windows in which points are counted, as shares of the way from one centre to the other.
+PEAK, VALLEY = 0.25, 0.15
+APART = 8.0  # standard deviations at which nothing else need be asked
+MANY = 64  # micro-clusters
 
 
 @kernel
-def pheromone(trails: Trails, micro: int, trail: int, together: bool) -> tuple[float, float, float]:
-    """A trail's profile. While it has seen few points, the gap between its ends speaks for it."""
-    here, valley, there = trails.profile(micro, trail)
-    expected = min(max(1 - (trails.gap(micro, trail) - CLOSE) / APART, 0.0), 1.0)
-    prior = PRIOR + APART_PRIOR * (1 - expected)
-    return here + prior, valley + prior * expected * (1 if together else 0.5), there + prior
+def barrier(mixture: Mixture, a: int, b: int, of_a: I64, of_b: I64) -> float:
+    """The evidence that two micro-clusters, which own these points, belong to two clusters.
+
+    It is their separation in standard deviations, with terms added for what else is known.
+    """
+    components, parameters = mixture.components, mixture.parameters
+    if mixture.is_detail(a, b):
+        return -np.inf
+    if rough_separation(components, a, b) > APART:
+        return np.inf
+    separation, peak, border = section(mixture, a, b, np.concatenate((of_a, of_b)))
+    valley = max(2 * (np.sqrt(peak) - np.sqrt(border)), -3.0)  # in Poisson standard deviations
+    # A dense core with a light halo is one heavy-tailed cluster.
+    planes, weight = max(len(components.floors) / 2, 1.0), components.weights[a] + components.weights[b]
+    balance = 2 * np.sqrt(components.weights[a] * components.weights[b]) / weight
+    step = balance * abs(level(components, a) - level(components, b))
+    # The pieces of a shape keep splitting, so they are light and many. What holds many points and has
+    # not split is a blob of its own, and so is whatever has paid the price of a split in many features.
+    prior = parameters.mass * np.log(weight / 100) + parameters.wide * np.log(planes)
+    prior -= parameters.many * np.log(min(mixture.count, MANY))
+    return float(separation + parameters.valley * valley + parameters.density_step * step + prior)
 
 
 @kernel
-def is_valley(micros: MicroClusters, a: int, b: int, valley: float, end: float, climb: float) -> bool:
-    """`end` is the pheromone at the lower side's end, and that side's peak is `climb` times higher."""
-    crowd, peak = max(micros.crowds[a], micros.crowds[b]), end * climb
-    deep, error = (
-        DEEP - CROWD_DEEPER * crowd,
-        np.sqrt(0.67 * (valley + peak * climb + CUT_DOUBT) / micros.trust),
+def level(components: Components, k: int) -> float:
+    """The log of the peak density, as if in a plane, so that one threshold serves any number of features."""
+    return components.log_peak(k) / max(len(components.floors) / 2, 1.0)
+
+
+@kernel
+def rough_separation(components: Components, a: int, b: int) -> float:
+    """The gap between two centres, over the mean of the two components' widths along it."""
+    from_a, from_b = components.distance(a, components.means[b]), components.distance(b, components.means[a])
+    return float(2 / (1 / np.sqrt(from_a + 1e-12) + 1 / np.sqrt(from_b + 1e-12)))
+
+
+@kernel
+def discriminant(components: Components, a: int, b: int) -> F32:
+    """Fisher's direction, (covariance of a + covariance of b)⁻¹ (mean of b - mean of a).
+
+    The sum is a diagonal and two axes u and v, so Woodbury's identity inverts it.
+    """
+    width = len(components.floors)
+    gap, u, v, inverse = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
+    length_u = np.sqrt(components.stretches[a] - components.rests[a])
+    length_v = np.sqrt(components.stretches[b] - components.rests[b])
+    uu, vv, uv, u_gap, v_gap = 1.0, 1.0, 0.0, 0.0, 0.0
+    for feature in range(width):
+        of_a, of_b = components.variances[a, feature], components.variances[b, feature]
+        inverse[feature] = 1 / (of_a * components.rests[a] + of_b * components.rests[b])
+        gap[feature] = components.means[b, feature] - components.means[a, feature]
+        u[feature] = length_u * components.axes[a, feature] * of_a
+        v[feature] = length_v * components.axes[b, feature] * of_b
+        uu += u[feature] * u[feature] * inverse[feature]
+        vv += v[feature] * v[feature] * inverse[feature]
+        uv += u[feature] * v[feature] * inverse[feature]
+        u_gap += u[feature] * gap[feature] * inverse[feature]
+        v_gap += v[feature] * gap[feature] * inverse[feature]
+    determinant, direction = uu * vv - uv * uv, np.empty(width, np.float32)
+    along_u, along_v = (vv * u_gap - uv * v_gap) / determinant, (uu * v_gap - uv * u_gap) / determinant
+    for feature in range(width):
+        direction[feature] = inverse[feature] * (gap[feature] - along_u * u[feature] - along_v * v[feature])
+    return direction
+
+
+@kernel
+def spread_along(components: Components, k: int, direction: F32) -> float:
+    """The standard deviation of a component's projection."""
+    across = along = 0.0
+    for feature in range(len(direction)):
+        scaled = np.float64(direction[feature]) * components.variances[k, feature]
+        across += scaled * direction[feature]
+        along += scaled * components.axes[k, feature]
+    return float(
+        np.sqrt(components.rests[k] * across + (components.stretches[k] - components.rests[k]) * along**2)
     )
-    if micros.slots[a] == micros.slots[b]:
-        return bool(valley < min(deep * peak, peak - CUT_CERTAINTY * error))
-    level = min((deep + JOIN_MARGIN) * peak, peak - JOIN_CERTAINTY * error)
-    return bool(end < JOIN_PHEROMONE or valley < level)
 
 
 @kernel
-def is_step(micros: MicroClusters, a: int, b: int) -> bool:
-    """Whether one micro-cluster is a far denser patch within the other, or at its edge."""
-    dense, sparse = (a, b) if micros.volumes[a] < micros.volumes[b] else (b, a)
-    hold = 1.0 if micros.slots[a] == micros.slots[b] else STEP_HOLD
-    if min(micros.weights[a], micros.weights[b]) < hold * SUBSTANTIAL * micros.total:
-        return False
-    beside = micros.distance(dense, micros.centres[sparse]) > micros.freedoms[dense] + 1.6
-    step = hold * (WALK_STEP + (BESIDE_STEP - WALK_STEP) * micros.trust if beside else NESTED_STEP)
-    if micros.freedoms[dense] < 3:  # The bells that tile a flat shape come in all sizes.
-        step += CROWD_STEP * micros.crowds[dense]
-    wider = micros.wider_by(float(micros.volumes[sparse]), dense)
-    return wider > step and micros.denser_by(dense, sparse) > PEAK_STEP * step
+def section(mixture: Mixture, a: int, b: int, members: I64) -> tuple[float, float, float]:
+    """Two components along Fisher's direction: their separation in standard deviations, and the points
+    in windows of one width at the lower of their peaks, and at their border.
+    """
+    components, direction = mixture.components, discriminant(mixture.components, a, b)
+    spread_a, spread_b = spread_along(components, a, direction), spread_along(components, b, direction)
+    start, at_a, at_b, between = components.means[a], 0, 0, 0
+    length = projection(components.means[b], start, direction)
+    if length <= 0:
+        return 0.0, 0.0, 0.0
+    step = 0.0
+    for feature in range(len(direction)):
+        step += 4 * np.float64(direction[feature]) ** 2 * components.floors[feature]
+    # A window narrower than the step between rounded values would find a valley between any two.
+    for at in members[: len(members) if (2 * VALLEY * length) ** 2 > step else 0]:
+        way = projection(mixture.sample.rows[at], start, direction) / length
+        at_a += abs(way) < PEAK
+        at_b += abs(way - 1) < PEAK
+        between += abs(way - spread_a / (spread_a + spread_b)) < VALLEY
+    return 2 * length / (spread_a + spread_b), min(at_a, at_b) * VALLEY / PEAK, float(between)
+
+
+@kernel
+def is_gulf(mixture: Mixture, a: int, b: int, members: I64) -> bool:
+    """Whether the valley between two components is all but empty, beside well-filled peaks."""
+    separation, peak, border = section(mixture, a, b, members)
+    return separation > 3 and peak > 20 * (border + 1)

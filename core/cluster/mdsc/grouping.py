@@ -1,122 +1,114 @@
-"""Joins micro-clusters into groups, densest first, along trails that cross no barrier.
-
-A valley is measured against the peaks of the two groups, not against the trail's own ends. So a
-faint micro-cluster joins the group that it is most tied to, and never bridges two: the border rule.
-"""
+"""Joins micro-clusters into groups: the connected parts of the graph of neighbours that no barrier parts."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftnest.core.cluster.mdsc.barriers import is_step, is_valley, pheromone
-from driftnest.core.cluster.mdsc.micro import MicroClusters
-from driftnest.core.cluster.mdsc.rows import counting, descending, filled, root
-from driftnest.core.cluster.mdsc.trails import DEGREE, Trails
-from driftnest.core.compiled import F64, I64, kernel
+from driftnest.core.cluster.mdsc.barriers import APART, barrier, level, rough_separation
+from driftnest.core.cluster.mdsc.guesses import NEST
+from driftnest.core.cluster.mdsc.mixture import FIRST, LARGEST_SAMPLE, MOST_MOVING, NONE, Mixture
+from driftnest.core.compiled import I64, kernel
+from driftnest.core.stats.selection import smallest
 
-HEIGHT, ONE_END, OTHER_END, HERE, VALLEY, THERE, GAP = range(7)  # the columns of a table of passes
-PATCH = 34.0  # the gap within which micro-clusters count as one patch
-FEW = 6.5  # a patch of this many is no crowd
-FULL_CROWD = 6.8  # and one of this many more is a full one
-LOYALTY = 1.4  # trails within a cluster are tried as if they were this much higher
-SLACK = 1.6  # heights are rough: a peak must be this much higher than a trail's end to count
-CLIMB = 0.89
-SEALING = 14.0  # a valley measured by this much pheromone closes a group's lower trails too
-TIE = 3.0  # clusters merge once joined for this many points for each member of the smaller
-CROWD_HASTE = 0.66  # sooner in a crowd, where parts of one shape are often apart at first
-ONE_BLOB = 7.5  # the gap between the halves of a single Gaussian, or less
-ONE_BLOB_HASTE = 5.0
-LONGEST_TIE = 6000.0
+NEIGHBOURS = 6
+MOST_PATIENCE = 4000  # points
 
 
 @kernel
-def group(micros: MicroClusters, trails: Trails, members: I64, elapsed: int) -> I64:
-    """For each micro-cluster, the densest one of its group. `members` counts each slot's points so far."""
-    measure_crowds(micros, trails)
-    groups, sealed, tied = counting(micros.used), filled(micros.used, 0.0), filled(micros.used, -1.0)
-    heights = heights_of(micros, trails)
-    passes = passes_of(micros, trails, heights)
-    for index in descending(passes[:, HEIGHT]):
-        a, b = int(passes[index, ONE_END]), int(passes[index, OTHER_END])
-        low, high = root(groups, a), root(groups, b)
-        end, climb = lower_side(passes[index], heights[low] / heights[a], heights[high] / heights[b])
-        low, high = (low, high) if heights[low] < heights[high] else (high, low)
-        together = micros.slots[a] == micros.slots[b]
-        if low == high or (together and sealed[low]):
-            continue
-        one_blob = passes[index, GAP] < ONE_BLOB and micros.crowds[a] == 0
-        if not one_blob and is_valley(micros, a, b, passes[index, VALLEY], end, climb):
-            sealed[low] += together and end > SEALING
-            continue
-        if not together:
-            tied[a] = tied[b] = ONE_BLOB_HASTE if one_blob else 1
-        if together or may_merge(micros, a, b, members):
-            groups[low] = high
-    for micro in range(micros.used):
-        groups[micro] = root(groups, micro)
-        micros.ties[micro] = max(micros.ties[micro] + elapsed * tied[micro], 0.0)
-    return groups
+def neighbours(mixture: Mixture, k: int, count: int) -> I64:
+    """Nearest first."""
+    separations = np.full(mixture.used, np.inf)
+    for other in range(FIRST, mixture.used):
+        if other != k and mixture.is_live(other):
+            separations[other] = rough_separation(mixture.components, k, other)
+    return smallest(separations, count)
 
 
 @kernel
-def lower_side(row: F64, rise: float, other_rise: float) -> tuple[float, float]:
-    """The pheromone at the end whose group has the lower peak, and how much higher that peak is."""
-    climb, other_climb = max(rise / SLACK, 1.0) ** CLIMB, max(other_rise / SLACK, 1.0) ** CLIMB
-    return (row[HERE], climb) if row[HERE] * climb < row[THERE] * other_climb else (row[THERE], other_climb)
+def host_of(mixture: Mixture, k: int) -> int:
+    """The micro-cluster whose cluster a newborn one joins, or NONE."""
+    sample = mixture.sample
+    for other in neighbours(mixture, k, 1):
+        height = barrier(mixture, k, other, sample.latest(k, sample.size), sample.latest(other, sample.size))
+        if height < mixture.parameters.barrier:
+            return int(other)
+    return NONE
 
 
 @kernel
-def may_merge(micros: MicroClusters, a: int, b: int, members: I64) -> bool:
-    """Clusters of long standing must stay joined for long, so that they can brush past each other."""
-    if micros.slots[a] * micros.slots[b] == 0:
-        return True
-    standing = min(members[micros.slots[a]], members[micros.slots[b]])
-    wait = min(TIE * standing * (1 - CROWD_HASTE * micros.crowds[a]) / micros.trust, LONGEST_TIE)
-    return bool(min(micros.ties[a], micros.ties[b]) >= wait)
+def group(mixture: Mixture, founded: I64, elapsed: int) -> I64:
+    """For each micro-cluster, the one that stands for its group. `founded` holds each slot's birth.
+
+    Densest first, each joins its denser neighbours. One that is far fainter than two groups joins only
+    the nearer, and does not bridge them: the paper's rule for border nests.
+    """
+    components, used = mixture.components, mixture.used
+    starts, places = mixture.sample.by_owner(used)
+    near, depths = np.full((used, NEIGHBOURS), NONE), np.full(used, np.inf)
+    for k in range(FIRST, used):
+        if mixture.is_live(k):
+            depths[k] = -level(components, k)
+            for rank, other in enumerate(neighbours(mixture, k, NEIGHBOURS)):
+                near[k, rank] = other
+    parents, disputes, heights = np.arange(used), np.zeros(used, np.bool_), np.empty(used)
+    weights, group_depths = components.weights.copy(), depths.copy()
+    for a in smallest(depths, mixture.count):
+        for b in range(used):
+            heights[b] = np.inf
+            if depths[b] <= depths[a] and (is_among(b, near[a]) or is_among(a, near[b])):
+                heights[b] = barrier(
+                    mixture, a, b, places[starts[a] : starts[a + 1]], places[starts[b] : starts[b + 1]]
+                )
+        for b in smallest(heights, NEIGHBOURS):
+            ours, theirs = root(parents, a), root(parents, b)
+            bridges = depths[a] > max(group_depths[ours], group_depths[theirs]) + mixture.parameters.border
+            if ours != theirs and not bridges and may_join(mixture, a, b, heights[b], founded, disputes):
+                weights[theirs] += weights[ours]
+                group_depths[theirs] += (
+                    (group_depths[ours] - group_depths[theirs]) * weights[ours] / weights[theirs]
+                )
+                parents[ours] = theirs
+    sizes = np.zeros(used, np.int64)
+    for k in range(FIRST, used):
+        mixture.disputed[k] = mixture.disputed[k] + elapsed if disputes[k] else 0
+        parents[k] = root(parents, k)
+        sizes[parents[k]] += 1
+    for k in range(FIRST, used):
+        mixture.peers[k] = sizes[parents[k]]
+    return parents
 
 
 @kernel
-def measure_crowds(micros: MicroClusters, trails: Trails) -> None:
-    patches, sizes = counting(micros.used), filled(micros.used, 0.0)
-    for micro in range(micros.used):
-        for trail in range(trails.degrees[micro]):
-            if trails.gap(micro, trail) < PATCH:
-                patches[root(patches, micro)] = root(patches, trails.neighbour(micro, trail))
-    for micro in range(micros.used):
-        sizes[root(patches, micro)] += 1
-    for micro in range(micros.used):
-        micros.crowds[micro] = min(max(sizes[root(patches, micro)] - FEW, 0.0) / FULL_CROWD, 1.0)
+def may_join(
+    mixture: Mixture, a: int, b: int, height: float, founded: I64, disputes: NDArray[np.bool_]
+) -> bool:
+    """Unless the barrier is clear, a change must last for a share of the younger cluster's age.
+
+    So clusters can brush past each other, and a chance valley is gone before it splits one.
+    """
+    parameters, slots = mixture.parameters, mixture.slots
+    together, joined = slots[a] == slots[b], height < parameters.barrier
+    well_known = min(mixture.components.weights[a], mixture.components.weights[b]) >= 4 * NEST
+    if together == joined or height > parameters.barrier + (1.0 if well_known else APART / 2):
+        return joined
+    if together and mixture.peers[a] > MOST_MOVING and mixture.now < 2 * LARGEST_SAMPLE:
+        return joined  # A shape is still being resolved, and its parts change too often to wait.
+    disputes[a] = disputes[b] = True
+    age = mixture.now - max(founded[slots[a]], founded[slots[b]])
+    waited = min(mixture.disputed[a], mixture.disputed[b]) >= min(parameters.patience * age, MOST_PATIENCE)
+    return bool(joined if waited else together)
 
 
 @kernel
-def heights_of(micros: MicroClusters, trails: Trails) -> F64:
-    """The density at each centre, taking the points to lie on a curve, or in wide data on a solid."""
-    own, heights = np.empty(micros.used), np.empty(micros.used)
-    for micro in range(micros.used):
-        variance = 0.0
-        for feature in range(len(micros.floors) if trails.degrees[micro] else 0):
-            variance += 1 / micros.precisions[micro, feature]
-        radius = np.sqrt(variance)
-        own[micro] = micros.weights[micro] / (radius if len(micros.floors) < 4 else radius * variance)
-    for micro in range(micros.used):
-        heights[micro] = own[micro]
-        for trail in range(trails.degrees[micro]):
-            other = trails.neighbour(micro, trail)
-            heights[micro] += own[other] * np.exp(-micros.distance(other, micros.centres[micro]) / 2)
-    return heights
+def is_among(k: int, others: I64) -> bool:
+    found = False
+    for other in others:
+        found = found or other == k
+    return found
 
 
 @kernel
-def passes_of(micros: MicroClusters, trails: Trails, heights: F64) -> F64:
-    """A row for each trail that crosses no step in density."""
-    passes, count = np.empty((micros.used * DEGREE // 2, GAP + 1)), 0
-    for a in range(1, micros.used):
-        for trail in range(trails.degrees[a]):
-            b = trails.neighbour(a, trail)
-            if b < a or is_step(micros, a, b):
-                continue
-            together = micros.slots[a] == micros.slots[b]
-            here, valley, there = pheromone(trails, a, trail, together)
-            height = min(valley * np.sqrt(heights[a] * heights[b] / (here * there)), heights[a], heights[b])
-            row, count = passes[count], count + 1
-            row[HEIGHT], row[ONE_END], row[OTHER_END] = height * (LOYALTY if together else 1), a, b
-            row[HERE], row[VALLEY], row[THERE], row[GAP] = here, valley, there, trails.gap(a, trail)
-    return passes[:count]
+def root(parents: I64, k: int) -> int:
+    while parents[k] != k:
+        parents[k] = parents[parents[k]]
+        k = parents[k]
+    return k

@@ -1,128 +1,128 @@
-"""First guesses at how a sample falls into nests. Each writes the sample's `homes`."""
+"""First guesses at how to cut a micro-cluster's points in two, for EM to start from."""
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.rows import filled
-from driftnest.core.cluster.mdsc.sample import Sample, measure, point_of
-from driftnest.core.compiled import F32, kernel
-from driftnest.core.compiled.vectors import weighted_product
+from driftnest.core.cluster.mdsc.mixture import WHOLE, Mixture
+from driftnest.core.compiled import F32, F64, I64, kernel
+from driftnest.core.compiled.vectors import projection, weighted_product
+from driftnest.core.stats.selection import kth_smallest, smallest
 
-MOST_NESTS = 8
-CROWD_SEEDS = 6
-DIP = 0.68  # a histogram is cut where it falls to this share of the peaks on both sides
-DIP_CERTAINTY = 1.6
-
-
-@kernel
-def along_length(sample: Sample, start: int) -> F32:
-    """Positions along the direction in which the sample is longest, by power iteration from a point."""
-    direction, positions = point_of(sample, start), sample.zeros
-    for _ in range(4):
-        positions, length = filled(len(positions), 0.0), 1e-30
-        for part in direction:
-            length += abs(part)
-        for feature in range(len(direction)):
-            values, part = sample.values[feature], np.float32(direction[feature] / length)
-            for point in range(len(positions)):
-                positions[point] += part * values[point]
-        for feature in range(len(direction)):
-            values = sample.values[feature]
-            direction[feature] = weighted_product(values, positions, sample.zeros, sample.ones)
-    return positions
+ALONG_AXIS, ALONG_FEATURE, ROUND_NEST, BETWEEN_SEEDS, GUESSES = range(5)
+NEST = 5  # the fewest points of a new micro-cluster
+NEST_SEEDS, CLUMP_SEEDS = 12, 30
 
 
 @kernel
-def total_deviation(positions: F32) -> float:
-    total = np.float32(1e-30)
-    for position in positions:
-        total += abs(position)
-    return float(total)
+def guess(mixture: Mixture, members: I64, kind: int) -> F64:
+    """A number for each point, negative on one side of the cut. WHOLE has been fitted to the points."""
+    if kind == ROUND_NEST:
+        return round_tightest_nest(mixture, members)
+    if kind == BETWEEN_SEEDS:
+        return between_seeds(mixture, members)
+    components, sides = mixture.components, np.empty(len(members))
+    direction = components.axes[WHOLE]
+    if kind == ALONG_FEATURE:
+        direction = np.zeros(len(direction), np.float32)
+        direction[most_bimodal_feature(mixture, members)] = 1
+    for each, at in enumerate(members):
+        sides[each] = projection(mixture.sample.rows[at], components.means[WHOLE], direction)
+    return sides
 
 
 @kernel
-def flattest_feature(sample: Sample, counts: F32, precisions: F32) -> int:
-    """The feature whose values are least heaped at the centre."""
-    chosen, best = 0, 0.0
-    for feature in range(len(counts)):
-        deviation = total_deviation(sample.values[feature]) / (counts[feature] + 1)
-        if deviation * deviation * precisions[feature] > best:
-            chosen, best = feature, deviation * deviation * precisions[feature]
-    return chosen
+def most_bimodal_feature(mixture: Mixture, members: I64) -> int:
+    """The one with the least kurtosis - skewness ** 2, which is 1 for two values and 3 for a Gaussian."""
+    mean, variances = mixture.components.means[WHOLE], mixture.components.variances[WHOLE]
+    counts, second, third, fourth = (
+        np.zeros(len(mean)),
+        np.zeros(len(mean)),
+        np.zeros(len(mean)),
+        np.zeros(len(mean)),
+    )
+    for at in members:
+        row = mixture.sample.rows[at]
+        for feature in range(len(mean)):
+            gap = np.float64(row[feature] - mean[feature])
+            counts[feature] += gap == gap
+            gap = gap if gap == gap else np.float64(0)
+            second[feature] += gap * gap
+            third[feature] += gap * gap * gap
+            fourth[feature] += gap * gap * gap * gap
+    best, least = 0, np.inf
+    for feature in range(len(mean)):
+        variance = second[feature] / counts[feature]
+        score = (fourth[feature] - third[feature] ** 2 / second[feature]) / (second[feature] * variance)
+        if score < least and variance > variances[feature] / 2:  # Otherwise its spread is mostly the floor.
+            best, least = feature, score
+    return best
 
 
 @kernel
-def slice_up(sample: Sample, positions: F32, nests: int, at_dips: bool) -> int:
-    """Cut positions about zero at the dips of their histogram, or else into `nests` even slices.
+def round_tightest_nest(mixture: Mixture, members: I64) -> F64:
+    """This finds one of many small blobs, where no cut in half gains anything."""
+    sides, least = np.zeros(len(members)), np.inf
+    for _ in range(NEST_SEEDS):
+        near = distances_from(mixture, any_row(mixture, members), members, WHOLE)
+        reach = kth_smallest(near, NEST)
+        if reach < least:
+            least, limit = reach, max(1.001 * reach, 2 * kth_smallest(near, 2)) + 1e-9
+            for each in range(len(members)):
+                sides[each] = near[each] - limit
+    return sides
 
-    Gives the number of slices. The histogram is half as wide again as an even spread of the points.
+
+@kernel
+def between_seeds(mixture: Mixture, members: I64) -> F64:
+    """Two seeds drawn as k-means++ draws them."""
+    sides = distances_from(mixture, any_row(mixture, members), members, WHOLE)
+    target, far = mixture.random() * sides.sum(), 0
+    while far < len(members) - 1 and target > sides[far]:
+        target -= sides[far]
+        far += 1
+    for each, distance in enumerate(
+        distances_from(mixture, mixture.sample.rows[members[far]], members, WHOLE)
+    ):
+        sides[each] -= distance
+    return sides
+
+
+@kernel
+def is_clumped(mixture: Mixture, members: I64) -> bool:
+    """Whether many points have a few neighbours far nearer than all others.
+
+    Then they hold more small blobs than a cut in two can show, and are cut anyway until it can. Repeated
+    rows and rows that came close together do not count. In a plane, cuts gain enough without this.
     """
-    homes, bins = sample.homes, min(max(int(3 * np.sqrt(len(positions))), 8), 48)
-    narrowing = len(positions) / (6 * total_deviation(positions))
-    heaps, slices = filled(bins + 2, 0.0), filled(bins, 0.0)
-    for point in range(len(positions)):
-        home = homes[point] = int(min(max((0.5 + positions[point] * narrowing) * bins, 0.0), bins - 1.0))
-        heaps[home] += 1
-        heaps[home + 1] += 2
-        heaps[home + 2] += 1
-    cuts = mark_dips(heaps[1:-1], slices) if at_dips else 0
-    for place in range(1, bins):
-        even = min(max((1.5 * (place + 0.5) / bins - 0.25) * nests, 0.0), nests - 1.0)
-        slices[place] = slices[place - 1] + slices[place] if cuts else int(even)
-    for point in range(len(positions)):
-        homes[point] = slices[homes[point]]
-    return cuts + 1 if cuts else nests
+    components, sample, clumped = mixture.components, mixture.sample, 0
+    if len(components.floors) <= 2 or len(members) < CLUMP_SEEDS:
+        return False
+    step = 4 * (components.floors * components.precisions[WHOLE]).sum()
+    for tried in range(CLUMP_SEEDS):
+        if tried == CLUMP_SEEDS // 3 and clumped == 0:
+            return False
+        seed = members[int(mixture.random() * len(members))]
+        near = distances_from(mixture, sample.rows[seed], members, WHOLE)
+        for each, at in enumerate(members):
+            near[each] = near[each] if abs(at - seed) > 8 else np.inf
+        nearest, found = smallest(near, 8), False
+        for rank in range(1, len(nearest)):
+            inner = near[nearest[rank - 1]]
+            found = found or (inner > 0 and near[nearest[rank]] > 50 * max(inner, step))
+        clumped += found
+    return clumped > CLUMP_SEEDS / 5
 
 
 @kernel
-def mark_dips(heaps: F32, marks: F32) -> int:
-    cuts, peak, dip = 0, 0.0, 0
-    for place in range(len(heaps)):
-        side = min(peak, heaps[place])
-        if heaps[dip] < min(DIP * side, side - DIP_CERTAINTY * np.sqrt(side)) and cuts + 1 < MOST_NESTS:
-            marks[dip] = 1
-            cuts, peak, dip = cuts + 1, heaps[place], place
-        elif heaps[place] > peak:
-            peak, dip = heaps[place], place
-        elif heaps[place] < heaps[dip]:
-            dip = place
-    return cuts
+def any_row(mixture: Mixture, members: I64) -> F32:
+    row: F32 = mixture.sample.rows[members[int(mixture.random() * len(members))]]
+    return row
 
 
 @kernel
-def mean_below(distances: F32, limit: float) -> float:
-    total = inside = 0.0
-    for far in distances:
-        total, inside = total + far * (far <= limit), inside + (far <= limit)
-    return total / inside
-
-
-@kernel
-def round_crowd(sample: Sample, precisions: F32) -> None:
-    """Cut out the points round the most crowded of the newest few."""
-    homes = sample.homes
-    distances, tightest = filled(len(homes), 0.0), np.inf
-    for seed in range(min(CROWD_SEEDS, len(homes))):
-        measure(sample, point_of(sample, seed), precisions, False, distances)
-        radius = mean_below(distances, mean_below(distances, np.inf))
-        crowding = mean_below(distances, radius)
-        if crowding < tightest or seed == 0:
-            tightest = crowding
-            for point in range(len(homes)):
-                homes[point] = distances[point] <= radius
-
-
-@kernel
-def round_seeds(sample: Sample, precisions: F32, nests: int) -> None:
-    """Give each point to the nearest of several seeds, which are drawn far apart, as in k-means++."""
-    homes = sample.homes
-    distances, nearest, seed = filled(len(homes), 0.0), filled(len(homes), np.inf), 0
-    for nest in range(nests):
-        measure(sample, point_of(sample, seed), precisions, False, distances)
-        total = 0.0
-        for point in range(len(homes)):
-            if distances[point] < nearest[point] or nest == 0:
-                nearest[point], homes[point] = distances[point], nest
-            total += nearest[point]
-        seed, left = 0, total * (nest * 5 % 8 + 0.5) / 8
-        while left > nearest[seed] and seed + 1 < len(homes):
-            left, seed = left - nearest[seed], seed + 1
+def distances_from(mixture: Mixture, seed: F32, members: I64, k: int) -> F64:
+    """Squared, in the standard deviations of component k."""
+    distances, precisions = np.empty(len(members)), mixture.components.precisions[k]
+    for each, at in enumerate(members):
+        row = mixture.sample.rows[at]
+        distances[each] = weighted_product(row, row, seed, precisions)
+    return distances

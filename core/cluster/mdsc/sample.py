@@ -1,60 +1,79 @@
-"""Some recent points laid out feature by feature, so that loops over the points are vectorised."""
-
-from typing import NamedTuple
+"""The latest points, each with the micro-cluster that owns it. The unowned ones are the outlier buffer."""
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.rows import filled
-from driftnest.core.compiled import F32, I32, kernel
+from driftnest.core.compiled import F32, I32, I64, U8, State, array, kernel, reserve
 
 
-class Sample(NamedTuple):
-    values: F32  # by feature and point: offsets from `origin`, and 0 for a missing value
-    known: F32  # the same shape: 1 where there is a value
-    origin: F32  # the sample's mean
-    places: I32  # where each point is among the recent ones
-    homes: I32  # each point's nest
-    zeros: F32
-    ones: F32
+class Sample(State):
+    AXES = {"recent": 64}
 
+    size: int = 0
+    head: int = 0  # where the next point goes
+    capacity: int = 512
+    rows: F32 = array("recent", "feature", fill=np.nan)
+    complete: U8 = array("recent")
+    owners: I32 = array("recent")
 
-@kernel
-def take_sample(rows: F32, places: I32, travel: F32) -> Sample:
-    """The rows at `places`, moved on by `travel`."""
-    count, width = len(places), len(travel)
-    values, known = np.empty((width, count), np.float32), np.empty((width, count), np.float32)
-    origin = filled(width, 0.0)
-    for feature in range(width):
-        total, present = 0.0, 1e-9
-        for point in range(count):
-            value = rows[places[point], feature]
-            values[feature, point], known[feature, point] = value if value == value else 0, value == value
-            total, present = total + values[feature, point], present + known[feature, point]
-        mean = np.float32(total / present)
-        for point in range(count):
-            values[feature, point] -= mean * known[feature, point]
-        origin[feature] = mean + travel[feature]
-    homes = np.empty(count, np.int32)
-    return Sample(values, known, origin, places, homes, filled(count, 0.0), filled(count, 1.0))
+    @kernel
+    def add(self, row: F32, complete: bool, owner: int, travel: F32) -> None:
+        """Keep a point, less the way that its owner has travelled since the last `carry`."""
+        if self.head >= min(self.capacity, len(self.owners)):
+            self.size, self.head = self.head, 0
+        at, kept = self.head, self.rows[self.head]
+        for feature in range(len(row)):
+            kept[feature] = row[feature] - travel[feature]
+        self.owners[at], self.complete[at], self.head = owner, complete, at + 1
+        self.size = max(self.size, self.head)
+        if self.head == len(self.owners) < self.capacity:
+            reserve(self, "recent", self.head + 1)
 
+    @kernel
+    def point(self, at: int) -> tuple[F32, bool]:
+        return self.rows[at], self.complete[at] != 0
 
-@kernel
-def measure(sample: Sample, centre: F32, precisions: F32, with_volume: bool, costs: F32) -> None:
-    """Each point's distance from a bell's centre or, `with_volume`, its cost under the bell."""
-    for point in range(len(costs)):
-        costs[point] = 0
-    for feature in range(len(centre)):
-        values, known = sample.values[feature], sample.known[feature]
-        middle, precision = centre[feature], precisions[feature]
-        volume = -np.log(precision) if with_volume else np.float32(0)
-        for point in range(len(costs)):
-            gap = values[point] - middle
-            costs[point] += known[point] * (precision * gap * gap + volume)
+    @kernel
+    def carry(self, travels: F32) -> None:
+        """Move each point as its owner has moved, so that a moving cluster leaves no smear."""
+        for at in range(self.size):
+            row, travel = self.rows[at], travels[self.owners[at]]
+            for feature in range(len(row)):
+                row[feature] += travel[feature]
+        travels[:] = 0
 
+    @kernel
+    def age(self, at: int) -> int:
+        """1 for the latest point."""
+        return (self.head - 1 - at) % self.size + 1
 
-@kernel
-def point_of(sample: Sample, point: int) -> F32:
-    row = filled(len(sample.origin), 0.0)
-    for feature in range(len(row)):
-        row[feature] = sample.values[feature, point]
-    return row
+    @kernel
+    def latest(self, owner: int, most: int) -> I64:
+        """The places of an owner's points, newest first."""
+        found, count, at, owners = np.empty(most, np.int64), 0, self.head, self.owners
+        for _ in range(self.size):
+            at = at - 1 if at > 0 else self.size - 1
+            if owners[at] == owner:
+                found[count] = at
+                count += 1
+                if count == most:
+                    break
+        return found[:count]
+
+    @kernel
+    def hand_over(self, owner: int, heir: int) -> None:
+        for at in range(self.size):
+            if self.owners[at] == owner:
+                self.owners[at] = heir
+
+    @kernel
+    def by_owner(self, owners: int) -> tuple[I64, I64]:
+        """A counting sort: owner k's points are at `places[starts[k] : starts[k + 1]]`."""
+        starts, places = np.zeros(owners + 2, np.int64), np.empty(self.size, np.int64)
+        for at in range(self.size):
+            starts[self.owners[at] + 2] += 1
+        for owner in range(2, len(starts)):
+            starts[owner] += starts[owner - 1]
+        for at in range(self.size):
+            places[starts[self.owners[at] + 1]] = at
+            starts[self.owners[at] + 1] += 1
+        return starts, places

@@ -1,0 +1,52 @@
+"""A folder of labelled streams, clusters/FAMILY/NAME.csv.gz, cut into a tuning part and a part kept aside."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.streams import read_labelled
+from driftnest.core.measures import evaluate
+from driftnest.core.model.library import StreamClusterer
+from driftnest.core.synthetic.labelled import NOISE, Labelled
+
+STARTS = (0, 7, 19, 40)  # rows skipped
+
+
+class Stream(NamedTuple):
+    family: str
+    name: str
+    aside: bool  # every third stream of a family, by name, is never tuned on
+    points: Labelled
+
+
+def load_corpus(folder: Path) -> list[Stream]:
+    streams = [
+        Stream(family.name, path.name.removesuffix(".csv.gz"), number % 3 == 2, read_labelled(path))
+        for family in sorted(folder.glob("clusters/*"))
+        for number, path in enumerate(sorted(family.glob("*.csv.gz")))
+    ]
+    if not streams:
+        raise SystemExit(
+            f"{folder} has no clusters/FAMILY/NAME.csv.gz. docs/quality.md says what it must hold."
+        )
+    return streams
+
+
+def identity(stream: Stream, make: Callable[[], StreamClusterer], starts: Sequence[int] = STARTS) -> float:
+    """The whole stream's ARI over the points that are not noise, as a mean over the starts."""
+    scores = []
+    for start in starts:
+        values, truth = stream.points.values[start:], stream.points.truth[start:]
+        real = truth != NOISE
+        scores.append(evaluate(make().learn_many(values)[real], truth[real])[0].identity)
+    return fmean(scores)
+
+
+def by_family(streams: Sequence[Stream], scores: Iterable[float]) -> dict[str, float]:
+    """Each family's mean, and the mean of those."""
+    families, values = np.array([stream.family for stream in streams]), np.array(list(scores))
+    means = {str(family): float(values[families == family].mean()) for family in np.unique(families)}
+    return means | {"mean": fmean(means.values())}

@@ -1,0 +1,246 @@
+"""Weighted Student's t distributions, and their expectation-maximisation (EM) update.
+
+Each has a mean, a variance for each feature, and one axis of correlation: in standardised units the
+variance is `stretch` along that axis and `rest` across it. In two features that is a full covariance,
+and in many it still costs one pass over the features.
+"""
+
+import numpy as np
+
+from driftnest.core.cluster.mdsc.parameters import MdscParameters
+from driftnest.core.compiled import F32, F64, State, array, kernel, link
+from driftnest.core.compiled.vectors import projection, weighted_product
+from driftnest.core.stats.moments import ONE, ZERO, rescale_position, rescale_variances
+
+COUNT, SUM, SQUARES, PRODUCTS = range(4)
+FINEST = 1e-3  # the smallest standard deviation, in scaled units
+THINNEST = 0.02  # the smallest `rest`
+PRIOR_POINTS = 5.0  # the weight of the belief that a component is round
+
+
+class Components(State):
+    AXES = {"micro": 8}
+
+    parameters: MdscParameters = link()
+    width: int = 0  # features, when it was last calibrated
+    freedom: float = 1.0  # the degrees of freedom
+    exponent: int = 1  # density falls as (1 + distance / freedom) ** -exponent
+    cutoff: float = 1.0  # the ratio of costs at which odds are negligible
+    floors: F32 = array("feature", fill=FINEST**2)  # of the variances
+    weights: F64 = array("micro")  # points in the sample; 0 in a free row
+    means: F32 = array("micro", "feature")
+    variances: F32 = array("micro", "feature", fill=1)
+    axes: F32 = array("micro", "feature")  # the unit axis, over each feature's standard deviation
+    stretches: F64 = array("micro", fill=1)
+    # What follows from those.
+    precisions: F32 = array("micro", "feature", fill=1)
+    rests: F64 = array("micro", fill=1)
+    forms: F64 = array("micro", 2, fill=1)  # 1 / rest, and 1 / rest - 1 / stretch
+    volumes: F64 = array("micro")  # log det(covariance)
+    factors: F64 = array("micro", fill=1)  # a cost is this times (freedom + distance)
+    # Sums over the points added since the last `refit`, about the mean.
+    sums: F32 = array("micro", 4, "feature")
+    masses: F64 = array("micro")
+
+    @kernel
+    def calibrate(self, resolution: F32) -> None:
+        """Follow the features' number and smallest steps. No component is narrower than half a step."""
+        width = self.width = len(resolution)
+        self.exponent = int((self.parameters.tails + width) / 2 + 1)
+        self.freedom, self.cutoff = (
+            2.0 * self.exponent - width,
+            np.exp(self.parameters.negligible / self.exponent),
+        )
+        for feature in range(width):
+            self.floors[feature] = FINEST**2 + resolution[feature] ** 2 / 4
+
+    @kernel
+    def measure(self, k: int, row: F32, complete: bool) -> tuple[float, float]:
+        """A point's squared Mahalanobis distance, and its cost, (weight * density) ** (-1 / exponent).
+
+        Costs rank components as their likelihoods do, and need no logarithm.
+        """
+        if not complete:
+            return self.measure_marginal(k, row)
+        distance = self.distance(k, row)
+        return distance, self.factors[k] * (self.freedom + distance)
+
+    @kernel
+    def distance(self, k: int, row: F32) -> float:
+        """Of a row with no NaN."""
+        mean, precisions, axis = self.means[k], self.precisions[k], self.axes[k]
+        if len(row) == 2:  # Written out, this is three times as fast as a vector sum.
+            x, y = row[0] - mean[0], row[1] - mean[1]
+            squares = np.float64(precisions[0] * x * x + precisions[1] * y * y)
+            along = np.float64(axis[0] * x + axis[1] * y)
+        else:
+            squares = np.float64(weighted_product(row, row, mean, precisions))
+            along = np.float64(projection(row, mean, axis) if self.stretches[k] > 1 else 0.0)
+        return float(max(squares * self.forms[k, 0] - along * along * self.forms[k, 1], 0.0))
+
+    @kernel
+    def measure_marginal(self, k: int, row: F32) -> tuple[float, float]:
+        """As `measure`, under the marginal distribution of the features that the row has."""
+        rest, excess = self.rests[k], self.stretches[k] - self.rests[k]
+        volume, product, seen, present = 0.0, 1.0, 0.0, 0
+        for feature in range(len(row)):
+            if row[feature] == row[feature]:
+                variance = np.float64(self.variances[k, feature])
+                volume, product = multiply(volume, product, variance * rest)
+                seen += variance * self.axes[k, feature] * self.axes[k, feature]
+                present += 1
+        squares = weighted_product(row, row, self.means[k], self.precisions[k])
+        along = projection(row, self.means[k], self.axes[k])
+        distance = max(squares - along * along * excess / (rest + excess * seen), 0.0) / rest
+        volume += np.log(product * (1 + excess / rest * seen) / self.weights[k] ** 2)
+        tail = (self.freedom + present) * np.log(1 + distance / self.freedom)
+        return distance, np.exp((volume + tail) / (2 * self.exponent))
+
+    @kernel
+    def cost(self, k: int, row: F32, complete: bool) -> float:
+        return self.measure(k, row, complete)[1]
+
+    @kernel
+    def odds(self, cost: float, least: float) -> float:
+        """How likely a component of this cost is to have made a point, against the likeliest one."""
+        if cost > least * self.cutoff:
+            return 0.0
+        odds, base, power = 1.0, least / cost, self.exponent
+        while power > 0:
+            odds, base, power = odds * base if power & 1 else odds, base * base, power >> 1
+        return odds
+
+    @kernel
+    def influence(self, distance: float) -> float:
+        """A point's weight in a t distribution's EM update: about 1, and less far out."""
+        return 2 * self.exponent / (self.freedom + distance)
+
+    @kernel
+    def log_peak(self, k: int) -> float:
+        return float(np.log(self.weights[k]) - self.volumes[k] / 2)
+
+    @kernel
+    def weigh(self, k: int, weight: float) -> None:
+        self.weights[k] = weight
+        self.factors[k] = np.exp(-self.log_peak(k) / self.exponent) / self.freedom if weight > 0 else np.inf
+
+    @kernel
+    def derive(self, k: int) -> None:
+        width, volume, product = len(self.floors), 0.0, self.stretches[k]
+        self.rests[k] = (width - self.stretches[k]) / (width - 1) if width > 1 else 1.0
+        self.forms[k, 0], self.forms[k, 1] = 1 / self.rests[k], 1 / self.rests[k] - 1 / self.stretches[k]
+        for feature in range(width):
+            self.precisions[k, feature] = ONE / self.variances[k, feature]
+            volume, product = multiply(volume, product, self.variances[k, feature])
+        self.volumes[k] = volume + np.log(product) + (width - 1) * np.log(self.rests[k])
+        self.weigh(k, self.weights[k])
+
+    @kernel
+    def place(self, k: int, mean: F32, variances: F32, scale: float, weight: float) -> None:
+        """Make a component with no correlation. A NaN stands for the stream's own mean or spread."""
+        for feature in range(len(mean)):
+            known = mean[feature] == mean[feature] and variances[feature] == variances[feature]
+            self.means[k, feature] = mean[feature] if known else 0
+            self.variances[k, feature] = max(scale * variances[feature] if known else 1, self.floors[feature])
+            self.axes[k, feature] = 1 / np.sqrt(len(mean) * self.variances[k, feature])
+        self.stretches[k], self.weights[k] = 1.0, weight
+        self.derive(k)
+
+    @kernel
+    def assign(self, k: int, source: int) -> None:
+        for feature in range(len(self.floors)):
+            self.means[k, feature] = self.means[source, feature]
+            self.variances[k, feature] = self.variances[source, feature]
+            self.axes[k, feature] = self.axes[source, feature]
+        self.stretches[k], self.weights[k] = self.stretches[source], self.weights[source]
+        self.derive(k)
+
+    @kernel
+    def add(self, k: int, row: F32, share: float, distance: float) -> None:
+        """The E step: count this share of a point towards the next `refit`."""
+        mean, sums = self.means[k], self.sums[k]
+        counts, gaps, squares, products = sums[COUNT], sums[SUM], sums[SQUARES], sums[PRODUCTS]
+        weight = np.float32(share * self.influence(distance))
+        along = np.float32(projection(row, mean, self.axes[k]))
+        self.masses[k] += share
+        for feature in range(len(row)):
+            gap = row[feature] - mean[feature]
+            gap, counted = (gap, weight) if gap == gap else (ZERO, ZERO)
+            counts[feature] += counted
+            gaps[feature] += counted * gap
+            squares[feature] += counted * gap * gap
+            products[feature] += counted * gap * along
+
+    @kernel
+    def refit(self, k: int, inertia: float) -> None:
+        """The M step. The present mean and variances count as `inertia` points."""
+        sums, mean, variances, mass = self.sums[k], self.means[k], self.variances[k], self.masses[k]
+        typical, shift, seen = 0.0, 0.0, 0
+        for feature in range(len(mean)):
+            if sums[COUNT, feature] > 0:
+                count = sums[COUNT, feature] + inertia
+                step = sums[SUM, feature] = sums[SUM, feature] / count
+                squares = (sums[SQUARES, feature] + inertia * variances[feature]) / count
+                mean[feature] += step
+                variances[feature] = max(squares - step * step, 0.0)
+                sums[PRODUCTS, feature] /= count
+                typical, shift, seen = (
+                    typical + variances[feature],
+                    shift + step * self.axes[k, feature],
+                    seen + 1,
+                )
+        # Each variance is drawn towards their mean, the more so with few points in many features.
+        points = mass + inertia
+        shrink = PRIOR_POINTS / (points + PRIOR_POINTS) * min(1.0, len(mean) / 8)
+        least = self.parameters.isotropy * min(1.0, len(mean) / 8)
+        unbias = 1 + 1 / max(points - 1, 1.0)
+        for feature in range(len(mean)):
+            own = variances[feature]
+            if sums[COUNT, feature] > 0:
+                shrunk = max(own + shrink * (typical / seen - own), least * typical / seen)
+                variances[feature] = max(unbias * shrunk, self.floors[feature])
+            added = variances[feature] - own * sums[COUNT, feature] / (sums[COUNT, feature] + inertia + 1e-30)
+            sums[PRODUCTS, feature] += added * self.axes[k, feature] - sums[SUM, feature] * shift
+        if mass > 0:
+            self.turn_axis(k, mass)
+        self.weights[k], self.masses[k] = max(mass, 0.5), 0
+        sums[:] = 0
+        self.derive(k)
+
+    @kernel
+    def turn_axis(self, k: int, points: float) -> None:
+        """One step of power iteration. The PRODUCTS hold the covariance times the old axis."""
+        axis, variances, products = self.axes[k], self.variances[k], self.sums[k, PRODUCTS]
+        width, before, after = len(axis), 1e-30, 0.0
+        for feature in range(width):
+            before += np.float64(axis[feature]) ** 2 * variances[feature]
+            after += np.float64(products[feature]) ** 2 / variances[feature]
+        stretch, length = np.sqrt(after / before), np.sqrt(after)
+        for feature in range(width):
+            if stretch >= 1:
+                axis[feature] = products[feature] / variances[feature] / length
+            else:  # This is a short axis, so start again across it.
+                sign = 1 if (axis[feature] >= 0) == (feature % 2 == 0) else -1
+                axis[feature] = sign / np.sqrt(width * variances[feature])
+        # Uncorrelated points give about this much by chance (the Marchenko-Pastur law).
+        chance = 1 + 1.5 * np.sqrt(width / points) + (width - 2) / points
+        self.stretches[k] = min(stretch, width - THINNEST * (width - 1)) if stretch > chance else 1.0
+
+    @kernel
+    def rescale(self, k: int, factor: F32, shift: F32) -> None:
+        variances = self.variances[k]
+        rescale_position(self.means[k], factor, shift)
+        for feature in range(len(factor)):
+            self.axes[k, feature] *= np.sqrt(variances[feature])
+        rescale_variances(variances, factor)
+        for feature in range(len(factor)):
+            variances[feature] = max(variances[feature], self.floors[feature])
+            self.axes[k, feature] /= np.sqrt(variances[feature])
+        self.derive(k)
+
+
+@kernel
+def multiply(log: float, product: float, factor: float) -> tuple[float, float]:
+    """Extend exp(log) * product by a factor, taking a log only when the product nears float64's limits."""
+    product *= factor
+    return (log, product) if 1e-100 < product < 1e100 else (log + np.log(product), 1.0)

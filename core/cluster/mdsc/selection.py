@@ -1,0 +1,221 @@
+"""Model selection: a birth or a split must gain enough log likelihood to pay its price."""
+
+import numpy as np
+
+from driftnest.core.cluster.mdsc.barriers import is_gulf
+from driftnest.core.cluster.mdsc.components import multiply
+from driftnest.core.cluster.mdsc.guesses import GUESSES, NEST, distances_from, guess, is_clumped
+from driftnest.core.cluster.mdsc.mixture import (
+    BACKGROUND,
+    BUFFER,
+    LEFT,
+    MOST_NOISE,
+    NONE,
+    RIGHT,
+    WHOLE,
+    Mixture,
+)
+from driftnest.core.compiled import I64, kernel
+from driftnest.core.stats.selection import kth_smallest
+
+TESTED = 384  # a micro-cluster's latest points that a test looks at
+EM_STEPS = 12
+KEPT = 0.8  # the share of its price that a split must still gain to be kept
+CLEAR_GAIN = 0.25  # nats for each point and feature, which pay for a split however few the points
+BIRTH_PRICE = 10.0  # on top of the usual one, since the buffer is searched at every outlier
+
+
+@kernel
+def price(mixture: Mixture, points: int, narrowing: float) -> float:
+    """Of one more component, in nats. `narrowing` is the fall in log det(covariance) that it claims.
+
+    It pays for its parameters, as in the Bayesian information criterion, and for the choice of its place
+    within the wider component.
+    """
+    parameters, beyond_plane = mixture.parameters, max(len(mixture.components.floors) - 2, 0)
+    return float(
+        (parameters.price + parameters.feature_price * beyond_plane) * np.log(points)
+        + max(narrowing, 0.0) / 2
+    )
+
+
+@kernel
+def pair_price(mixture: Mixture, members: I64, weight: float) -> float:
+    """Of LEFT and RIGHT over WHOLE, which has `weight` points in the sample and is tested on `members`.
+
+    In many features real data gains a little from any split. So there the gain must matter to the whole
+    sample, unless a gulf parts the two.
+    """
+    volumes, beyond_plane = mixture.components.volumes, max(len(mixture.components.floors) - 2, 0)
+    total = price(mixture, len(members), volumes[WHOLE] - min(volumes[LEFT], volumes[RIGHT]))
+    if beyond_plane > 0 and not is_gulf(mixture, LEFT, RIGHT, members):
+        effect = min(mixture.parameters.effect * mixture.sample.size / weight, CLEAR_GAIN)
+        total += effect * len(members) * beyond_plane
+    return total
+
+
+@kernel
+def fit_whole(mixture: Mixture, start: int, members: I64) -> float:
+    """Fit WHOLE to the points, from another component. Gives their log likelihood, up to a constant."""
+    components, total = mixture.components, 0.0
+    components.assign(WHOLE, start)
+    for _ in range(3):
+        mixture.fit(WHOLE, members)
+    for at in members:
+        row, complete = mixture.sample.point(at)
+        total -= np.log(components.cost(WHOLE, row, complete))
+    return float(total * components.exponent - len(members) * np.log(components.weights[WHOLE]))
+
+
+@kernel
+def fit_pair(mixture: Mixture, members: I64) -> float:
+    """One EM step of LEFT and RIGHT. Gives the points' log likelihood before it, up to the same constant."""
+    components, gains, gain, costs, cost = mixture.components, 0.0, 1.0, 0.0, 1.0
+    weight = components.weights[LEFT] + components.weights[RIGHT]
+    for at in members:
+        row, complete = mixture.sample.point(at)
+        to_left, left = components.measure(LEFT, row, complete)
+        to_right, right = components.measure(RIGHT, row, complete)
+        odds = components.odds(max(left, right), min(left, right))
+        gains, gain = multiply(gains, gain, 1 + odds)
+        costs, cost = multiply(costs, cost, min(left, right))
+        share = (1 if left < right else odds) / (1 + odds)
+        if share > 0:
+            components.add(LEFT, row, share, to_left)
+        if share < 1:
+            components.add(RIGHT, row, 1 - share, to_right)
+    components.refit(LEFT, 0.0)
+    components.refit(RIGHT, 0.0)
+    return float(
+        gains + np.log(gain) - components.exponent * (costs + np.log(cost)) - len(members) * np.log(weight)
+    )
+
+
+@kernel
+def converge_pair(mixture: Mixture, members: I64, target: float) -> float:
+    """Fit LEFT and RIGHT until their log likelihood stops rising, or will not reach `target`."""
+    score = -np.inf
+    for step in range(EM_STEPS):
+        before, score = score, fit_pair(mixture, members)
+        if step >= 2 and (score - before < 0.1 or score + (score - before) * (EM_STEPS - 1 - step) < target):
+            break
+    return score
+
+
+@kernel
+def try_split(mixture: Mixture, k: int) -> bool:
+    components, sample = mixture.components, mixture.sample
+    members, child = sample.latest(k, TESTED), mixture.vacancy()
+    if len(members) < 2 * NEST or child == NONE:
+        return False
+    best, weight = fit_whole(mixture, k, members), components.weights[k]
+    if is_clumped(mixture, members):
+        best = -np.inf
+    for kind in range(GUESSES):
+        sides = guess(mixture, members, kind)
+        components.assign(LEFT, WHOLE)
+        components.assign(RIGHT, WHOLE)
+        for each, at in enumerate(members):
+            components.add(
+                LEFT if sides[each] < 0 else RIGHT, sample.rows[at], 1.0, float(sample.rows.shape[1])
+            )
+        components.refit(LEFT, 0.0)
+        components.refit(RIGHT, 0.0)
+        score = converge_pair(mixture, members, best + price(mixture, len(members), 0.0))
+        score -= pair_price(mixture, members, weight)
+        heavy, light = (
+            (LEFT, RIGHT) if components.weights[LEFT] > components.weights[RIGHT] else (RIGHT, LEFT)
+        )
+        if score > best and components.weights[light] > NEST - 1.5 and not mixture.is_detail(LEFT, RIGHT):
+            if not mixture.is_live(child):
+                mixture.open(child, light, mixture.slots[k])
+            components.assign(child, light)
+            components.assign(k, heavy)
+            best = score
+    if not mixture.is_live(child):
+        return False
+    share = components.weights[child] / len(members)
+    components.weigh(child, weight * share)
+    components.weigh(k, weight * (1 - share))
+    mixture.motion.inherit(child, k, share)
+    mixture.motion.inherit(k, k, 1 - share)
+    mixture.waits[k], mixture.heard[child] = 0, mixture.heard[k]
+    mixture.intervals[k] /= 1 - share
+    for at in sample.latest(k, sample.size):
+        row, complete = sample.point(at)
+        if components.cost(child, row, complete) < components.cost(k, row, complete):
+            sample.owners[at] = child
+    return True
+
+
+@kernel
+def try_merge(mixture: Mixture, a: int, b: int) -> bool:
+    """Two stay apart for part of the price that they paid to split, so that they do not come and go."""
+    components, sample = mixture.components, mixture.sample
+    if components.weights[b] > components.weights[a]:
+        a, b = b, a
+    members = np.concatenate((sample.latest(a, sample.size), sample.latest(b, sample.size)))
+    if len(members) < NEST:
+        return False
+    whole = fit_whole(mixture, a, members)
+    if is_clumped(mixture, members):
+        return False
+    components.assign(LEFT, a)
+    components.assign(RIGHT, b)
+    fit_pair(mixture, members)
+    gain = fit_pair(mixture, members) - whole
+    if gain > KEPT * pair_price(mixture, members, float(len(members))) and not mixture.is_detail(a, b):
+        return False
+    share = components.weights[a] / (components.weights[a] + components.weights[b])
+    components.assign(a, WHOLE)
+    mixture.motion.inherit(a, a, 1 / share)
+    mixture.close(b, a)
+    return True
+
+
+@kernel
+def cover_outliers(mixture: Mixture) -> None:
+    """Make one micro-cluster of all outliers, if they are too many to be noise."""
+    outliers = mixture.sample.latest(BACKGROUND, mixture.sample.size)
+    k = mixture.vacancy() if len(outliers) > MOST_NOISE * mixture.sample.size else NONE
+    if k != NONE:
+        fit_whole(mixture, BACKGROUND, outliers)
+        mixture.open(k, WHOLE, 0)
+        mixture.sample.hand_over(BACKGROUND, k)
+
+
+@kernel
+def try_birth(mixture: Mixture) -> int:
+    """Make a micro-cluster of the latest outlier and its nearest ones. Gives its row, or NONE."""
+    components, sample = mixture.components, mixture.sample
+    outliers = sample.latest(BACKGROUND, max(BUFFER, mixture.count))
+    if len(outliers) < NEST:
+        return NONE
+    seed, complete = sample.point(outliers[0])
+    near = distances_from(mixture, seed, outliers, BACKGROUND)
+    reach = kth_smallest(near, NEST)
+    if reach > max(len(seed), components.measure(BACKGROUND, seed, complete)[0] / 3):
+        return NONE
+    members = outliers[near <= 1.5 * reach]
+    components.place(WHOLE, seed, components.variances[BACKGROUND], reach / len(seed), 1.0)
+    mixture.fit(WHOLE, members)
+    # It is weighed by its share of the points since its first, so that a run counts for more.
+    span = sample.age(members[-1])
+    components.weigh(WHOLE, len(members) * sample.size / span)
+    gain = 0.0
+    for at in members:
+        row, complete = sample.point(at)
+        before = min(mixture.costs[mixture.rank(row, complete)[0]], mixture.background_cost(row, complete))
+        gain += components.exponent * np.log(before / components.cost(WHOLE, row, complete)) - 1
+    narrowing = components.volumes[BACKGROUND] - components.volumes[WHOLE]
+    if gain < price(mixture, BUFFER, narrowing) + BIRTH_PRICE or mixture.is_noise(WHOLE):
+        return NONE
+    k = mixture.vacancy()
+    if k != NONE:
+        mixture.carry_sample()
+        mixture.open(k, WHOLE, 0)
+        components.weigh(k, float(len(members)))
+        mixture.points[k] = len(members)
+        for at in members:
+            sample.owners[at] = k
+    return k

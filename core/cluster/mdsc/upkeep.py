@@ -1,0 +1,139 @@
+"""The work on the mixture that is not done at every point."""
+
+import numpy as np
+
+from driftnest.core.cluster.mdsc.grouping import group, host_of, neighbours
+from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, NONE, WHOLE, Mixture
+from driftnest.core.cluster.mdsc.naming import Naming
+from driftnest.core.cluster.mdsc.selection import cover_outliers, fit_whole, try_birth, try_merge, try_split
+from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
+from driftnest.core.compiled import State, kernel, link
+
+FIRST_UPKEEP = 48  # points
+
+
+class Upkeep(State):
+    mixture: Mixture = link()
+    naming: Naming = link()
+    registry: ClusterRegistry = link()
+    last: int = 0
+    due: int = FIRST_UPKEEP
+    described: int = 0  # when the registry was last brought up to date
+    lifetime: float = np.inf  # points for which an unused micro-cluster lives
+    clusters_last: bool = False  # whether the labels come in runs
+
+    @kernel
+    def search_outliers(self) -> None:
+        mixture = self.mixture
+        k = try_birth(mixture)
+        if k != NONE:
+            host = host_of(mixture, k)
+            if host == NONE:
+                self.naming.name_newborn(k)
+            else:
+                mixture.slots[k], mixture.peers[k] = mixture.slots[host], mixture.peers[host] + 1
+            self.due = min(self.due, mixture.now + 64 + mixture.sample.size // 8)
+
+    @kernel
+    def run(self) -> None:
+        """Refit, split, merge, prune, group and name: often at first, then once in two samples."""
+        mixture = self.mixture
+        mixture.carry_sample()
+        if mixture.count == 0:
+            self.start_mixture()
+        mixture.fit_all()
+        cover_outliers(mixture)
+        self.select()
+        self.prune()
+        self.naming.name(group(mixture, self.naming.founded, mixture.now - self.last))
+        self.clusters_last = self.labels_come_in_runs()
+        self.last = self.described = mixture.now
+        self.due = mixture.now + min(16 + mixture.now // 10, 2 * mixture.sample.size)
+
+    @kernel
+    def start_mixture(self) -> None:
+        """With a micro-cluster for each live cluster, or else one over all points."""
+        mixture, components, registry = self.mixture, self.mixture.components, self.registry
+        for slot in range(1, len(registry.ids)):
+            k = mixture.vacancy() if registry.states[slot] == LIVE else NONE
+            if k != NONE:
+                components.place(
+                    WHOLE, registry.centres[slot], registry.spreads[slot] * registry.spreads[slot], 1.0, 8.0
+                )
+                mixture.open(k, WHOLE, slot)
+        if mixture.count == 0:
+            unknown = np.full(len(components.floors), np.nan, np.float32)
+            components.place(WHOLE, unknown, unknown, 1.0, 1.0)
+            fit_whole(mixture, WHOLE, mixture.sample.latest(BACKGROUND, mixture.sample.size))
+            mixture.open(FIRST, WHOLE, NO_CLUSTER)
+        mixture.fit_background(1.0)
+
+    @kernel
+    def select(self) -> None:
+        """Test the micro-clusters that are due. One that passes unchanged waits twice as long next time."""
+        mixture, changed = self.mixture, False
+        for k in range(FIRST, len(mixture.slots)):
+            if not mixture.is_live(k) or mixture.due[k] > mixture.now:
+                continue
+            merged = False
+            for other in neighbours(mixture, k, 2):
+                settled = max(mixture.born[k], mixture.born[other]) < mixture.now
+                if not merged and settled and mixture.slots[k] == mixture.slots[other]:
+                    merged = try_merge(mixture, k, other)
+            while not merged and try_split(mixture, k):
+                changed = True
+            age = mixture.now - mixture.born[k]
+            mixture.waits[k] = (
+                0 if merged else min(2 * mixture.waits[k] + 32, 8 * mixture.sample.size, age // 3)
+            )
+            mixture.due[k] = mixture.now + mixture.waits[k]
+        if changed:
+            mixture.fit_all()
+
+    @kernel
+    def prune(self) -> None:
+        mixture, weights = self.mixture, self.mixture.components.weights
+        clusters = np.zeros(len(self.registry.ids))
+        for k in range(FIRST, mixture.used):
+            clusters[mixture.slots[k]] += weights[k]
+        for k in range(FIRST, mixture.used):
+            if mixture.is_live(k) and mixture.count > 1:
+                spare = weights[k] < 3 and clusters[mixture.slots[k]] > 6
+                # A cluster that has stopped fades from the sample, but it is not noise.
+                noise = (
+                    weights[k] >= 3
+                    and mixture.now - mixture.heard[k] < 2 * mixture.intervals[k]
+                    and mixture.is_noise(k)
+                )
+                if spare or noise or self.has_expired(k):
+                    mixture.close(k, BACKGROUND)
+
+    @kernel
+    def has_expired(self, k: int) -> bool:
+        """A rare micro-cluster outlives the horizon until its silence is too long to be chance."""
+        mixture = self.mixture
+        return bool(mixture.now - mixture.heard[k] > max(self.lifetime, 6 * mixture.intervals[k]))
+
+    @kernel
+    def labels_come_in_runs(self) -> bool:
+        """Whether Cohen's kappa between one label and the next is clearly over a quarter."""
+        sample, slots = self.mixture.sample, self.mixture.slots
+        repeats, counts = 0, np.zeros(len(self.registry.ids))
+        for at in range(1, sample.size):
+            repeats += slots[sample.owners[at]] == slots[sample.owners[at - 1]]
+            counts[slots[sample.owners[at]]] += 1
+        chance = 0.0
+        for count in counts:
+            chance += count * count / sample.size
+        return sample.size > 100 and repeats - chance > (sample.size - chance) / 4 + 10
+
+    @kernel
+    def close_period(self, lifetime: float) -> None:
+        mixture, self.lifetime = self.mixture, lifetime
+        for k in range(FIRST, mixture.used):
+            if mixture.is_live(k) and mixture.count > 1 and self.has_expired(k):
+                self.due = mixture.now
+        if mixture.count > 0 and mixture.now - self.described > mixture.sample.size // 4:
+            mixture.carry_sample()
+            self.naming.describe()
+            self.described = mixture.now

@@ -1,0 +1,167 @@
+"""MDSC's numerical routines, each against a plain reference."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from driftnest.core.cluster.mdsc import barriers, selection
+from driftnest.core.cluster.mdsc.engine import Mdsc
+from driftnest.core.cluster.mdsc.mixture import FIRST, LEFT, RIGHT, WHOLE
+from driftnest.core.cluster.mdsc.motion import STILL, TREND
+from driftnest.core.cluster.mdsc.regimes import QUIET, SPREAD_WEIGHT
+from driftnest.core.stats import moments
+from driftnest.core.stats.autocorrelation import Autocorrelation
+from driftnest.core.stats.rounding import level_gap
+from driftnest.core.stats.selection import smallest
+
+WIDTHS = pytest.mark.parametrize("width", [2, 11])
+
+
+def correlated(random, count, width, centre=0.0):
+    rows = random.normal(size=(count, 1)) * random.choice([-2, 2], width) + random.normal(size=(count, width))
+    return (centre + rows * random.uniform(0.7, 1.4, width)).astype(np.float32)
+
+
+def fitted(*groups, rows=(LEFT, RIGHT)):
+    """A mixture that holds the points, with one component fitted to each group."""
+    width = groups[0].shape[1]
+    mixture = Mdsc(feature=width, recent=4096).mixture
+    mixture.sample.capacity, mixture.parameters.negligible = 4096, 20
+    mixture.calibrate(np.zeros(width, np.float32))
+    for k, group in zip(rows, groups, strict=False):
+        for row in group:
+            mixture.keep(row, True, k)
+        mixture.components.place(k, group.mean(0), group.var(0), 1.0, 1.0)
+        for _ in range(30):
+            mixture.fit(k, mixture.sample.latest(k, len(group)))
+    return mixture
+
+
+def covariance(components, k):
+    axis, rest = components.axes[k] * components.variances[k], components.rests[k]
+    return np.diag(rest * components.variances[k]) + (components.stretches[k] - rest) * np.outer(axis, axis)
+
+
+def log_density(components, k, rows, seen=slice(None)):
+    shape = covariance(components, k)[seen][:, seen]
+    t = stats.multivariate_t(components.means[k][seen], shape, components.freedom)
+    return np.log(components.weights[k]) + t.logpdf(rows[..., seen])
+
+
+@WIDTHS
+@pytest.mark.parametrize("missing", [0, 1])
+def test_costs_give_the_odds_of_two_t_distributions(random, width, missing):
+    components = fitted(correlated(random, 300, width), correlated(random, 100, width, 1)).components
+    for row in correlated(random, 10, width):
+        row[:missing], seen = np.nan, slice(missing, None)
+        (distance, left), (_, right) = (components.measure(k, row, not missing) for k in (LEFT, RIGHT))
+        gap = (row - components.means[LEFT])[seen]
+        assert distance == pytest.approx(
+            gap @ np.linalg.solve(covariance(components, LEFT)[seen, seen], gap), 1e-3
+        )
+        expected = log_density(components, LEFT, row, seen) - log_density(components, RIGHT, row, seen)
+        assert components.exponent * np.log(right / left) == pytest.approx(expected, abs=1e-2)
+        if abs(expected) < 5:
+            assert components.odds(left, right) == pytest.approx(np.exp(expected), 1e-2)
+
+
+def test_in_a_plane_the_fit_is_that_of_textbook_em(random):
+    rows = correlated(random, 2000, 2)
+    components = fitted(rows).components
+    mean, shape = rows.mean(0), np.cov(rows.T)
+    for _ in range(50):
+        gaps = rows - mean
+        weights = 1 / (components.freedom + np.sum(gaps @ np.linalg.inv(shape) * gaps, axis=1))
+        mean, shape = np.average(rows, 0, weights), np.cov(rows.T, aweights=weights, bias=True)
+    assert components.means[LEFT] == pytest.approx(mean, abs=1e-3)
+    assert covariance(components, LEFT) == pytest.approx(shape, rel=0.01)
+
+
+def test_the_axis_is_the_first_principal_one_and_chance_gives_none(random):
+    rows = correlated(random, 2000, 11)
+    components = fitted(rows, random.normal(size=(100, 11)).astype(np.float32)).components
+    axis = components.axes[LEFT] * np.sqrt(components.variances[LEFT])
+    assert abs(axis @ np.linalg.eigh(np.corrcoef(rows.T))[1][:, -1]) == pytest.approx(1, abs=0.01)
+    assert components.stretches[RIGHT] == 1
+
+
+@WIDTHS
+def test_the_gain_of_a_split_is_a_log_likelihood_ratio(random, width):
+    mixture = fitted(correlated(random, 200, width), correlated(random, 100, width, 2))
+    components, rows, members = mixture.components, mixture.sample.rows[:300], np.arange(300)
+    pair = np.logaddexp(log_density(components, LEFT, rows), log_density(components, RIGHT, rows))
+    gain = -selection.fit_whole(mixture, LEFT, members)
+    expected = np.sum(pair - log_density(components, WHOLE, rows))
+    assert gain + selection.fit_pair(mixture, members) == pytest.approx(expected, abs=0.3)
+
+
+@WIDTHS
+def test_the_section_follows_fishers_direction(random, width):
+    mixture = fitted(correlated(random, 400, width), correlated(random, 300, width, 2))
+    components = mixture.components
+    shapes, gap = (
+        [covariance(components, k) for k in (LEFT, RIGHT)],
+        np.subtract(*components.means[[RIGHT, LEFT]]),
+    )
+    direction = np.linalg.solve(sum(shapes), gap)
+    spreads = [np.sqrt(direction @ shape @ direction) for shape in shapes]
+    ways = (mixture.sample.rows[:700] - components.means[LEFT]) @ direction / (gap @ direction)
+    peak = 0.6 * min(np.sum(abs(ways) < 0.25), np.sum(abs(ways - 1) < 0.25))
+    expected = 2 * gap @ direction / sum(spreads), peak, np.sum(abs(ways - spreads[0] / sum(spreads)) < 0.15)
+    assert barriers.section(mixture, LEFT, RIGHT, np.arange(700)) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("speed", [0, 0.1])
+def test_a_trend_is_followed_as_holts_filter_does_and_only_if_there_is_one(random, speed):
+    mixture = fitted(random.normal(size=(200, 2)).astype(np.float32), rows=[FIRST])
+    motion, gain = mixture.motion, mixture.parameters.fastest
+    motion.stop(FIRST)
+    position, velocity = mixture.components.means[FIRST].astype(float), np.zeros(2)
+    for row in (random.normal(size=(300, 2)) + speed * np.arange(300)[:, None]).astype(np.float32):
+        motion.follow(FIRST, row, 0.0)
+        velocity += TREND * gain**2 * (row - position)
+        position += velocity + gain * (row - position)
+    assert motion.positions[FIRST, -1] == pytest.approx(position, abs=1e-3)
+    assert (motion.chosen[FIRST] == STILL) == (speed == 0)
+    assert mixture.components.means[FIRST] == pytest.approx([300 * speed] * 2, abs=0.3 + 9 * speed)
+
+
+def test_a_profile_holds_the_mean_variance_and_mean_squared_step(random):
+    rows, profile = correlated(random, 50, 11), np.empty((3, 11), np.float32)
+    moments.clear_profile(profile)
+    for count, row in enumerate(rows):
+        moments.blend_values(profile, row, 1 / (count + 1))
+        moments.blend_step(profile, row, rows[count - 1], 1 / count if count else 0.0)
+    expected = [rows.mean(0), rows.var(0), np.mean(np.diff(rows, axis=0) ** 2, axis=0)]
+    assert profile == pytest.approx(np.array(expected), abs=1e-3)
+
+
+def test_a_small_divergence_is_the_bhattacharyya_distance(random):
+    regimes = Mdsc(feature=1).regimes
+    regimes.floors[:] = 0
+    window, profile = (
+        np.array([[random.normal(0, 0.1)], [random.uniform(1, 1.3)], [1]], np.float32) for _ in "ab"
+    )
+    regimes.window[:] = window
+    (gap, _, _), (_, u, _), (_, v, _) = (window - profile)[:, 0], window[:, 0], profile[:, 0]
+    distance = gap**2 / (4 * (u + v)) + np.log((u + v) ** 2 / (4 * u * v)) / 4 * SPREAD_WEIGHT
+    assert regimes.divergence(profile) == pytest.approx(distance**2 / (distance + QUIET), rel=0.05, abs=1e-8)
+
+
+def test_autocorrelation_counts_the_smooth_features_among_those_that_vary(random):
+    rows = np.c_[np.sin(np.arange(640) / 9), random.normal(size=(640, 3)), np.ones(640)].astype(np.float32)
+    autocorrelation = Autocorrelation(feature=5)
+    for point, row in enumerate(rows):
+        autocorrelation.add(row, rows[point - 1])
+    assert autocorrelation.share == pytest.approx(1 / 4, abs=0.08)
+
+
+def test_the_smallest_values_are_those_that_sorting_gives(random):
+    values = np.r_[random.normal(size=40), np.nan, np.inf]
+    for count in (1, 7, 50):
+        assert smallest(values, count).tolist() == np.argsort(values)[: min(count, 40)].tolist()
+
+
+def test_only_evenly_spaced_repeating_values_have_a_level_gap(random):
+    assert level_gap(np.arange(64) % 7 / 3 + random.choice([0, 0.002], 64)) == pytest.approx(1 / 3, abs=0.01)
+    assert level_gap(random.normal(size=64)) == level_gap(np.arange(64) % 3 * 10.0) == 0
