@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
 .PHONY: demo test test-bounds lint
 
@@ -7,11 +8,13 @@ demo: .venv/installed
 	$(BIN)/driftnest demo $(FILES)
 
 test: .venv/installed
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/python -m tests.prepare
+	$(PYTEST) $(TESTS)
 
 # Kernels do not check their indexes unless asked to.
 test-bounds: .venv/installed
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/core
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m tests.prepare
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) tests/core --ignore tests/core/test_plain_python.py
 
 # mypy and the import check need the three folders under the name they are installed by.
 lint: .venv/installed-lint

@@ -38,6 +38,8 @@ def documents():
     points = _points(_PLOT)
     for point in points[-7 * PERIOD : -5 * PERIOD]:
         point["features"]["o3"] = None
+    for point in points[-3 * PERIOD : -3 * PERIOD + 20]:
+        point["features"]["o3"] = 0.5
     points[-3]["features"]["pm25"] = 7
     points[-2] |= {"id": 17, "time": hour(0)}
     points[-1] = {"features": {"no2": None}}
