@@ -1,13 +1,12 @@
-"""How far the drift alerts can be trusted: calm streams, known changes beside River's detectors, real air.
+"""How far the drift alerts can be trusted: calm streams, known changes, real air.
 
-python -m benchmarks.drift DATA [--only calm cases peers air] [--cases 400] [--engines mdsc uiclust]
+python -m benchmarks.drift DATA [--only calm cases air] [--cases 400] [--engines mdsc uiclust]
 """
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from driftnest.worker.settings.files import FileSettings
 
 ENGINES = {"mdsc": MDSC, "uiclust": UIClust}
 FIRST_SEED = 100_000  # The detector was developed on seeds below 10,000.
-IN_TIME = 6  # periods after a lasting change within which an alarm is a true one
 WEEK = 168
 POLLUTANTS = ("PM2.5", "PM10", "SO2", "NO2", "CO", "O3")
 WEATHER = ("TEMP", "PRES", "DEWP", "RAIN", "WSPM")
@@ -58,56 +56,6 @@ def case_rows(engine: str, cases: Sequence[Case]) -> Iterator[Row]:
             verdict is not None and verdict.features[0].name == f"x{case.feature}" for case, verdict in pairs
         ]
         yield [engine, kind, len(pairs), share(blips), share(lasting), share(named)]
-
-
-def river_alarms(detector: Callable[[], Any], case: Case) -> list[int]:
-    """One detector for each feature, given its values standardised by the first period."""
-    first = case.values[: case.period]
-    alarms = []
-    for column in ((case.values - first.mean(axis=0)) / first.std(axis=0)).T.tolist():
-        watcher = detector()
-        for offset, value in enumerate(column):
-            watcher.update(value)
-            if watcher.drift_detected:
-                alarms.append(offset)
-    return sorted(alarms)
-
-
-def detector_row(name: str, alarms_of: Callable[[Case], list[int]], cases: Sequence[Case]) -> Row:
-    """Alarms within a period of each other count as one. Only a lasting change deserves any."""
-    raised = true = 0
-    delays: list[float] = []
-    for case in cases:
-        alarms: list[int] = []
-        for offset in alarms_of(case):
-            if not alarms or offset - alarms[-1] >= case.period:
-                alarms.append(offset)
-        waits = [(offset + 1 - case.start) / case.period for offset in alarms if case.stop is None]
-        timely = [wait for wait in waits if 0 < wait <= IN_TIME]
-        raised, true, delays = raised + len(alarms), true + len(timely), delays + timely[:1]
-    lasting = sum(case.stop is None for case in cases)
-    return [name, raised, f"{true / raised:.1%}", f"{len(delays) / lasting:.1%}", float(np.median(delays))]
-
-
-def peer_rows(engines: Sequence[str], cases: Sequence[Case]) -> Iterator[Row]:
-    from river import drift
-
-    def ours(engine: str, kind: str) -> Callable[[Case], list[int]]:
-        return lambda case: [
-            event.at.offset for event in drift_events(events_of(engine, case.values, case.period), kind)
-        ]
-
-    for engine in engines:
-        for kind in ("sustained", "suspected"):
-            yield detector_row(f"{engine}, drift.{kind}", ours(engine, kind), cases)
-    yield detector_row("ADWIN", lambda case: river_alarms(drift.ADWIN, case), cases)
-    # KSWIN takes a test from SciPy for every value, which would take hours for the widest cases.
-    narrow = [case for case in cases if case.values.shape[1] <= 3]
-    for name, alarms_of in {
-        f"{engines[0]}, drift.sustained": ours(engines[0], "sustained"),
-        "KSWIN": lambda case: river_alarms(lambda: drift.KSWIN(seed=0), case),
-    }.items():
-        yield detector_row(f"{name} (the {len(narrow)} cases of 2 or 3 features)", alarms_of, narrow)
 
 
 def load_beijing(data: Path, station: str, features: tuple[str, ...]) -> tuple[F64, I64]:
@@ -150,14 +98,13 @@ def tripled_row(engine: str, data: Path, station: str, step: int) -> Row:
 
 
 def main(arguments: list[str]) -> None:
-    parts = ["calm", "cases", "peers", "air"]
+    parts = ["calm", "cases", "air"]
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_argument(parser)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=["mdsc"])
     parser.add_argument("--streams", type=int, default=40, help="calm streams of 1,000 periods")
     parser.add_argument("--cases", type=int, default=1000)
-    parser.add_argument("--peer-cases", type=int, default=200)
     parser.add_argument("--step", type=int, default=1, help="weeks between the starts of a triple reading")
     options = parser.parse_args(arguments)
     engines, data = options.engines, options.data
@@ -168,10 +115,6 @@ def main(arguments: list[str]) -> None:
         cases = [make_case(FIRST_SEED + seed) for seed in range(options.cases)]
         headings = ["engine", "change", "cases", "blips temporary", "sustained in 4 periods", "named first"]
         print_table(headings, (row for engine in engines for row in case_rows(engine, cases)), "Changes")
-    if "peers" in options.only:
-        cases = [make_case(FIRST_SEED + seed) for seed in range(options.peer_cases)]
-        headings = ["detector", "alarms", "precision", "recall", "median delay, periods"]
-        print_table(headings, peer_rows(engines, cases), "Beside River")
     if "air" in options.only:
         rows = (row for engine in engines for row in weather_rows(engine, data))
         print_table(["engine", "feed", "weeks", "suspected", "sustained"], rows, "Real weather")

@@ -5,11 +5,12 @@ python -m benchmarks.drift_ablation CORPUS
 
 import argparse
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.drift_cases import Case, calm_stream, drift_events, make_case, verdict_of
+from benchmarks.drift_cases import Case, blobs, calm_stream, drift_events, make_case, verdict_of
 from benchmarks.incidents import (
     Stream,
     events_of,
@@ -53,7 +54,7 @@ def tripled(stations: Sequence[Stream], parameters: Mapping[str, float]) -> floa
         values = station.values[: start + 6 * WEEK].copy()
         values[start:, feature] *= 3
         events = drift_events(
-            events_of(Stream(values, station.times[: len(values)], []), parameters), "sustained"
+            events_of(Stream(values, station.times[: len(values)], []), parameters, period=WEEK), "sustained"
         )
         named.append(
             f"x{feature}" in [event.features[0].name for event in events if event.at.offset >= start]
@@ -71,6 +72,18 @@ def calm_suspicions(parameters: Mapping[str, float]) -> int:
     )
     runs = (events_of(Stream(each, None, []), parameters, period=period) for each in (values, wild, slight))
     return sum(len(drift_events(events, "suspected")) for events in runs)
+
+
+def faint_moves(parameters: Mapping[str, float]) -> float:
+    """The share of lasting moves of one cluster, by one standard deviation, that are sustained."""
+    told = []
+    for seed in range(FIRST_SEED, FIRST_SEED + 20):
+        random = np.random.default_rng(seed)
+        before = blobs(random, [0.3, 0.5, 0.2], 3)
+        after = replace(before, centres=before.centres + before.spreads * np.diag([1, 0, 0]))
+        values = np.vstack([before.draw(random, 2500), after.draw(random, 1250)])
+        told.append(bool(drift_events(events_of(Stream(values, None, []), parameters), "sustained")))
+    return float(np.mean(told))
 
 
 def right_verdicts(cases: Sequence[Case], parameters: Mapping[str, float]) -> float:
@@ -91,7 +104,7 @@ def main() -> None:
     def row(label: str, parameters: Mapping[str, float]) -> list[object]:
         scores = [our_score(streams, parameters).f1 for streams in families.values()]
         rates = " / ".join(f"{rate:.1f}" for rate in yearly_rates(stations, parameters))
-        simulated = [right_verdicts(cases, parameters), calm_suspicions(parameters)]
+        simulated = [right_verdicts(cases, parameters), faint_moves(parameters), calm_suspicions(parameters)]
         return [
             label,
             *scores,
@@ -106,7 +119,16 @@ def main() -> None:
         for name, default in DriftParameters.header.scalars.items()
         for value in [WITHOUT[name]]
     }
-    headings = ["", *families, "station episodes / sustained", "tripled", "swapped", "verdicts", "calm"]
+    headings = [
+        "",
+        *families,
+        "station episodes / sustained",
+        "tripled",
+        "swapped",
+        "verdicts",
+        "faint",
+        "calm",
+    ]
     print_table(headings, (row(*trial) for trial in trials.items()))
 
 

@@ -90,12 +90,16 @@ def events_of(
 ) -> list[DriftEvent]:
     model = MDSC(**settings).tune(parameters or {})
     model.learn_many(stream.values, stream.times)
-    return drift_events(model.take_events())
+    return [event for event in model.take_events() if isinstance(event, DriftEvent)]
+
+
+def alerts_of(events: Sequence[DriftEvent]) -> list[int]:
+    """Where each episode of drift, or of a stuck sensor, was opened."""
+    return sorted({event.episode for event in events if event.type in ("drift.suspected", "data.stuck")})
 
 
 def our_score(streams: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> Score:
-    suspicions = (drift_events(events_of(stream, parameters), "suspected") for stream in streams)
-    return Score.of(streams, [[event.at.offset for event in events] for events in suspicions])
+    return Score.of(streams, [alerts_of(events_of(stream, parameters)) for stream in streams])
 
 
 def yearly_rates(stations: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> list[float]:
