@@ -37,4 +37,5 @@ class Autocorrelation(State):
                 smooth += block[STEP, feature] < SMOOTH * block[VARIANCE, feature]
         if varying > 0:
             self.blocks += 1
-            self.share += (smooth / varying - self.share) / min(self.blocks, MEMORY)
+            # It starts from half a block with none, so that one block is seldom enough by chance.
+            self.share += (smooth / varying - self.share) / min(self.blocks + 0.5, MEMORY)

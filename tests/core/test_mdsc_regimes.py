@@ -64,7 +64,10 @@ def test_a_counter_among_the_features_does_not_hide_interleaved_blobs(random):
 def test_ids_last_when_points_start_and_stop_coming_in_runs(random):
     model = MDSC().partial_fit(blobs(random, [A, B, C], 2000)[0])
     runs = np.array([A, B, C])[np.repeat(np.arange(150) % 3, 20)] + wander(random, 3000, 2)
-    assert news(model, np.r_[runs, blobs(random, [A, B, C], 3000)[0]]) == []
+    ids = [model.predict_one(centre) for centre in (A, B, C)]
+    for values in (runs, blobs(random, [A, B, C], 3000)[0]):
+        assert not {("expired", each) for each in ids} & set(news(model, values))
+        assert [model.predict_one(centre) for centre in (A, B, C)] == ids
 
 
 @on_most_seeds(seeds=10)

@@ -184,7 +184,9 @@ class Regimes(State):
             self.unrest[current] += (
                 (own - self.unrest[current]) * REVIEW / (self.counts[current] + 4 * self.length)
             )
-            if own < parameters.novelty / 8:
+            if (
+                own < parameters.novelty / 2 and self.filled % (4 * REVIEW) != 0
+            ):  # While it fits, look less often.
                 return
         best, least = NO_CLUSTER, np.inf
         for slot in range(1, len(self.counts)):

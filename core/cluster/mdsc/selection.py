@@ -140,6 +140,7 @@ def try_split(mixture: Mixture, k: int) -> bool:
     mixture.motion.inherit(child, k, share)
     mixture.motion.inherit(k, k, 1 - share)
     mixture.waits[k], mixture.heard[child] = 0, mixture.heard[k]
+    mixture.intervals[child] = mixture.intervals[k] / share
     mixture.intervals[k] /= 1 - share
     for at in sample.latest(k, sample.size):
         row, complete = sample.point(at)
