@@ -87,7 +87,7 @@ def main(arguments: list[str]) -> None:
     streams = [stream for stream in load_corpus(options.corpus) if not stream.aside] + simulated_streams()
     if options.ablate:
         headings = ("parameter", "default", "tried", "mean identity", "the family that loses most")
-        print_table(headings, ablate(streams, options.only, [0, 19]))
+        print_table(headings, ablate(streams, options.only, [0]))
     else:
         print_table(
             ("generation", "mean identity", *options.only), search(streams, options.only, options.generations)

@@ -217,13 +217,13 @@ class Components(State):
             after += np.float64(products[feature]) ** 2 / variances[feature]
         stretch, length = np.sqrt(after / before), np.sqrt(after)
         for feature in range(width):
-            if stretch >= 1:
+            if stretch >= 1 or (width > 2 and length > 0):
                 axis[feature] = products[feature] / variances[feature] / length
-            else:  # This is a short axis, so start again across it.
+            else:  # In a plane the short axis would never turn, so start again across it.
                 sign = 1 if (axis[feature] >= 0) == (feature % 2 == 0) else -1
                 axis[feature] = sign / np.sqrt(width * variances[feature])
         # Uncorrelated points give about this much by chance (the Marchenko-Pastur law).
-        chance = 1 + 1.5 * np.sqrt(width / points) + (width - 2) / points
+        chance = 1 + 2.1 * np.sqrt((width - 1) / points) + (width - 2) / points
         self.stretches[k] = min(stretch, width - THINNEST * (width - 1)) if stretch > chance else 1.0
 
     @kernel
