@@ -27,6 +27,7 @@ class Components(State):
     exponent: int = 1  # density falls as (1 + distance / freedom) ** -exponent
     cutoff: float = 1.0  # the ratio of costs at which odds are negligible
     floors: F32 = array("feature", fill=FINEST**2)  # of the variances
+    emphases: F64 = array("feature", fill=1)  # under 1 for a feature that its `weight` has narrowed
     weights: F64 = array("micro")  # points in the sample; 0 in a free row
     means: F32 = array("micro", "feature")
     variances: F32 = array("micro", "feature", fill=1)
@@ -197,7 +198,8 @@ class Components(State):
         for feature in range(len(mean)):
             own = variances[feature]
             if sums[COUNT, feature] > 0:
-                shrunk = max(own + shrink * (typical / seen - own), least * typical / seen)
+                prior = typical / seen * self.emphases[feature]
+                shrunk = max(own + shrink * (prior - own), least * prior)
                 variances[feature] = max(unbias * shrunk, self.floors[feature])
             added = variances[feature] - own * sums[COUNT, feature] / (sums[COUNT, feature] + inertia + 1e-30)
             sums[PRODUCTS, feature] += added * self.axes[k, feature] - sums[SUM, feature] * shift

@@ -17,6 +17,7 @@ from driftnest.core.compiled import F32, kernel
 from driftnest.core.interface.events import ModelEvent, Moment
 from driftnest.core.interface.stage import NOT_READY
 from driftnest.core.interface.stored import StoredFields
+from driftnest.core.settings import ModelSettings
 from driftnest.core.stats.autocorrelation import BLOCK, Autocorrelation
 from driftnest.core.stats.moments import (
     rescale_profile,
@@ -145,6 +146,13 @@ class Mdsc(Engine):
         self.regimes.rescale(factor, shift)
         rescale_profile(self.autocorrelation.block, factor, shift)
 
+    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+        super().configure(settings, names)
+        self.take_weights()
+
+    def take_weights(self) -> None:
+        self.mixture.components.emphases[:] = np.minimum(self.scaler.weight, 1) ** 2
+
     def add_features(self, first: int) -> None:
         self.mixture.sample.complete[:] = False
 
@@ -161,6 +169,7 @@ class Mdsc(Engine):
     def migrate(self, stored: StoredFields) -> None:
         self.horizon = float(stored.take("engine.horizon"))
         self.resize(**room_for_format_1(stored))
+        self.take_weights()
         convert_format_1(self.naming, stored, self.scaler.resolution)
         self.upkeep.last = self.upkeep.described = self.mixture.now
         self.upkeep.due = self.mixture.now + FIRST_UPKEEP
