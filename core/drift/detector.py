@@ -78,7 +78,10 @@ class DriftDetector(Stage):
         self.groups.redraw(self.windows.age + FIRST_SAMPLE)
 
     def readiness(self) -> Readiness:
-        judged = np.isfinite(self.references.above[0]).any(axis=(1, 2)) & self.tests.active
+        references = self.references
+        # While `stale`, as just after a migration, limits are set at the next point.
+        due = self.stale & (references.counts[0] >= self.parameters.least_windows)
+        judged = (np.isfinite(references.above[0]) | due).any(axis=(1, 2)) & self.tests.active
         return Readiness(
             ready=bool(judged[2:].any()) if self.tests.active else self.shares.periods > 0,
             windows=tuple((BLOCK ** np.flatnonzero(judged)).tolist()),
