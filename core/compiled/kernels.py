@@ -61,25 +61,32 @@ class _Cache(caching.NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
 
-    def _path(self, arguments: Any, codegen: Any) -> Path:
+    def _path(self, arguments: Any, codegen: Any) -> Path | None:
+        """None for what a script or a notebook defines, which another process cannot import."""
         # An inherited method is compiled for the layout of a subclass, which may be in another package.
-        classes = [_fingerprint(each.cls.__module__) for each in arguments if hasattr(each, "cls")]
-        key = hashlib.sha256(repr((arguments, classes, codegen.magic_tuple())).encode()).hexdigest()[:16]
         module = self._function.__module__
+        owners = [each.cls.__module__ for each in arguments if hasattr(each, "cls")]
+        if "__main__" in (module, *owners):
+            return None
+        classes = list(map(_fingerprint, owners))
+        key = hashlib.sha256(repr((arguments, classes, codegen.magic_tuple())).encode()).hexdigest()[:16]
         return cache_folder() / _fingerprint(module) / f"{module}.{self._function.__qualname__}-{key}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
+        path = self._path(sig, target_context.codegen())
+        if path is None:
+            return None
         try:
-            stored = zlib.decompress(self._path(sig, target_context.codegen()).read_bytes())
+            stored = zlib.decompress(path.read_bytes())
         except (OSError, zlib.error):
             return None
         return CompileResult._rebuild(target_context, *serialize.loads(stored))
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         path = self._path(sig, cres.codegen)
-        partial = path.with_name(uuid.uuid4().hex)
-        if not cres.library.has_dynamic_globals:
+        if path and not cres.library.has_dynamic_globals:
+            partial = path.with_name(uuid.uuid4().hex)
             with contextlib.suppress(OSError):  # On a read-only or full disk the kernel runs uncached.
                 path.parent.mkdir(parents=True, exist_ok=True)
                 partial.write_bytes(zlib.compress(serialize.dumps(cres._reduce()), 1))

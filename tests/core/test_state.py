@@ -155,6 +155,15 @@ def test_a_changed_constant_in_another_module_is_compiled_afresh(tmp_path):
     assert len(list(tmp_path.glob("driftnest/kernels/*/trial.use.get-*"))) == 2
 
 
+def test_a_state_that_a_script_defines_works_on_every_run(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "from driftnest.core.compiled import State, kernel\n"
+        "class One(State):\n    @kernel\n    def get(self):\n        return 1\nprint(One().get())\n"
+    )
+    for _ in range(2):
+        assert int(subprocess.check_output([sys.executable, "script.py"], cwd=tmp_path)) == 1
+
+
 class Block(State):
     cells: F64 = array("deep", 3, "wide", "feature", fill=-1)
     AXES = {"deep": 2, "wide": 2}
