@@ -188,7 +188,7 @@ def test_points_in_parquet_read_as_points(tmp_path):
         ("a,b\n", "no rows"),
         ("a,b\nx,y\n", "no column of numbers"),
         (b"PK\x03\x04 and no more", "no workbook"),
-        (gzip.compress(CLEAN.encode())[:-9], "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged gzip"),
         (lzma.compress(CLEAN.encode()), "Unpack an archive"),
         ("[1, 2, 3]\n[4, 5, 6]\n", "array on each line"),
         (b"PAR1 and no more", "damaged Parquet"),
