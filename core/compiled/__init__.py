@@ -1,9 +1,11 @@
 """How this package uses numba: cached kernels over state that lives in one buffer."""
 
-from driftnest.core.compiled.kernels import cache_folder, kernel
+from driftnest.core.compiled.cache import cache_folder
+from driftnest.core.compiled.hooks import hook, overriding
+from driftnest.core.compiled.kernels import kernel
 from driftnest.core.compiled.primitives import (
     borrow,
-    copy_state,
+    call_hook,
     needs_python,
     reserve,
     state_at,
@@ -22,10 +24,12 @@ __all__ = [
     "array",
     "borrow",
     "cache_folder",
-    "copy_state",
+    "call_hook",
+    "hook",
     "kernel",
     "link",
     "needs_python",
+    "overriding",
     "reserve",
     "state_at",
     "yield_to_python",

@@ -12,7 +12,8 @@ from numba.extending import NativeValue, intrinsic, models, register_model, unbo
 from numba.np.arrayobj import populate_array
 
 from driftnest.core.compiled.calls import callee_type
-from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, ROOT_WORD, SIZE_WORD, YIELDED
+from driftnest.core.compiled.hooks import call_unit, link_unit, overriding
+from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, ROOT_WORD, YIELDED
 
 _WORD = ir.IntType(64)
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
@@ -29,7 +30,6 @@ class StateType(types.Type):
             self.fields[name] = types.Array(numba.from_dtype(spec.dtype), len(spec.axes), "C")
         for name, part in (cls.header.parts | cls.header.links).items():
             self.fields[name] = part.cls._numba_type_
-        self.fields["parts"] = Tuple([self.fields[name] for name in cls.header.parts])
 
     def __reduce__(self) -> Any:
         return getattr, (self.cls, "_numba_type_")
@@ -83,9 +83,6 @@ def _call_attention(builder: Any, state: Any, bit: int) -> None:
 
 def _read(context: Any, builder: Any, state_type: StateType, state: Any, name: str) -> Any:
     header, kind = state_type.cls.header, state_type.fields[name]
-    if name == "parts":
-        parts = [_read(context, builder, state_type, state, part) for part in header.parts]
-        return context.make_tuple(builder, kind, parts)
     index = header.words[name]
     if name in header.scalars:
         stored = types.float64 if kind == types.float64 else types.int64
@@ -158,17 +155,25 @@ def reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
     return types.none(state, axis, types.int64), lower
 
 
-@intrinsic
-def copy_state(_context: Any, target: Any, _source: Any) -> Any:
-    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        # The words that tie a region to its own place stay as they are.
-        skipped = _WORD(8 * (ATTENTION_WORD + 1))
-        length = builder.sub(_layout_word(builder, args[0], SIZE_WORD), skipped)
-        start = [builder.gep(state, [skipped]) for state in args]
-        cgutils.raw_memcpy(builder, start[0], start[1], length, 1)
-        return context.get_dummy_value()
+@intrinsic(prefer_literal=True)
+def call_hook(_context: Any, state: Any, method: Any, arguments: Any) -> Any:
+    name = method.literal_value
+    units = {
+        part: link_unit(name, (state.fields[part], *arguments)) for part in overriding(state.cls.header, name)
+    }
+    kind = Tuple([signature.return_type for _, signature in units.values()])
 
-    return types.none(target, target), lower
+    def lower(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        given = cgutils.unpack_tuple(builder, args[2], len(arguments))
+        results = [
+            call_unit(
+                context.call_conv, builder, *unit, [_read(context, builder, state, args[0], part), *given]
+            )
+            for part, unit in units.items()
+        ]
+        return context.make_tuple(builder, kind, results)
+
+    return kind(state, method, arguments), lower
 
 
 @intrinsic

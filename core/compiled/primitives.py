@@ -3,11 +3,12 @@
 The bodies here run under NUMBA_DISABLE_JIT=1. `lowering` has the machine code for each.
 """
 
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from driftnest.core.compiled import lowering
+from driftnest.core.compiled.hooks import overriding
 from driftnest.core.compiled.kernels import compiled_as
-from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, SIZE_WORD, YIELDED
+from driftnest.core.compiled.layout import ATTENTION_WORD, RESERVED, YIELDED
 from driftnest.core.compiled.state import BY_ADDRESS, State
 
 S = TypeVar("S", bound=State)
@@ -41,12 +42,11 @@ def reserve(state: State, axis: str, size: int) -> None:
         state._words[ATTENTION_WORD] |= RESERVED
 
 
-@compiled_as(lowering.copy_state)
-def copy_state(target: S, source: S) -> None:
-    """Copy one part over another of the same class. The class must have no links."""
-    start, stop = ATTENTION_WORD + 1, target._words[target._word + SIZE_WORD] // 8
-    words = target._words
-    words[target._word + start : target._word + stop] = words[source._word + start : source._word + stop]
+@compiled_as(lowering.call_hook)
+def call_hook(state: State, method: str, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Call a hook on each part that overrides it, in the order of the parts, and give their results."""
+    parts = (getattr(state, name) for name in overriding(state.header, method))
+    return tuple(getattr(part, method)(*arguments) for part in parts)
 
 
 @compiled_as(lowering.borrow)

@@ -32,6 +32,7 @@ from driftnest.core.compiled.layout import (
     BufferLayout,
     Header,
     layout_of,
+    table_of,
 )
 from driftnest.core.compiled.lowering import StateType
 
@@ -76,18 +77,20 @@ class State:
         for name, hint in hints.items():
             if hint in (int, float, bool):
                 scalars[name] = hint(cls._defaults.get(name, 0))
-                setattr(cls, name, _scalar(name, hint))
             elif hint in _DTYPES:
                 arrays[name] = ArraySpec(cls._defaults[name].axes, cls._defaults[name].fill, _DTYPES[hint])
-                setattr(cls, name, _array(name))
             else:
                 (links if cls._defaults.get(name) is _LINK else parts)[name] = hint.header
-                setattr(cls, name, _part(name, hint))
         sizes = {"feature": 0}
         for base in reversed(cls.__mro__):
             sizes |= vars(base).get("AXES", {})
         cls.header = Header(cls, scalars, arrays, parts, links, sizes)
         cls._numba_type_ = StateType(cls)
+        for name, word in cls.header.words.items():
+            if name in arrays:
+                setattr(cls, name, _array(word))
+            else:
+                setattr(cls, name, (_scalar if name in scalars else _part)(word, hints[name]))
 
     def __init__(self, **sizes: int) -> None:
         layout = self.layout_for(sizes)
@@ -95,8 +98,8 @@ class State:
 
     @classmethod
     def layout_for(cls, sizes: dict[str, int]) -> BufferLayout:
-        first = cls.header.first_sizes
-        return layout_of(cls.header, tuple((axis, sizes.get(axis, first[axis])) for axis in sorted(first)))
+        table, sizes = table_of(cls.header), cls.header.first_sizes | sizes
+        return layout_of(table, tuple(map(sizes.__getitem__, table.axis_names)))
 
     @classmethod
     def over(cls, layout: BufferLayout, buffer: U8) -> Self:
@@ -108,6 +111,7 @@ class State:
         self.layout, self.buffer = layout, buffer
         self.address: int = buffer.__array_interface__["data"][0]
         self._words: Any = buffer.data.cast("q")
+        self._floats: Any = buffer.data.cast("d")
         self._word = 0
         self._outermost: State | None = None
         if _PLAIN_PYTHON:
@@ -116,12 +120,7 @@ class State:
     @property
     def path(self) -> str:
         """What the dotted paths of this part's fields begin with."""
-        return self.layout.paths[self._word]
-
-    @property
-    def parts(self) -> tuple[Any, ...]:
-        """In the order they are declared. A kernel loops over them with `numba.literal_unroll`."""
-        return tuple(getattr(self, name) for name in self.header.parts)
+        return self.layout.table.paths[self._word]
 
     def copy(self) -> Self:
         return self.over(self.layout, self.buffer.copy())
@@ -131,13 +130,13 @@ class State:
 
         The outermost state may move to a new buffer. Arrays and other parts read earlier then go stale.
         """
-        outermost, path = self._outermost or self, self.path
-        sizes = outermost.layout.sizes | outermost._reserved_sizes() | sizes
-        if sizes != outermost.layout.sizes:
-            layout = outermost.layout_for(sizes)
-            outermost.adopt(layout, layout.moved_from(outermost.layout, outermost.buffer))
+        outermost = self._outermost or self
+        old = outermost.layout
+        layout = outermost.layout_for(old.sizes | old.reserved_sizes(outermost.buffer) | sizes)
+        if layout.sizes != old.sizes:
+            outermost.adopt(layout, layout.moved_from(old, outermost.buffer))
             if self is not outermost:
-                self._lie_in(outermost, next(word for word, each in layout.paths.items() if each == path))
+                self._lie_in(outermost, self._word)
 
     def grow(self) -> None:
         """Make the room that kernels reserved, and let them go on."""
@@ -145,41 +144,35 @@ class State:
             self.resize()
         self._words[ATTENTION_WORD] = 0
 
-    def _reserved_sizes(self) -> dict[str, int]:
-        sizes, wanted = self.layout.sizes, dict[str, int]()
-        for axis, word in self.layout.wanted_words if self._words[ATTENTION_WORD] & RESERVED else ():
-            while wanted.get(axis, sizes[axis]) < self._words[word]:
-                wanted[axis] = max(1, 2 * wanted.get(axis, sizes[axis]))
-        return wanted
-
     def _lie_in(self, outermost: "State", word: int) -> None:
-        self.layout, self.buffer, self._words = outermost.layout, outermost.buffer, outermost._words
+        self.layout, self.buffer = outermost.layout, outermost.buffer
+        self._words, self._floats = outermost._words, outermost._floats
         self.address, self._word, self._outermost = outermost.address + 8 * word, word, outermost
 
 
-def _scalar(name: str, kind: type) -> property:
+def _scalar(word: int, kind: type) -> property:
     read_as = _READ_AS.get(kind, kind)
 
     def read(state: State) -> Any:
-        word = state._word + state.header.words[name]
-        return read_as(state.buffer.data.cast("d")[word] if kind is float else state._words[word])
+        return read_as((state._floats if kind is float else state._words)[state._word + word])
 
     def write(state: State, value: Any) -> None:
-        words: Any = state.buffer.data.cast("d") if kind is float else state._words
-        words[state._word + state.header.words[name]] = float(value) if kind is float else int(value)
+        if kind is float:
+            state._floats[state._word + word] = float(value)
+        else:
+            state._words[state._word + word] = int(value)
 
     return property(read, write)
 
 
-def _array(name: str) -> property:
-    return property(lambda state: state.layout.locations[state.path + name].view(state.buffer))
+def _array(word: int) -> property:
+    return property(lambda state: state.layout.array(state.buffer, state._word + word))
 
 
-def _part(name: str, kind: type[State]) -> property:
+def _part(word: int, kind: Any) -> property:
     def read(state: State) -> State:
-        distance = state._words[state._word + state.header.words[name]]
-        part = kind.__new__(kind)
-        part._lie_in(state._outermost or state, state._word + distance // 8)
+        part: State = kind.__new__(kind)
+        part._lie_in(state._outermost or state, state._word + state._words[state._word + word] // 8)
         return part
 
     return property(read)

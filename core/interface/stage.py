@@ -5,7 +5,7 @@ A stage must be a pure function of those calls: no wall clock, and no unseeded r
 
 from collections.abc import Sequence
 
-from driftnest.core.compiled import F32, F64, U8, State, array, kernel, link
+from driftnest.core.compiled import F32, F64, U8, State, array, hook, link
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.interface.events import ModelEvent, Moment
 from driftnest.core.interface.stored import StoredFields
@@ -39,7 +39,7 @@ class Point(State):
 
 
 class Stage(State):
-    """Every hook does nothing unless a stage overrides it.
+    """A hook is skipped unless a stage overrides it. From `prepare` to `open_period`, with a `@kernel`.
 
     A stage's fields are its part of the snapshot. It keeps its tuned numbers in a `Parameters` part,
     and reads other stages through `link()` fields.
@@ -47,44 +47,48 @@ class Stage(State):
 
     point: Point = link()
 
+    @hook
     def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
         """Take settings and feature names: at the first point, and whenever either changes."""
 
+    @hook
     def add_features(self, first: int) -> None:
         """The features from number `first` on have just joined. Their cells hold the fields' defaults."""
 
+    @hook
     def drop_features(self, features: list[int]) -> None:
         """The settings no longer select these features, so from now on they are missing."""
 
-    @kernel
+    @hook
     def prepare(self) -> None:
         """See an on-time point before any stage learns it, even if all its values are missing."""
 
-    @kernel
+    @hook
     def rescale(self, factor: F32, shift: F32) -> None:
         """The scale has changed: what was at x in scaled units is now at x * factor + shift."""
 
-    @kernel
+    @hook
     def learn(self) -> None:
         """Learn an on-time point that has at least one value."""
 
-    @kernel
+    @hook
     def predict(self) -> None:
         """Help to label a point that is late or only asked about, and learn nothing from it."""
 
-    @kernel
+    @hook
     def judge_period(self) -> int:
         """Look at an ended period before any stage closes it. The chain takes the highest verdict."""
         return CALM
 
-    @kernel
+    @hook
     def close_period(self, verdict: int) -> None:
         """Act on the period and its verdict. This and `judge_period` skip periods with no scaled point."""
 
-    @kernel
+    @hook
     def open_period(self) -> None:
         """Start the next period."""
 
+    @hook
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
         """After a point at which any kernel yielded to Python: do work put off, and word the events."""
         return ()

@@ -31,9 +31,9 @@ class StoredFields:
         `renamed` gives the whole stored path of fields that had another name. A field that is not
         stored keeps its default, as do the cells of an axis that has grown.
         """
-        own, layout = state.path, state.layout
-        for path, location in layout.locations.items():
-            if not path.startswith(own) or path in layout.parameters:
+        own = state.path
+        for path, location in state.layout.locations().items():
+            if not path.startswith(own):
                 continue
             name = path.removeprefix(own)
             source = renamed.get(name, path if prefix is None else prefix + name)

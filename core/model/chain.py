@@ -4,12 +4,11 @@ import functools
 import importlib
 
 import numpy as np
-from numba import literal_unroll
 
 from driftnest.core.cluster.engine import Engine
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
-from driftnest.core.compiled import I64, State, borrow, kernel, link, needs_python, state_at
+from driftnest.core.compiled import I64, State, borrow, call_hook, kernel, link, needs_python, state_at
 from driftnest.core.data_quality.gaps import GapMonitor
 from driftnest.core.data_quality.outages import OutageMonitor
 from driftnest.core.data_quality.stuck import StuckMonitor
@@ -19,7 +18,7 @@ from driftnest.core.explain.descriptions import ClusterDescriber
 from driftnest.core.explain.history import History
 from driftnest.core.explain.outliers import OutlierExplainer
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP, Labels, Rows
-from driftnest.core.interface.stage import CALM, NOT_READY, Point
+from driftnest.core.interface.stage import NOT_READY, Point
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.event_time import EventTimeTracker
 from driftnest.core.preprocess.features import UNKNOWN_FEATURE, FeatureIndex
@@ -59,7 +58,7 @@ class Chain(State):
         if learning:
             self.next_offset = offset + 1
         if point.late or not learning:
-            self.predict()
+            call_hook(self, "predict", ())
             return
         if event_time.period_ends_before(time):
             self.end_period()
@@ -68,34 +67,21 @@ class Chain(State):
             self.end_period()
 
     @kernel
-    def predict(self) -> None:
-        stages = self.parts
-        for stage in literal_unroll(stages):
-            stage.predict()
-
-    @kernel
     def learn(self) -> None:
-        point, stages = self.point, self.parts
-        for preparing in literal_unroll(stages):
-            preparing.prepare()
+        point = self.point
+        call_hook(self, "prepare", ())
         if point.rescaled:
-            for rescaling in literal_unroll(stages):
-                rescaling.rescale(self.scaler.factor, self.scaler.shift)
+            call_hook(self, "rescale", (self.scaler.factor, self.scaler.shift))
         if point.missing < len(point.values):
-            for learning in literal_unroll(stages):
-                learning.learn()
+            call_hook(self, "learn", ())
 
     @kernel
     def end_period(self) -> None:
-        stages, verdict = self.parts, CALM
         self.event_time.measure_period()
         if self.period_stats.points > 0:  # A period with no values ages nothing.
-            for judging in literal_unroll(stages):
-                verdict = max(verdict, judging.judge_period())
-            for closing in literal_unroll(stages):
-                closing.close_period(verdict)
-        for opening in literal_unroll(stages):
-            opening.open_period()
+            verdict = max(call_hook(self, "judge_period", ()))
+            call_hook(self, "close_period", (verdict,))
+        call_hook(self, "open_period", ())
 
     @kernel
     def label(self) -> tuple[int, int, float]:

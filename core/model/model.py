@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 
 from driftnest.core.cluster.registry import LIVE
-from driftnest.core.compiled import I64
+from driftnest.core.compiled import I64, overriding
 from driftnest.core.errors import DriftnestError
 from driftnest.core.explain.catalog import CatalogView
 from driftnest.core.explain.event_log import EventLog
@@ -46,11 +46,14 @@ class Model:
     def parameters(self) -> dict[str, float]:
         """Every tuned number, by a dotted name such as `scaler.parameters.growth`."""
         buffer = self.chain.buffer
-        return {name: location.view(buffer).item() for name, location in self.chain.layout.parameters.items()}
+        return {
+            name: location.view(buffer).item()
+            for name, location in self.chain.layout.table.parameters.items()
+        }
 
     def tune(self, values: Mapping[str, float]) -> None:
         """Replace some of `parameters`, for a trial or an ablation. Nothing is compiled."""
-        locations = self.chain.layout.parameters
+        locations = self.chain.layout.table.parameters
         if unknown := values.keys() - locations.keys():
             raise DriftnestError(
                 f"There is no parameter {min(unknown)!r}. Choose from {', '.join(locations)}."
@@ -120,7 +123,7 @@ class Model:
 
     def _stages(self, hook: str) -> Iterator[Stage]:
         """Those that override a hook. Each is looked up in its turn, since a hook may move the buffer."""
-        return (getattr(self.chain, name) for name in _overriding(self.settings.engine, hook))
+        return (getattr(self.chain, name) for name in overriding(self.chain.header, hook))
 
 
 def label(
@@ -163,12 +166,6 @@ def moment_of(batch: Batch, point: int) -> Moment:
 @functools.cache
 def _template(engine: str) -> Chain:
     return chain_class(engine)()
-
-
-@functools.cache
-def _overriding(engine: str, hook: str) -> list[str]:
-    parts = chain_class(engine).header.parts.items()
-    return [name for name, part in parts if getattr(part.cls, hook) is not getattr(Stage, hook)]
 
 
 def _joined(name: str, at: Moment) -> DriftEvent:

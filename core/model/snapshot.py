@@ -19,8 +19,7 @@ import msgpack
 import numpy as np
 
 from driftnest.core.compiled import State
-from driftnest.core.compiled.layout import BufferLayout
-from driftnest.core.compiled.transfer import FieldLocation
+from driftnest.core.compiled.layout import BufferLayout, FieldLocation
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.core.explain.event_log import EventLog, LogEntry
 from driftnest.core.interface.stored import StoredFields
@@ -92,17 +91,15 @@ class StoredState:
 
     def restore(self, kind: type[S], migrate: Callable[[S, StoredFields], None] | None = None) -> S:
         """`migrate` fills a blank state from an earlier format. Without it, fields go by name."""
-        sizes, locations = _read_description(self.description)
+        sizes = _read_sizes(self.description)
         stored = np.frombuffer(self.buffer, np.uint8)
         if max(sizes.values()) > len(stored):
             raise ValueError("an axis is longer than the state")
         layout = kind.layout_for(sizes)
         current = self.version == FORMAT_VERSION
         if current and _description(layout) == self.description and layout.length == len(stored):
-            buffer = stored.copy()
-            layout.stamp(buffer)
-            return kind.over(layout, buffer)
-        state = kind.over(layout, layout.blank())
+            return kind.over(layout, layout.copy_of(stored))
+        state, locations = kind.over(layout, layout.blank()), _read_locations(self.description)
         fields = StoredFields(self.version, {path: each.view(stored) for path, each in locations.items()})
         if migrate and not current:
             migrate(state, fields)
@@ -147,16 +144,19 @@ def settings_from_metadata(metadata: dict[str, Any]) -> ModelSettings:
     return ModelSettings(**parsed)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=1024)
 def _description(layout: BufferLayout) -> bytes:
-    stored = (path for path in layout.locations if path not in layout.parameters)
-    locations = {path: dataclasses.astuple(layout.locations[path]) for path in stored}
-    return zlib.compress(msgpack.packb([layout.sizes, locations]))
+    return zlib.compress(msgpack.packb([layout.sizes, layout.locations()]), 1)
 
 
-@functools.lru_cache(maxsize=256)
-def _read_description(description: bytes) -> tuple[dict[str, int], dict[str, FieldLocation]]:
-    sizes, locations = msgpack.unpackb(zlib.decompress(description), use_list=False)
+@functools.lru_cache(maxsize=1024)
+def _read_sizes(description: bytes) -> dict[str, int]:
+    sizes: dict[str, int] = msgpack.unpackb(zlib.decompress(description))[0]
+    return sizes
+
+
+def _read_locations(description: bytes) -> dict[str, FieldLocation]:
+    _, locations = msgpack.unpackb(zlib.decompress(description), use_list=False)
     if any(np.dtype(dtype).kind not in "iuf" for _, dtype, _ in locations.values()):
         raise ValueError("a field is not numeric")
-    return sizes, {path: FieldLocation(*location) for path, location in locations.items()}
+    return {path: FieldLocation(*location) for path, location in locations.items()}

@@ -23,7 +23,7 @@ def test_a_dense_blob_inside_a_sparse_one_is_two(random, centre):
 
 def engine_bytes(model):
     chain = model._model.chain
-    fields = chain.layout.locations.items()
+    fields = chain.layout.locations().items()
     return sum(each.view(chain.buffer).nbytes for path, each in fields if path.startswith("engine."))
 
 

@@ -1,4 +1,6 @@
+import ast
 import dataclasses
+import inspect
 import os
 import subprocess
 import sys
@@ -14,15 +16,16 @@ from driftnest.core.compiled import (
     Parameters,
     State,
     array,
-    copy_state,
     kernel,
     link,
     needs_python,
     reserve,
 )
+from driftnest.core.compiled.cache import sources_of
 from driftnest.core.errors import SnapshotError
-from driftnest.core.model.chain import feed
+from driftnest.core.model.chain import chain_class, feed
 from driftnest.core.model.snapshot import pack, unpacking
+from driftnest.core.settings import ENGINES
 
 
 class Tally(State):
@@ -41,11 +44,10 @@ class Tally(State):
 
 class Pair(State):
     now: Tally
-    saved: Tally
+    idle: Tally
 
     @kernel
-    def save_then_add(self, row):
-        copy_state(self.saved, self.now)
+    def add(self, row):
         self.now.add(row)
         return needs_python(self)
 
@@ -57,11 +59,11 @@ class LaterTally(Tally):
 
 def test_kernels_and_python_share_fields_and_growth_keeps_them():
     pair = Pair(feature=1)
-    assert [pair.save_then_add(np.array([value])) for value in (3.0, 4.0)] == [False, True]
+    assert [pair.add(np.array([value])) for value in (3.0, 4.0)] == [False, True]
     pair.grow()
     pair.resize(feature=2)
     assert pair.now.sums.tolist() == [[3, -1], [4, -1], [-1, -1], [-1, -1]]
-    assert (pair.now.count, pair.saved.count, pair.saved.sums[1, 0]) == (2, 1, -1)
+    assert (pair.now.count, pair.idle.count, pair.idle.sums.shape) == (2, 0, (4, 2))
 
 
 def test_a_later_version_with_more_fields_opens_an_earlier_state():
@@ -152,7 +154,47 @@ def test_a_changed_constant_in_another_module_is_compiled_afresh(tmp_path):
         (package / "numbers.py").write_text(f"VALUE = {value}")
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
         assert int(subprocess.check_output(command, cwd=tmp_path, env=environment)) == value
-    assert len(list(tmp_path.glob("driftnest/kernels/*/trial.use.get-*"))) == 2
+    assert len(list(tmp_path.glob("driftnest/kernels/trial.use/get-*"))) == 2
+
+
+def test_an_edit_compiles_only_the_hooks_that_it_touches(tmp_path):
+    package = tmp_path / "trial"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    head = "from driftnest.core.compiled import State, call_hook, hook, kernel\n"
+    (package / "base.py").write_text(f"{head}class Base(State):\n    @hook\n    def get(self, by): ...\n")
+    (package / "whole.py").write_text(
+        f"{head}from trial import base, one, two\n"
+        "class Whole(State):\n    one: one.Part\n    skipped: base.Base\n    two: two.Part\n"
+        "    @kernel\n    def get(self):\n        return call_hook(self, 'get', (10,))\n"
+    )
+    command = [sys.executable, "-B", "-c", "from trial.whole import Whole; print(*Whole().get())"]
+    for values in ((1, 2), (1, 3), (1, 3)):
+        for name, value in zip(("one", "two"), values, strict=True):
+            (package / f"{name}.py").write_text(
+                f"{head}from .base import Base\n"
+                f"class Part(Base):\n    @kernel\n    def get(self, by):\n        return by * {value}\n"
+            )
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        printed = subprocess.check_output(command, cwd=tmp_path, env=environment)
+        assert [*map(int, printed.split())] == [10 * value for value in values]
+    cached = [len([*tmp_path.glob(f"driftnest/kernels/trial.{name}/*")]) for name in ("one", "two", "whole")]
+    assert cached == [1, 2, 2]
+
+
+def test_the_cache_key_of_a_stage_covers_all_that_it_imports():
+    def imported(name):
+        for node in ast.walk(ast.parse(inspect.getsource(sys.modules[name]))):
+            if isinstance(node, ast.ImportFrom):
+                yield from (node.module, *(f"{node.module}.{each.name}" for each in node.names))
+            elif isinstance(node, ast.Import):
+                yield from (each.name for each in node.names)
+
+    for engine in ENGINES:
+        covered = sources_of({part.cls.__module__ for part in chain_class(engine).header.parts.values()})
+        used = {each for name in covered for each in imported(name) if each.startswith("driftnest.")}
+        assert used & sys.modules.keys() <= covered
+        assert "driftnest.core.compiled.lowering" in covered
 
 
 def test_a_state_that_a_script_defines_works_on_every_run(tmp_path):

@@ -8,7 +8,6 @@ from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import ClusterRegistry
 from driftnest.core.cluster.uiclust.engine import UiClust
 from driftnest.core.compiled import State, kernel, link
-from driftnest.core.compiled.layout import SIZE_WORD
 from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
 from driftnest.core.settings import ModelSettings
 
@@ -147,4 +146,6 @@ def test_a_new_number_of_clusters_applies_from_the_next_period():
 
 def test_a_small_model_is_small():
     engine = UiClust(feature=8)
-    assert engine.buffer.view(np.int64)[SIZE_WORD] < 30_000  # its own region, without the stages it links to
+    linked = tuple(f"{name}." for name in engine.header.links)
+    own = [each for path, each in engine.layout.locations().items() if not path.startswith(linked)]
+    assert sum(each.view(engine.buffer).nbytes for each in own) < 30_000

@@ -14,7 +14,7 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
-from driftnest.core.compiled.kernels import cache_folder
+from driftnest.core.compiled import cache_folder
 from driftnest.worker.children import Child, free_port
 from tests.deploy.tools import ROOT
 from tests.kafka_fixtures import wait_until

@@ -10,7 +10,7 @@ import orjson
 import pytest
 import uv
 
-from driftnest.core.compiled.kernels import cache_folder
+from driftnest.core.compiled import cache_folder
 from driftnest.worker.children import Child
 from tests.deploy import eventful
 from tests.deploy.containers import image_variables, instructions
