@@ -1,6 +1,6 @@
 """Assignments, written straight from arrays into JSON Lines."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -9,6 +9,8 @@ import orjson
 
 from driftnest.core.compiled import I64, U8, kernel
 from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, OUTLIER, STATUS_NAMES, Labels
+from driftnest.schemas.enrichment import RecordHeader
+from driftnest.schemas.records import Points
 
 
 class UnusualFeature(TypedDict):
@@ -23,6 +25,8 @@ class Assignment(TypedDict):
     model: Annotated[str, "topic/partition, or topic/partition/key."]
     generation: Annotated[int, "Rises when the model is started afresh."]
     offset: Annotated[int, "Of the input record. In `run`, the data row's number, from 0."]
+    topic: NotRequired[Annotated[str, "Of the input record. Earlier releases sent none."]]
+    partition: NotRequired[Annotated[int, "Of the input record. Earlier releases sent none."]]
     id: Annotated[str | float | None, "The point's own id."]
     time: Annotated[str | None, "ISO 8601, UTC."]
     cluster: Annotated[int | None, "null unless the status is member."]
@@ -37,6 +41,9 @@ class Assignment(TypedDict):
     records: NotRequired[
         Annotated[list[int], "With `measure`: the offsets of its readings. `offset` is the first."]
     ]
+    record: NotRequired[Annotated[dict[str, Any] | None, "With `enrich`: the input record, as JSON."]]
+    headers: NotRequired[Annotated[list[RecordHeader], "With `enrich`: that record's headers."]]
+    truncated: NotRequired[Annotated[bool, "With `enrich`: the record and its headers were too large."]]
 
 
 @dataclass(frozen=True)
@@ -58,22 +65,28 @@ def line_prefix(model: str, generation: int) -> bytes:
     return orjson.dumps({"model": model, "generation": generation})[:-1] + b',"offset":'
 
 
-def with_sources(
-    line_prefixes: Sequence[bytes], which: I64, elements: I64 | None, records: Sequence[Sequence[int]] | None
-) -> tuple[list[bytes], I64]:
-    """A prefix for each point, which says where in the input it came from."""
+def with_sources(line_prefixes: Sequence[bytes], which: I64, points: Points) -> tuple[Sequence[bytes], I64]:
+    """If points need them, a prefix for each, which says what in the input it came from."""
+    records, elements, enrichment = points.joined_from, points.elements, points.enrichment
+    if records is None and elements is None and enrichment is None:
+        return line_prefixes, which
     starts = [prefix.removesuffix(b'"offset":') for prefix in line_prefixes]
-    columns = [map(starts.__getitem__, which.tolist())]
+    columns: list[Iterator[bytes]] = [map(starts.__getitem__, which.tolist())]
     if records is not None:
         columns.append(map(b'"records":%b,'.__mod__, map(orjson.dumps, records)))
     if elements is not None:
         columns.append(map(b'"element":%d,'.__mod__, elements.tolist()))
-    return [b"".join(parts) + b'"offset":' for parts in zip(*columns, strict=True)], np.arange(len(which))
+    if enrichment is not None:
+        columns.append(iter(enrichment))
+    # A batch that ran out of time has fewer labels than points.
+    return [b"".join(parts) + b'"offset":' for parts in zip(*columns, strict=False)], np.arange(len(which))
 
 
 def encode_assignments(
     line_prefixes: Sequence[bytes],
     which: I64,
+    topic: str,
+    partitions: I64,
     offsets: I64,
     ids: Sequence[Any] | None,
     times: I64,
@@ -85,7 +98,9 @@ def encode_assignments(
     lengths = np.fromiter(map(len, line_prefixes), np.int64, len(line_prefixes))
     ends = np.cumsum(lengths)
     unusual = _unusual_array(labels, unusual_names)
-    room = len(id_array) + len(unusual) + _MOST_BYTES * len(offsets) + _UNUSUAL_BYTES * len(unusual_names)
+    place = np.frombuffer(b',"topic":%b,"partition":' % orjson.dumps(topic), np.uint8)
+    room = len(id_array) + (len(place) + _MOST_BYTES) * len(offsets)
+    room += len(unusual) + _UNUSUAL_BYTES * len(unusual_names)
     data = np.empty(int(lengths[which].sum()) + room, np.uint8)
     bounds = np.zeros(len(offsets) + 1, np.int64)
     prefixes = np.frombuffer(b"".join(line_prefixes), np.uint8)
@@ -96,6 +111,8 @@ def encode_assignments(
         (ends - lengths)[which],
         ends[which],
         offsets,
+        place,
+        partitions,
         id_array,
         times,
         labels,
@@ -116,7 +133,7 @@ def _text(text: str) -> U8:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-_MOST_BYTES = 200  # of a line, beyond its prefix and id
+_MOST_BYTES = 210  # of a line, beyond its prefix, topic and id
 _ID, _TIME, _CLUSTER, _NULL = map(_text, (',"id":', ',"time":', ',"cluster":', "null"))
 _MISSING, _LATE, _END = map(_text, (',"missing":', ',"late":true', "}\n"))
 _UNUSUAL_BYTES = 48  # for each unusual feature, beyond its name and numbers
@@ -137,6 +154,8 @@ def _write(
     prefix_starts: I64,
     prefix_ends: I64,
     offsets: I64,
+    place: U8,
+    partitions: I64,
     ids: U8,
     times: I64,
     labels: Labels,
@@ -151,7 +170,8 @@ def _write(
         if status >= FIRST_REFUSAL:
             continue
         at = _copy(data, at, prefixes, prefix_starts[point], prefix_ends[point])
-        at = _put(data, _number(data, at, offsets[point]), _ID)
+        at = _put(data, _number(data, at, offsets[point]), place)
+        at = _put(data, _number(data, at, partitions[point]), _ID)
         at = _copy(data, at, ids, id_start, id_end) if len(ids) else _put(data, at, _NULL)
         at = _put(data, at, _TIME)
         at = _put(data, at, _NULL) if times[point] == NO_TIME else _time(data, at, times[point])

@@ -43,13 +43,16 @@ def rejection_of(value: bytes | None) -> Rejection | None:
     return None
 
 
+def without_nan(value: bytes) -> bytes:
+    """The same JSON, with null for each bare NaN."""
+    return _STRING_OR_NAN.sub(lambda match: match[1] or b"null", value) if b"NaN" in value else value
+
+
 def parse_one(value: bytes | None) -> Any:
     if value is None or len(value) > MAX_RECORD_BYTES:
         return rejection_of(value)
     try:
-        if b"NaN" in value:
-            value = _STRING_OR_NAN.sub(lambda match: match[1] or b"null", value)
-        return orjson.loads(value)
+        return orjson.loads(without_nan(value))
     except orjson.JSONDecodeError as error:
         if value.startswith(b"\0"):
             remedy = "It starts like a Schema Registry record: set schema-registry if it is one."

@@ -53,3 +53,4 @@ class Points:
     elements: I64 | None = None  # with `each`, every point's place in its record's list
     joined_from: Sequence[Sequence[int]] | None = None  # the offsets of every point's readings
     closed_at: Sequence[int] | None = None  # and of the record that closed it
+    enrichment: Sequence[bytes] | None = None  # with `enrich`, the fields that each assignment gains

@@ -115,6 +115,7 @@ class PipelineSettings(ModelSettings, FieldSettings):
     key_retention: Annotated[
         Span | None, "drop a key's model after this much silence in event time, such as 90d (default: never)"
     ] = None
+    enrich: Annotated[bool, "put the original record and its headers in each assignment"] = False
 
     @property
     def per_key(self) -> bool:

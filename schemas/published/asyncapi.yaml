@@ -222,6 +222,12 @@ components:
           description: Of the input record. In `run`, the data row's number, from
             0.
           type: integer
+        topic:
+          description: Of the input record. Earlier releases sent none.
+          type: string
+        partition:
+          description: Of the input record. Earlier releases sent none.
+          type: integer
         id:
           description: The point's own id.
           anyOf:
@@ -270,6 +276,19 @@ components:
           type: array
           items:
             type: integer
+        record:
+          description: 'With `enrich`: the input record, as JSON.'
+          anyOf:
+          - type: object
+          - type: 'null'
+        headers:
+          description: 'With `enrich`: that record''s headers.'
+          type: array
+          items:
+            $ref: '#/components/schemas/RecordHeader'
+        truncated:
+          description: 'With `enrich`: the record and its headers were too large.'
+          type: boolean
       required:
       - cluster
       - generation
@@ -279,6 +298,23 @@ components:
       - outlier_score
       - status
       - time
+    RecordHeader:
+      title: RecordHeader
+      type: object
+      properties:
+        name:
+          type: string
+        value:
+          description: As text. null if it has none, or is not UTF-8.
+          anyOf:
+          - type: string
+          - type: 'null'
+        base64:
+          description: The bytes of a value that is not UTF-8.
+          type: string
+      required:
+      - name
+      - value
     UnusualFeature:
       title: UnusualFeature
       type: object

@@ -8,13 +8,16 @@ from typing import IO, Any
 
 import numpy as np
 
+from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
+from driftnest.schemas.enrichment import enrichment_of
 from driftnest.schemas.events import Stream
+from driftnest.schemas.records import Points
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.files.chunks import Chunk
 from driftnest.worker.files.folder import output_folder
 from driftnest.worker.files.inputs import InputFiles
-from driftnest.worker.files.payloads import as_points
+from driftnest.worker.files.payloads import as_points, as_values
 from driftnest.worker.files.summary import Summary
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs, Pipeline
@@ -59,8 +62,16 @@ class Runner:
             if part.values is None:
                 outputs = pipeline.process(part.records(offsets))
             else:
-                outputs = pipeline.label(as_points(part, self._inputs.features, offsets))
+                outputs = pipeline.label(self._table_points(part, offsets))
             yield pipeline, rows[np.maximum.accumulate((outputs.offsets - first).clip(0))], outputs
+
+    def _table_points(self, rows: Chunk, offsets: I64) -> Points:
+        """A row's record is the Point that `replay` would send."""
+        points = as_points(rows, self._inputs.features, offsets)
+        if not self._settings.enrich:
+            return points
+        records = as_values(rows[rows.good()], self._inputs.features)
+        return dataclasses.replace(points, enrichment=list(map(enrichment_of, records)))
 
 
 def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:

@@ -17,6 +17,7 @@ from driftnest.core.preprocess.key_silence import FREE, KeySilenceMonitor
 from driftnest.schemas.assignments import Lines, encode_assignments, with_sources
 from driftnest.schemas.dead_letters import DeadLetter, Rejection
 from driftnest.schemas.documents import Parser, parse_json
+from driftnest.schemas.enrichment import Originals, enrichment_of
 from driftnest.schemas.events import Message, encode_event
 from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings
@@ -78,7 +79,7 @@ class Pipeline:
         parse: Parser = parse_json,
         load: Loader = _nothing_stored,
     ) -> None:
-        self.topic, self.partition = topic, partition
+        self.topic, self.partition, self._parse = topic, partition, parse
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
         self.settings, self.intake = settings, Intake(settings, parse, topic)
         self._models = ModelStore(f"{topic}/{partition}", settings, generation, load)
@@ -101,7 +102,7 @@ class Pipeline:
         if out_of_time and self.intake.regroups:
             outputs = self._process_in_steps(records, out_of_time)
         else:
-            outputs = self.label(self.intake.points(records), out_of_time)
+            outputs = self.label(self._points(records), out_of_time)
         if self.intake.finds_fields:
             self._warnings.check_fields(self.settings, records)
         if outputs.dead_letters and (headers := records.headers):
@@ -116,13 +117,20 @@ class Pipeline:
         """Label the points that still wait for readings, as the input has ended."""
         return self.label(self.intake.finish())
 
+    def _points(self, records: Records) -> Points:
+        if not self.settings.enrich or self.settings.measure:
+            return self.intake.points(records)
+        originals = Originals(records, self._parse, self.settings.each)
+        points = self.intake.points(records)
+        return replace(points, enrichment=originals.fields(points))
+
     def _process_in_steps(self, records: Records, out_of_time: Callable[[], bool]) -> Outputs:
         """Where records and points are not one to one, a batch can end only between records."""
         parts, count, done = list[Outputs](), len(records.offsets), 0
         while not parts or (done < count and not out_of_time()):
             stop = min(count, max(4 * done, FIRST_STEP))
             try:
-                points = self.intake.points(records.take(range(done, stop), with_headers=True))
+                points = self._points(records.take(range(done, stop), with_headers=True))
             except DriftnestError:  # The registry is away. What is done already must still go out.
                 if not parts:
                     raise
@@ -137,12 +145,12 @@ class Pipeline:
         stopped_at = int(rows.offsets[count]) if count < len(rows.offsets) else None
         labels = Labels._make(column[:count] for column in router.labels)
         keys, ids = points.keys and points.keys[:count], points.ids and points.ids[:count]
-        prefixes, prefix_of = router.line_prefixes, router.prefix_of[:count]
-        if points.elements is not None or points.joined_from is not None:
-            prefixes, prefix_of = with_sources(prefixes, prefix_of, points.elements, points.joined_from)
+        if self.settings.enrich and self.settings.measure:  # The joined point stands for its records.
+            points = replace(points, enrichment=[enrichment_of(points.original(at)) for at in range(count)])
         lines = encode_assignments(
-            prefixes,
-            prefix_of,
+            *with_sources(router.line_prefixes, router.prefix_of[:count], points),
+            self.topic,
+            np.full(count, self.partition),
             rows.offsets[:count],
             ids,
             rows.times,
