@@ -24,7 +24,7 @@ from driftnest.core.preprocess.event_time import EventTimeTracker
 from driftnest.core.preprocess.features import UNKNOWN_FEATURE, FeatureIndex
 from driftnest.core.preprocess.scaling import Scaler
 
-DONE, HAS_EVENTS, HAS_NEW_FEATURES = range(3)
+NEXT_MODEL, HAS_EVENTS, HAS_NEW_FEATURES = range(3)
 
 
 class Chain(State):
@@ -115,17 +115,28 @@ def __getattr__(name: str) -> type[Chain]:
 
 @kernel
 def feed(
-    like: Chain, addresses: I64, rows: Rows, labels: Labels, start: int, stop: int, learning: bool
+    like: Chain,
+    addresses: I64,
+    indexes: I64,
+    rows: Rows,
+    labels: Labels,
+    points: I64,
+    done: int,
+    learning: bool,
 ) -> tuple[int, int]:
-    """Give point i to the chain at `addresses[i]`, until Python is needed or the points run out.
+    """Give each of `points[done:]` to the chain at `addresses[indexes[point]]`, until Python is needed.
 
-    Returns why it stopped, and at which point: HAS_EVENTS after that point, HAS_NEW_FEATURES before it.
+    Returns why it stopped, and where in `points`: HAS_EVENTS after that point, HAS_NEW_FEATURES before it,
+    NEXT_MODEL before a point whose model has no address, or at the end.
     """
     values, starts, codes, code_starts, positional, times, offsets, sources = rows
     clusters, statuses, scores, missing, late, unusual_features, unusual_values = labels
     values, codes = borrow(values), borrow(codes)
-    for point in range(start, stop):
-        chain = state_at(like, addresses[point])
+    for position in range(done, len(points)):
+        point = points[position]
+        if addresses[indexes[point]] == 0:
+            return NEXT_MODEL, position
+        chain = state_at(like, addresses[indexes[point]])
         first, width, first_code = starts[point], starts[point + 1] - starts[point], code_starts[point]
         problem = chain.features.gather(
             values[first : first + width],
@@ -134,7 +145,7 @@ def feed(
             learning,
         )
         if problem == UNKNOWN_FEATURE:
-            return HAS_NEW_FEATURES, point
+            return HAS_NEW_FEATURES, position
         if problem != 0:
             statuses[point] = problem
             continue
@@ -144,5 +155,5 @@ def feed(
         if statuses[point] == OUTLIER:
             chain.outliers.explain(unusual_features[point], unusual_values[point])
         if needs_python(chain):
-            return HAS_EVENTS, point
-    return DONE, stop
+            return HAS_EVENTS, position
+    return NEXT_MODEL, len(points)

@@ -131,9 +131,15 @@ class StreamClusterer(Estimator):
             offsets = model.chain.next_offset + np.arange(count)
             stamps = self._stamps(times, count) if learning else np.full(count, NO_TIME)
             batch = Batch.of_table(names, values, stamps, offsets, positional)
-            labels, addresses = Labels.room_for(count), np.full(count, model.chain.address)
+            labels, addresses, indexes = (
+                Labels.room_for(count),
+                np.zeros(1, np.int64),
+                np.zeros(count, np.int64),
+            )
             self._buffer.shape = None  # The features may change.
-            for _, events in label(lambda _: model, addresses, batch, labels, range(count), learning):
+            for _, events in label(
+                lambda _: model, addresses, indexes, batch, labels, np.arange(count), learning
+            ):
                 self._keep(events)
             if count and labels.statuses[0] >= FIRST_REFUSAL:
                 raise self._refusal(labels.statuses[0], width)

@@ -19,10 +19,11 @@ from driftnest.core.interface.batch import (
 )
 from driftnest.core.interface.events import CatalogUpdate, DriftEvent, FeatureChange, ModelEvent, Moment
 from driftnest.core.interface.stage import Stage
-from driftnest.core.model.chain import DONE, HAS_NEW_FEATURES, Chain, chain_class, feed
+from driftnest.core.model.chain import HAS_EVENTS, HAS_NEW_FEATURES, NEXT_MODEL, Chain, chain_class, feed
 from driftnest.core.settings import ModelSettings
 
 _FULL_LOG, _BRIEF_LOG = 600, 8  # events kept
+_OBJECT_BYTES = 100
 
 
 class Model:
@@ -62,6 +63,11 @@ class Model:
             cell = locations[name].view(self.chain.buffer)
             cell[...] = value
             self.tuned[name] = cell.item()
+
+    def size(self) -> int:
+        """About how many bytes of memory it holds."""
+        objects = len(self.names) + 4 * len(self.event_log.entries) + 25
+        return self.chain.layout.length + _OBJECT_BYTES * objects
 
     def refusal(self, status: int, width: int) -> str:
         """Why a point of `width` values was refused with this status."""
@@ -129,34 +135,36 @@ class Model:
 def label(
     model_of: Callable[[int], Model],
     addresses: I64,
+    indexes: I64,
     batch: Batch,
     labels: Labels,
-    points: range,
+    points: I64,
     learning: bool,
 ) -> Iterator[tuple[int, list[ModelEvent]]]:
-    """Fill `labels` for `points`, and yield each point's events.
+    """Fill `labels` for `points`, in that order, and yield each point's events.
 
-    `addresses[i]` is where the chain of `model_of(i)` is, and is kept so.
+    Point i belongs to `model_of(indexes[i])`. `addresses` holds where each model's chain is, or 0.
     """
-    position = points.start
-    while position < points.stop:
-        like = model_of(position).chain
-        why, position = feed(like, addresses, batch.rows, labels, position, points.stop, learning)
-        if why == DONE:
-            return
-        model, at = model_of(position), moment_of(batch, position)
-        address = model.chain.address
+    done = 0
+    while done < len(points):
+        index = indexes.item(points[done])
+        chain = model_of(index).chain
+        addresses[index] = chain.address
+        why, done = feed(chain, addresses, indexes, batch.rows, labels, points, done, learning)
+        if why == NEXT_MODEL:
+            continue
+        point = points.item(done)
+        index, at = indexes.item(point), moment_of(batch, point)
+        model = model_of(index)
         events = (
-            model.add_features(batch.names_of(position), at)
+            model.add_features(batch.names_of(point), at)
             if why == HAS_NEW_FEATURES
             else model.take_events(at)
         )
-        if model.chain.address != address:
-            ahead = addresses[position:]
-            ahead[ahead == address] = model.chain.address
+        addresses[index] = model.chain.address
         if events:
-            yield position, events
-        position += why != HAS_NEW_FEATURES
+            yield point, events
+        done += why == HAS_EVENTS
 
 
 def moment_of(batch: Batch, point: int) -> Moment:

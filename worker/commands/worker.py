@@ -2,6 +2,7 @@
 
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.settings.kafka import AppSettings, KafkaSettings, RegistrySettings
+from driftnest.worker.settings.memory import MemorySettings
 from driftnest.worker.settings.web import LogSettings, WebSettings
 from driftnest.worker.settings.worker import WorkerSettings
 
@@ -14,6 +15,7 @@ def main(
     kafka: KafkaSettings,
     pipeline: PipelineSettings,
     registry: RegistrySettings,
+    memory: MemorySettings,
     web: WebSettings,
     logs: LogSettings,
 ) -> int:
@@ -24,9 +26,10 @@ def main(
     exit_on_signals()
 
     from driftnest.worker.kafka.registry import parser_for
+    from driftnest.worker.pipeline.memory import BUDGET
     from driftnest.worker.runtime.config import WorkerConfig
     from driftnest.worker.runtime.process import run_worker
 
-    return run_worker(
-        WorkerConfig(app.app, kafka, worker, pipeline, parser_for(registry, timeout=LOOK_UP_SECONDS)), web
-    )
+    config = WorkerConfig(app.app, kafka, worker, pipeline, parser_for(registry, timeout=LOOK_UP_SECONDS))
+    BUDGET.configure(memory, config.data_dir)
+    return run_worker(config, web)

@@ -1,5 +1,6 @@
 """A partition's models by key: which exist, which are in memory and which have changed."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import chain
@@ -12,10 +13,13 @@ from driftnest.core.model.model import Model
 from driftnest.core.model.snapshot import dump_model, load_model
 from driftnest.schemas.assignments import line_prefix
 from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.pipeline.memory import BUDGET, ScratchFile
 
 PARTITION_MODEL = b""  # the key of the one model under `model-per partition`
 MAX_KEYS = 100_000
 FULL_HISTORIES = 32  # keys after these keep only a brief history for reports
+
+BLANK, IN_MEMORY, IN_SCRATCH, IN_SNAPSHOT = range(4)  # where a model is
 
 Loader = Callable[[bytes], bytes]
 """Gives the bytes that the latest snapshot holds for a key."""
@@ -30,7 +34,8 @@ class ModelEntry:
     generation: int
     name: str
     line_prefix: bytes
-    model: Model | None = None  # None while it is only on disk
+    place: int
+    model: Model | None = None  # while it is in memory
 
 
 class ModelStore:
@@ -46,23 +51,30 @@ class ModelStore:
         self._free: list[int] = []
         self._next_generations: dict[bytes, int] = {}  # the next generation of keys whose model was dropped
         self._dropped: set[bytes] = set()
-        self._addresses = np.zeros(1, np.int64)  # 0 unless the model is in memory and configured
+        self.seed: Callable[[bytes], Model | None] = lambda _key: (
+            None
+        )  # a new key's model, if not a blank one
+        self.addresses = np.zeros(1, np.int64)  # of each model's state; 0 where `model` must be called first
+        self.held_bytes = 0
+        self._sizes = np.zeros(1, np.int64)  # of the models in memory
+        self._in_use = -1  # the model that `model` gave last, which may have grown since
+        self._random = np.random.default_rng(0)
         self._changed = np.zeros(1, bool)
         self._idle_for = np.zeros(1, np.int64)  # in snapshots
 
     def add(self, key: bytes) -> int:
         index = self._free.pop() if self._free else len(self.entries)
-        entry = self._register(index, key, self._next_generations.pop(key, self.generation))
-        entry.model = Model(self._model_settings, brief=index >= FULL_HISTORIES)
+        self._register(index, key, self._next_generations.pop(key, self.generation), BLANK)
         self._changed[index] = True
         self._dropped.discard(key)
         return index
 
     def drop(self, index: int) -> None:
+        self._unload(index, BLANK)
         entry = self.entries.pop(index)
         del self.indexes[entry.key]
         self._free.append(index)
-        self._addresses[index], self._changed[index] = 0, False
+        self._changed[index] = False
         self._dropped.add(entry.key)
         self._next_generations[entry.key] = entry.generation + 1
         self._newest = max(self._newest, entry.generation + 1)
@@ -76,31 +88,41 @@ class ModelStore:
 
     def configure(self, settings: PipelineSettings) -> None:
         self._settings, self._model_settings = settings, settings.for_model()
-        self._addresses[:] = 0
+        self.addresses[:] = 0
 
     def peek(self, index: int) -> Model:
         """The model, for reading only. One that is not in memory is loaded but not kept."""
         entry = self.entries[index]
-        return entry.model or load_model(self._load(entry.key))
+        if entry.place == BLANK:
+            return self.seed(entry.key) or Model(self._model_settings, brief=index >= FULL_HISTORIES)
+        return entry.model or load_model(self._stored(index))
 
     def model(self, index: int) -> Model:
-        """The model, loaded and marked as changed."""
-        model = self.entries[index].model = self.peek(index)
+        """The model, loaded and marked as changed. The next call may move it out of memory."""
+        entry, previous, self._in_use = self.entries[index], self._in_use, index
+        model = entry.model = self.peek(index)
+        entry.place = IN_MEMORY
+        if self._weigh(previous) | self._weigh(index):
+            BUDGET.enforce(self)
         if model.settings is not self._model_settings:
             if model.settings != self._model_settings:
                 model.configure(self._model_settings)
             model.settings = self._model_settings
             if deselected := self._settings.deselected(model.names):
                 model.drop_features(deselected)
-        self._addresses[index], self._changed[index] = 0, True
+        self.addresses[index], self._changed[index] = 0, True
         return model
 
-    def addresses(self, indexes: I64) -> I64:
-        """Load these models, mark them as changed, and return the addresses of their state."""
-        for index in set(indexes[self._addresses[indexes] == 0].tolist()):
-            self._addresses[index] = self.model(index).chain.address
+    def mark_changed(self, indexes: I64) -> None:
         self._changed[indexes] = True
-        return self._addresses[indexes]
+
+    def evict(self, size: int) -> None:
+        """The choice is random. By least recent use, keys that take turns would never be in memory."""
+        held = self._random.permutation(np.flatnonzero(self._sizes))
+        held = held[held != self._in_use]
+        for index in held[: np.searchsorted(np.cumsum(self._sizes[held]), size) + 1].tolist():
+            self._scratch.write(index, self._stored(index))
+            self._unload(index, IN_SCRATCH)
 
     def take_changes(self) -> Changes:
         """What has changed since the last call. Each model is dumped only as it is taken."""
@@ -108,13 +130,13 @@ class ModelStore:
         self._idle_for = np.where(self._changed, 0, self._idle_for + 1)
         self._changed[:] = False
         self._dropped.clear()
-        return chain(dropped, ((self.entries[each].key, dump_model(self.peek(each))) for each in changed))
+        return chain(dropped, ((self.entries[each].key, self._stored(each)) for each in changed))
 
     def release(self, snapshots: int) -> None:
         """Unload the models that this many snapshots in a row found unchanged."""
         for index in np.flatnonzero((self._idle_for >= snapshots) & ~self._changed).tolist():
-            if entry := self.entries.get(index):
-                entry.model, self._addresses[index] = None, 0
+            if index in self.entries:
+                self._unload(index, IN_SNAPSHOT)
 
     def as_metadata(self) -> dict[str, Any]:
         return {
@@ -134,19 +156,44 @@ class ModelStore:
             [self.generation, *self._next_generations.values(), *(each[2] for each in metadata["members"])]
         )
         for index, key, generation in metadata["members"]:
-            self._register(index, key, generation)
+            self._register(index, key, generation, IN_SNAPSHOT)
 
-    def _register(self, index: int, key: bytes, generation: int) -> ModelEntry:
+    @functools.cached_property
+    def _scratch(self) -> ScratchFile:
+        return ScratchFile()
+
+    def _stored(self, index: int) -> bytes:
+        entry = self.entries[index]
+        if entry.place == IN_SCRATCH:
+            return self._scratch.read(index)
+        return self._load(entry.key) if entry.place == IN_SNAPSHOT else dump_model(self.peek(index))
+
+    def _weigh(self, index: int) -> bool:
+        """Bring a model's size up to date, and say whether it has grown."""
+        if (entry := self.entries.get(index)) is None:
+            return False
+        growth = (entry.model.size() if entry.model else 0) - self._sizes.item(index)
+        if growth:
+            self._sizes[index] += growth
+            self.held_bytes += growth
+        return growth > 0
+
+    def _unload(self, index: int, place: int) -> None:
+        entry = self.entries[index]
+        entry.model, entry.place, self.addresses[index] = None, place, 0
+        self._weigh(index)
+
+    def _register(self, index: int, key: bytes, generation: int, place: int) -> None:
         if not 0 <= index < MAX_KEYS:
             raise ValueError(f"there can be no model {index}")
         name = f"{self._name_prefix}/{key_text(key)}" if self._settings.per_key else self._name_prefix
         self.indexes[key] = index
-        self.entries[index] = ModelEntry(key, generation, name, line_prefix(name, generation))
+        self.entries[index] = ModelEntry(key, generation, name, line_prefix(name, generation), place)
         if index >= len(self._changed):
-            self._addresses, self._changed, self._idle_for = (
-                np.pad(each, (0, index + 1)) for each in (self._addresses, self._changed, self._idle_for)
+            columns = self.addresses, self._sizes, self._changed, self._idle_for
+            self.addresses, self._sizes, self._changed, self._idle_for = (
+                np.pad(each, (0, index + 1)) for each in columns
             )
-        return self.entries[index]
 
 
 def key_text(key: bytes) -> str:

@@ -1,6 +1,7 @@
 """Gives each point of a batch to its model, and collects the events that the models raise."""
 
 import itertools
+import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import FIRST_REFUSAL, NO_TIME, OUTLIER, WRONG_LENGTH, Batch, Labels
 from driftnest.core.interface.events import ModelEvent
-from driftnest.core.model.model import Model, label, moment_of
+from driftnest.core.model.model import label, moment_of
 from driftnest.core.preprocess import key_silence
 from driftnest.core.preprocess.key_silence import OVER_LIMIT, REJECTED, UNKNOWN, KeySilenceMonitor
 from driftnest.schemas.dead_letters import Rejection
@@ -102,20 +103,17 @@ class BatchRouter:
         if not len(accepted):
             return
         chosen = indexes[accepted]
-        addresses = np.zeros(len(indexes), np.int64)
-        addresses[accepted] = models.addresses(chosen)
+        models.mark_changed(chosen)
         self._collect_prefixes(accepted, chosen)
-        breaks = (accepted[1:] - accepted[:-1] > 1).nonzero()[0]
-        firsts = [int(accepted[0]), *accepted[breaks + 1].tolist()]
-        lasts = [*accepted[breaks].tolist(), int(accepted[-1])]
-        for first, last in zip(firsts, lasts, strict=True):
-            raised = label(self._model_of, addresses, self._batch, self.labels, range(first, last + 1), True)
-            for point, events in raised:
-                self.events += [(point, models.entries[indexes[point]], event) for event in events]
+        # Models are independent, so each takes all its points while its state is at hand.
+        points = accepted[np.argsort(chosen, kind="stable")] if len(models.entries) > 1 else accepted
+        raised = label(models.model, models.addresses, indexes, self._batch, self.labels, points, True)
+        for point, events in sorted(raised, key=operator.itemgetter(0)):
+            self.events += [(point, models.entries[indexes[point]], event) for event in events]
         self._name_unusual_features(accepted[self.labels.statuses[accepted] == OUTLIER])
         for point in accepted[self.labels.statuses[accepted] >= FIRST_REFUSAL].tolist():
             status = self.labels.statuses[point]
-            message = self._model_of(point).refusal(status, len(self._batch.names_of(point)))
+            message = models.peek(indexes[point]).refusal(status, len(self._batch.names_of(point)))
             self.rejections[point] = Rejection(
                 "wrong_length" if status == WRONG_LENGTH else "too_many_features", message
             )
@@ -134,9 +132,6 @@ class BatchRouter:
         positions[present] = np.arange(len(present)) + len(self.line_prefixes)
         self.prefix_of[points] = positions[indexes]
         self.line_prefixes += [entries[index].line_prefix for index in present.tolist()]
-
-    def _model_of(self, point: int) -> Model:
-        return self._models.model(int(self._indexes[point]))
 
     def _reject(self, point: int, rejection: Rejection) -> None:
         self._indexes[point], self.labels.statuses[point] = REJECTED, FIRST_REFUSAL

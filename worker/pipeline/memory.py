@@ -1,0 +1,83 @@
+"""Keeps the models of a process within a memory budget. Those that do not fit wait in a scratch file."""
+
+import sqlite3
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from aiokafka.codec import zstd_decode, zstd_encode
+
+from driftnest.core.errors import DriftnestError
+from driftnest.worker.settings.memory import MemorySettings
+
+FREED_AT_ONCE = 0.02  # of the budget, so that choosing what leaves costs little for each model
+
+
+class Holder(Protocol):
+    held_bytes: int
+
+    def evict(self, size: int) -> None:
+        """Move models of about this many bytes out of memory, but never the one in use."""
+
+
+class MemoryBudget:
+    """Shared by all partitions. The one that holds the most gives way."""
+
+    def __init__(self) -> None:
+        self._holders = weakref.WeakSet[Holder]()
+        self.configure(MemorySettings(), None)
+
+    def configure(self, settings: MemorySettings, folder: Path | None) -> None:
+        """Scratch files go in `folder`, or in the system's temporary one."""
+        self.limit, self.folder = settings.model_memory * 10**6, folder
+
+    def enforce(self, grown: Holder) -> None:
+        self._holders.add(grown)
+        excess = sum(each.held_bytes for each in self._holders) - self.limit
+        if excess > 0:
+            excess += int(FREED_AT_ONCE * self.limit)
+            for holder in sorted(self._holders, key=lambda each: -each.held_bytes):
+                before = holder.held_bytes
+                holder.evict(excess)
+                if (excess := excess - before + holder.held_bytes) <= 0:
+                    break
+
+
+BUDGET = MemoryBudget()
+
+
+class ScratchFile:
+    """Bytes by number, compressed, in a file that has no name and so ends with the process."""
+
+    def __init__(self) -> None:
+        with _explained(), tempfile.NamedTemporaryFile(dir=BUDGET.folder) as file:
+            self._database = sqlite3.connect(file.name, isolation_level=None, check_same_thread=False)
+            self._database.executescript(
+                "pragma journal_mode = off; pragma synchronous = off; pragma locking_mode = exclusive;"
+                "pragma cache_size = -500; create table models (number integer primary key, data blob)"
+            )
+        weakref.finalize(self, self._database.close)
+
+    def write(self, number: int, data: bytes) -> None:
+        with _explained():
+            self._database.execute("replace into models values (?, ?)", (number, zstd_encode(data, level=-1)))
+
+    def read(self, number: int) -> bytes:
+        with _explained():
+            (data,) = self._database.execute("select data from models where number = ?", (number,)).fetchone()
+        return zstd_decode(data)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.Error) as error:
+        raise DriftnestError(
+            "The models take more than model-memory, and the rest cannot be kept in "
+            f"{BUDGET.folder or tempfile.gettempdir()} ({error}). "
+            "Free some space there, or raise model-memory."
+        ) from None
