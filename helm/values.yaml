@@ -30,7 +30,7 @@ replicas: null
 
 resources:
   requests: {cpu: 250m, memory: 512Mi}
-  limits: {memory: 2Gi}
+  limits: {memory: 2Gi}  # Keep it 1 GB above settings.model-memory.
 
 # Each pod's copy of its models. Kafka holds them too, so a lost volume only slows a start.
 # A change here replaces the StatefulSet, under another name, and leaves the old volume claims for you to delete.

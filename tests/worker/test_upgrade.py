@@ -1,11 +1,7 @@
 """This tree continues from the state that the first release left, whatever has changed since."""
 
-import io
-import subprocess
 import sys
-import tarfile
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import orjson
@@ -14,11 +10,10 @@ import pytest
 from benchmarks.rig.stage import Process
 from driftnest.core import MDSC, UIClust
 from driftnest.worker.warmup import compile_kernels
-from tests.kafka_fixtures import missing
+from tests import released
 from tests.pipeline.driving import CENTRES, points
 from tests.worker.scenes import checkpoint, outputs, stop_cleanly
 
-RELEASE = "f9658af"
 ENGINES = {"mdsc": MDSC, "uiclust": UIClust}
 UPGRADE, END = 1650, 2500  # in hours
 SAVE_A_MODEL = """
@@ -37,15 +32,9 @@ print(driftnest.core.__file__)
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     """A folder with the release's code. Its kernels are compiled on first use, and cached."""
-    command = ["git", "archive", "--prefix=driftnest/", RELEASE, "core", "schemas", "worker"]
-    archive = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
-    if archive.returncode:
-        missing(f"The commit {RELEASE} is not in this clone: {archive.stderr.decode()}")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extraction_filter = getattr(tarfile, "data_filter", None)
-        files.extractall(folder)
-    return folder
+    return released.extract(
+        tmp_path_factory.mktemp("release"), "core", "schemas", "worker", prefix="driftnest/"
+    )
 
 
 def stations():
