@@ -19,6 +19,7 @@ DriftEventType = Literal[
     "data.stuck",
     "data.restored",
     "data.joined",
+    "data.overflow",
 ]
 Severity = Literal["low", "medium", "high"]
 ClusterState = Literal["live", "expired", "merged"]
@@ -88,6 +89,7 @@ class DriftEvent:
     severity: Severity = "low"
     clusters: tuple[ClusterChange, ...] = ()
     features: tuple[FeatureChange, ...] = ()  # the most changed first
+    neighbours: tuple[FeatureChange, ...] = ()  # the same features, at the median of the other keys
     feature: str | None = None  # data events: which feature, or None for the whole key
     reverts: int | None = None  # the earlier sustained episode that this one undoes
 

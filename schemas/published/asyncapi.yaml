@@ -479,6 +479,7 @@ components:
           enum:
           - data.gap
           - data.joined
+          - data.overflow
           - data.restored
           - data.stuck
           - drift.suspected
