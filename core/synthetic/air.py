@@ -26,11 +26,11 @@ class AirFeed(NamedTuple):
 def simulate_air(seed: int = 0) -> AirFeed:
     random, hours = np.random.default_rng(seed), np.arange(HOURS)
     winter = np.cos(2 * np.pi * (hours / 24 - 14) / 365.25)
-    stillness = np.exp(_wander(random, 12, 0.22) + 0.08 * winter)  # Still air lets pollution build up.
+    stillness = np.exp(wander(random, 12, 0.22) + 0.08 * winter)  # Still air lets pollution build up.
     traffic = _traffic(hours) * stillness
     diversion = hours >= LASTING_CHANGE
     sunshine = _bump(hours % 24, 14, 4) * (1 - 0.2 * winter)
-    dust = np.exp(_wander(random, 8, 0.16)) * stillness
+    dust = np.exp(wander(random, 8, 0.16)) * stillness
     clean = {
         "NO": (3 * stillness + 42 * traffic) * np.where(diversion, 1.5, 1),
         "NO2": (14 * stillness + 34 * traffic) * np.where(diversion, 2.1, 1),
@@ -60,7 +60,7 @@ def _bump(hour: I64, peak: float, width: float) -> F64:
     return np.exp(-0.5 * ((hour - peak) / width) ** 2)
 
 
-def _wander(random: np.random.Generator, memory: int, deviation: float) -> F64:
+def wander(random: np.random.Generator, memory: int, deviation: float) -> F64:
     """Noise that lingers for about `memory` hours."""
     fading = np.exp(-np.arange(8 * memory) / memory)
     shocks = random.normal(0, deviation, HOURS + len(fading) - 1)

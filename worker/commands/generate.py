@@ -3,7 +3,7 @@
 STREAM is a SynStream such as B2C10D20 (200,000 points, 10 clusters, 20 features; with C5-10 clusters
 come and go), the MDSC paper's 20d, the UIClust paper's sdwcd, sdccl, ncd100 or wcd1000, or air: two
 years of an hourly air-quality feed, which has times and no classes. openaq is that feed as JSON
-Lines in OpenAQ's shape, with one reading in each record.
+Lines in OpenAQ's shape, with one reading in each record. network is 30 weeks of five such stations.
 """
 
 import itertools
@@ -17,6 +17,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.worker.settings.kinds import POSITIONAL
 
 if TYPE_CHECKING:
+    from driftnest.core.synthetic.air import AirFeed
     from driftnest.core.synthetic.labelled import Labelled
 
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 class GenerateSettings:
     """Stream"""
 
-    stream: Annotated[str, "such as B2C10D20, 20d, sdwcd, air or openaq", POSITIONAL]
+    stream: Annotated[str, "such as B2C10D20, 20d, sdwcd, air, openaq or network", POSITIONAL]
     out: Annotated[Path, "the file to write, compressed if it ends in .gz; - is standard output"] = Path("-")
     seed: Annotated[int, "the same seed gives the same stream"] = 0
     noise: Annotated[float, "SynStream: the share of points that are uniform noise, labelled -1"] = 0.0
@@ -60,24 +61,28 @@ def main(settings: GenerateSettings) -> int:
 
 
 def _columns(settings: GenerateSettings) -> Iterator[dict[str, Any]]:
+    from driftnest.core.synthetic.air import simulate_air
     from driftnest.core.synthetic.chunks import STREAMS, chunks
+    from driftnest.core.synthetic.network import simulate_network
     from driftnest.core.synthetic.synstream import INTERVAL, TWENTY_D, Shape, synstream
 
     name = settings.stream.lower()
     if shape := TWENTY_D if name == "20d" else Shape.parse(name):
         parts = synstream(shape, settings.seed, settings.noise, settings.drift_interval or INTERVAL)
         return map(_labelled_columns, parts)
-    if name not in (*STREAMS, "air", "openaq"):
+    if name not in (*STREAMS, "air", "openaq", "network"):
         raise DriftnestError(
             f"There is no stream called {settings.stream!r}. Give a shape such as B2C10D20, "
-            f"or one of 20d, {', '.join(STREAMS)}, air and openaq."
+            f"or one of 20d, {', '.join(STREAMS)}, air, openaq and network."
         )
     if settings.noise or settings.drift_interval:
         raise DriftnestError(
             f"{name} has a fixed recipe. Remove noise and drift-interval, or give a SynStream."
         )
     if name in ("air", "openaq"):
-        return iter([_air_columns(settings.seed)])
+        return iter([_air_columns(simulate_air(settings.seed))])
+    if name == "network":
+        return iter([_network_columns(simulate_network(settings.seed))])
     return map(_labelled_columns, chunks(name, settings.seed))
 
 
@@ -96,11 +101,19 @@ def _labelled_columns(part: "Labelled") -> dict[str, Any]:
     return features | {"label": part.truth}
 
 
-def _air_columns(seed: int) -> dict[str, Any]:
+def _network_columns(feeds: dict[str, "AirFeed"]) -> dict[str, Any]:
+    """A row for each station in turn, hour by hour."""
     import numpy as np
 
-    from driftnest.core.synthetic.air import simulate_air
+    names, times, _ = first = next(iter(feeds.values()))
+    values = np.stack([feed.values for feed in feeds.values()], axis=1).reshape(-1, len(names))
+    rows = first._replace(times=np.repeat(times, len(feeds)), values=values)
+    return {"station": [*feeds] * len(times)} | _air_columns(rows)
 
-    names, times, values = simulate_air(seed)
+
+def _air_columns(feed: "AirFeed") -> dict[str, Any]:
+    import numpy as np
+
+    names, times, values = feed
     stamps = np.datetime_as_string(times.view("datetime64[us]"), "s", "UTC")
     return {"time": stamps} | dict(zip(names, np.ma.masked_invalid(values).T, strict=True))
