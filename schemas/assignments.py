@@ -32,6 +32,10 @@ class Assignment(TypedDict):
     cluster: Annotated[int | None, "null unless the status is member."]
     status: Literal["member", "outlier", "warming_up", "no_data"]
     outlier_score: Annotated[float | None, "From 0 to 1, with 0.5 at a cluster's edge."]
+    name: NotRequired[Annotated[str, "The cluster's, if `driftnest name` has given it one."]]
+    muted: NotRequired[
+        Annotated[bool, "The point is in a span of `driftnest mute`, so it was only labelled."]
+    ]
     missing: NotRequired[Annotated[int, "How many of the model's features the point lacks."]]
     late: NotRequired[Annotated[bool, "The point was labelled, but not learned or judged."]]
     unusual: NotRequired[
@@ -41,6 +45,7 @@ class Assignment(TypedDict):
     records: NotRequired[
         Annotated[list[int], "With `measure`: the offsets of its readings. `offset` is the first."]
     ]
+    partitions: NotRequired[Annotated[list[int], "In a regrouped topic: the partition of each of `records`."]]
     record: NotRequired[Annotated[dict[str, Any] | None, "With `enrich`: the input record, as JSON."]]
     headers: NotRequired[Annotated[list[RecordHeader], "With `enrich`: that record's headers."]]
     truncated: NotRequired[Annotated[bool, "With `enrich`: the record and its headers were too large."]]
@@ -65,6 +70,12 @@ def line_prefix(model: str, generation: int) -> bytes:
     return orjson.dumps({"model": model, "generation": generation})[:-1] + b',"offset":'
 
 
+def with_notes(prefix: bytes, name: str | None, muted: bool) -> bytes:
+    """A prefix with what an operator has said of the point and its cluster."""
+    notes = (b'"name":%b,' % orjson.dumps(name) if name else b"") + b'"muted":true,' * muted
+    return prefix.removesuffix(b'"offset":') + notes + b'"offset":'
+
+
 def with_sources(line_prefixes: Sequence[bytes], which: I64, points: Points) -> tuple[Sequence[bytes], I64]:
     """If points need them, a prefix for each, which says what in the input it came from."""
     records, elements, enrichment = points.joined_from, points.elements, points.enrichment
@@ -74,6 +85,8 @@ def with_sources(line_prefixes: Sequence[bytes], which: I64, points: Points) -> 
     columns: list[Iterator[bytes]] = [map(starts.__getitem__, which.tolist())]
     if records is not None:
         columns.append(map(b'"records":%b,'.__mod__, map(orjson.dumps, records)))
+    if points.joined_partitions is not None:
+        columns.append(map(b'"partitions":%b,'.__mod__, map(orjson.dumps, points.joined_partitions)))
     if elements is not None:
         columns.append(map(b'"element":%d,'.__mod__, elements.tolist()))
     if enrichment is not None:

@@ -67,6 +67,9 @@ class DeadLetter:
     headers: Sequence[Header] = ()
     truncated: bool = False  # the key, the value or the headers are already shorter than the record's
     closed_at: int | None = None  # for a reading of a refused point, the offset that closed the point
+    origin: tuple[int, int] | None = (
+        None  # if the record was regrouped, its partition and offset in the input
+    )
 
     @classmethod
     def from_record(cls, key: bytes | None, value: bytes | None, headers: Sequence[Any]) -> Self:
@@ -74,7 +77,8 @@ class DeadLetter:
         found = {name.removeprefix(_ERRORS): text.decode() for name, text in headers if _is_ours(name)}
         reason, message = found["exception.class.name"], found["exception.message"]
         own = [each for each in headers if not _is_ours(each[0])]
-        return cls(int(found["offset"]), key, value, reason, message, own, _TRUNCATED in found)
+        origin = int(found["partition"]), int(found["offset"])
+        return cls(origin[1], key, value, reason, message, own, _TRUNCATED in found, origin=origin)
 
     def kept(self) -> tuple[bytes | None, bytes | None, list[Header], bool]:
         """The key, the value and the headers, cut to fit a topic, and whether they were.
@@ -92,10 +96,11 @@ class DeadLetter:
     def as_record(self, topic: str, partition: int) -> tuple[bytes | None, bytes | None, list[Header]]:
         """The key, the value, and the record's own headers followed by Kafka Connect's error headers."""
         key, value, headers, truncated = self.kept()
+        partition, offset = self.origin or (partition, self.offset)
         errors = {
             "topic": topic,
             "partition": partition,
-            "offset": self.offset,
+            "offset": offset,
             "connector.name": "driftnest",
             "stage": "VALUE_CONVERTER",
             "exception.class.name": self.reason,
@@ -106,10 +111,11 @@ class DeadLetter:
 
     def as_line(self, topic: str, partition: int) -> bytes:
         key, value, headers, truncated = self.kept()
+        partition, offset = self.origin or (partition, self.offset)
         line = DeadLetterLine(
             topic=topic,
             partition=partition,
-            offset=self.offset,
+            offset=offset,
             reason=self.reason,
             error=self.message,
             key=_base64(key),

@@ -1,6 +1,8 @@
 """Cluster events, drift events and catalog entries on the wire."""
 
 import hashlib
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
 
@@ -12,6 +14,8 @@ from driftnest.schemas.times import format_time
 
 Stream = Literal["assignments", "clusters", "drift", "catalog", "dead-letters"]
 ByFeature = dict[str, float | None]
+Names = Mapping[int, str]  # what an operator calls a model's clusters, by id
+_NO_NAMES: Names = {}
 
 
 class Origin(TypedDict):
@@ -32,6 +36,7 @@ class Profile(TypedDict):
     spread: Annotated[ByFeature, "Standard deviations, in your units."]
     size: Annotated[int, "Points in a period."]
     description: Annotated[str, "What sets the cluster apart from the others."]
+    name: NotRequired[Annotated[str, "If `driftnest name` has given it one."]]
 
 
 class ClusterEvent(Event, Profile):
@@ -59,6 +64,7 @@ class ClusterChange(TypedDict):
     change: Literal["gained", "lost", "moved"]
     share_before: float
     share_after: float
+    name: NotRequired[str]
 
 
 class DriftEvent(Event):
@@ -107,7 +113,12 @@ class Message:
 
 
 def encode_event(
-    event: events.ModelEvent, model: str, generation: int, key: bytes | None, rank: int
+    event: events.ModelEvent,
+    model: str,
+    generation: int,
+    key: bytes | None,
+    rank: int,
+    names: Names = _NO_NAMES,
 ) -> Message:
     """`rank` tells apart the events that one point raised."""
     origin = Origin(
@@ -116,14 +127,18 @@ def encode_event(
     if isinstance(event, events.CatalogUpdate):
         cluster = event.cluster
         entry = CatalogEntry(
-            **origin, **profile(cluster), state=cluster.state, merged_into=cluster.merged_into
+            **origin, **profile(cluster, names), state=cluster.state, merged_into=cluster.merged_into
         )
         return Message("catalog", f"{model}/{generation}/{cluster.id}".encode(), entry)
     common = Event(
-        event_id=_digest(model, generation, event.at.offset, rank), **origin, summary=event.summary
+        event_id=_digest(model, generation, event.at.offset, rank),
+        **origin,
+        summary=with_names(event.summary, names),
     )
     if isinstance(event, events.ClusterEvent):
-        body = ClusterEvent(type=event.type, **common, **profile(event.cluster), related=list(event.related))
+        body = ClusterEvent(
+            type=event.type, **common, **profile(event.cluster, names), related=list(event.related)
+        )
         return Message("clusters", key, body)
     drift = DriftEvent(
         type=event.type,
@@ -133,7 +148,10 @@ def encode_event(
         since_time=format_time(event.since.time),
         causes=list(event.causes),
         severity=event.severity,
-        clusters=[cast(ClusterChange, change._asdict()) for change in event.clusters],
+        clusters=[
+            cast(ClusterChange, change._asdict() | _name_of(change.cluster, names))
+            for change in event.clusters
+        ],
         features=[cast(FeatureChange, change._asdict()) for change in event.features],
     )
     if event.type.startswith("data."):
@@ -148,14 +166,28 @@ def episode_id(model: str, generation: int, family: str, feature: str | None, ep
     return _digest(model, generation, family, feature, episode)
 
 
-def profile(cluster: events.Cluster) -> Profile:
+def with_names(summary: str, names: Names) -> str:
+    """A sentence, with each cluster's name after its id."""
+
+    def named(mention: re.Match[str]) -> str:
+        return f'{mention[0]} "{name}"' if (name := names.get(int(mention[1]))) else mention[0]
+
+    return re.sub(r"\b[Cc]luster (\d{1,18})\b", named, summary) if names else summary
+
+
+def profile(cluster: events.Cluster, names: Names) -> Profile:
     return Profile(
         cluster=cluster.id,
         centre=cluster.centre,
         spread=cluster.spread,
         size=cluster.size,
         description=cluster.description,
+        **_name_of(cluster.id, names),
     )
+
+
+def _name_of(cluster: int, names: Names) -> Any:
+    return {"name": names[cluster]} if cluster in names else {}
 
 
 def _digest(*parts: Any) -> str:

@@ -52,5 +52,6 @@ class Points:
     passed_over: int = 0  # records that are not meant to be points
     elements: I64 | None = None  # with `each`, every point's place in its record's list
     joined_from: Sequence[Sequence[int]] | None = None  # the offsets of every point's readings
-    closed_at: Sequence[int] | None = None  # and of the record that closed it
+    joined_partitions: Sequence[Sequence[int]] | None = None  # their partitions, if they were regrouped
+    closed_at: Sequence[int] | None = None  # the offset of the record that closed each point
     enrichment: Sequence[bytes] | None = None  # with `enrich`, the fields that each assignment gains

@@ -110,7 +110,8 @@ class PipelineSettings(ModelSettings, FieldSettings):
     """Models"""
 
     model_per: Annotated[
-        Literal["partition", "key"] | None, "what gets a model (default: partition, or key once key is set)"
+        Literal["partition", "topic", "key"] | None,
+        "what gets a model (default: partition, or key once key is set)",
     ] = None
     key_retention: Annotated[
         Span | None, "drop a key's model after this much silence in event time, such as 90d (default: never)"
@@ -120,6 +121,21 @@ class PipelineSettings(ModelSettings, FieldSettings):
     @property
     def per_key(self) -> bool:
         return self.model_per == "key" or (self.model_per is None and bool(self.key))
+
+    @property
+    def spans_partitions(self) -> bool:
+        """Whether the records of one model can be in several partitions of the input."""
+        return self.per_key or self.model_per == "topic"
+
+    @property
+    def regroups(self) -> bool:
+        """Whether they are taken to be. Records' own keys keep them together until partitions are added."""
+        return self.in_one_partition or (self.per_key and bool(self.key))
+
+    @property
+    def in_one_partition(self) -> bool:
+        """Whether regrouping brings a whole topic together. One record's elements can have several keys."""
+        return self.model_per == "topic" or (self.per_key and bool(self.key and self.each))
 
     def for_model(self) -> ModelSettings:
         return ModelSettings(
@@ -162,7 +178,10 @@ class PipelineSettings(ModelSettings, FieldSettings):
         """Refuse settings that models built under `stored` cannot take."""
         conflicts = {
             "engine": (stored.engine, self.engine != stored.engine),
-            "model-per": ("key" if stored.per_key else "partition", self.per_key != stored.per_key),
+            "model-per": (
+                "key" if stored.per_key else stored.model_per or "partition",
+                self.per_key != stored.per_key,
+            ),
             "key": (", ".join(stored.key) or "unset", self.per_key and self.key != stored.key),
             "features": (list(stored.features), not self._keeps_names(stored.features)),
             "measure": (", ".join(stored.measure) or "unset", self.measure != stored.measure),

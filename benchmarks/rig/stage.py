@@ -9,7 +9,7 @@ import sys
 import time
 import urllib.request
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -20,7 +20,7 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.rig.points import Chunk
 from driftnest.worker.children import Child
 from driftnest.worker.kafka import clients
-from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.kafka.topics import TopicPartition, repartition_topic
 from driftnest.worker.runtime.admin import KafkaAdmin, read_offsets
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.state.checkpoint import Checkpoint
@@ -164,22 +164,37 @@ class Stage:
     def flush(self) -> None:
         assert self._producer.flush(PATIENCE_SECONDS) == 0
 
-    def ends(self) -> dict[TopicPartition, int]:
-        return {tp: span.stop for tp, span in self.until(lambda: self.admin.offset_ranges(self.tps)).items()}
+    def ends(self, tps: Sequence[TopicPartition] = ()) -> dict[TopicPartition, int]:
+        spans = self.until(lambda: self.admin.offset_ranges(tps or self.tps))
+        return {tp: span.stop for tp, span in spans.items()}
 
-    def checkpoints(self) -> dict[TopicPartition, Checkpoint]:
-        committed = read_offsets(self._offsets, self.tps)
+    def checkpoints(self, tps: Collection[TopicPartition] = ()) -> dict[TopicPartition, Checkpoint]:
+        committed = read_offsets(self._offsets, tps or self.tps)
         return {tp: each.checkpoint for tp, each in committed.items() if each.checkpoint}
 
     def reached(self, ends: Mapping[TopicPartition, int]) -> bool:
-        checkpoints = self.checkpoints()
+        checkpoints = self.checkpoints(ends)
         return all(tp in checkpoints and checkpoints[tp].offset >= end for tp, end in ends.items())
+
+    def catch_up(self, *watched: Process) -> None:
+        """Wait until every record that is in the input now has its outputs."""
+        ends = self.ends()
+        self.until(lambda: self.reached(ends), *watched)
+        firsts = self.until(lambda: self.checkpoints([TopicPartition(topic, 0) for topic in self.topics]))
+        regrouped = [
+            TopicPartition(repartition_topic(self.app, tp.topic), number)
+            for tp, each in firsts.items()
+            if each.repartition_id
+            for number in range(each.partitions)
+        ]
+        if regrouped:
+            ends = self.ends(regrouped)
+            self.until(lambda: self.reached(ends), *watched)
 
     def drain(self, *watched: Process) -> None:
         """Wait until everything that was sent is committed."""
         self.flush()
-        ends = self.ends()
-        self.until(lambda: self.reached(ends), *watched)
+        self.catch_up(*watched)
 
     def until(
         self, condition: Callable[[], T | None], *watched: Process, seconds: float = PATIENCE_SECONDS

@@ -11,6 +11,7 @@ from driftnest.core.preprocess.watermark import Watermark
 # In place of a key's number: not yet looked up, a point to ignore, and one that only moves the time on.
 UNKNOWN, REJECTED, OVER_LIMIT = -1, -2, -3
 FREE, REPORTING, FELL_SILENT, SILENT, RESUMED, ABANDONED = range(6)
+KEPT_PAUSES = 8
 
 
 class SilenceParameters(Parameters):
@@ -18,6 +19,7 @@ class SilenceParameters(Parameters):
     # A key is silent after the longest of these and a minute.
     silent_steps: int = 6
     silent_periods: float = 0.5
+    pause_periods: float = 0.125  # A pause of all keys is longer than this, and than `silent_steps`.
     retention_step: float = 0.125  # the share of the retention that a pause of all keys counts for
 
 
@@ -39,6 +41,8 @@ class KeySilenceMonitor(State):
     last_times: I64 = array("key", fill=NO_TIME)
     last_offsets: I64 = array("key")
     gap_offsets: I64 = array("key")  # where the open gap was noticed
+    paused_from: int = NO_TIME  # a pause of all keys that has just ended, until `note_pause` takes it
+    pauses: I64 = array(KEPT_PAUSES, 3)  # the latest first: its start, its end, and whether it has been told
     gap_clock: Watermark
     retention_clock: Watermark
     parameters: SilenceParameters
@@ -46,7 +50,7 @@ class KeySilenceMonitor(State):
 
     @kernel
     def scan(self, keys: I64, times: I64, offsets: I64, start: int) -> int:
-        """Follow points up to one whose key is UNKNOWN, or through one that changes a key's state.
+        """Follow points up to one whose key is UNKNOWN, or through one that changes a state or ends a pause.
 
         Returns that point, or the number of points.
         """
@@ -58,7 +62,7 @@ class KeySilenceMonitor(State):
                 self.advance(time)
                 if self.check():
                     return point
-            if key >= 0 and self.see(key, time, offsets[point]):
+            if (key >= 0 and self.see(key, time, offsets[point])) or self.paused_from != NO_TIME:
                 return point
         return len(keys)
 
@@ -87,7 +91,17 @@ class KeySilenceMonitor(State):
             # Keys that send once have no usual step, and those that send in bursts have a tiny one.
             self.retention_clock.least_leap = self.retention * self.parameters.retention_step
             self.retention_clock.advance(time)
-            self.gap_clock.advance(time)
+            before, usual = self.gap_clock.newest, self.gap_clock.step
+            if (
+                self.gap_clock.advance(time) > self.patience(usual, self.parameters.pause_periods)
+                and usual > 0
+            ):
+                self.paused_from = before
+
+    @kernel
+    def patience(self, step: float, periods: float) -> float:
+        period = self.period_span + self.period_points * step
+        return max(periods * period, self.parameters.silent_steps * step, LEAST_LATENESS)
 
     @kernel
     def check(self) -> bool:
@@ -100,10 +114,8 @@ class KeySilenceMonitor(State):
         self.until_check, self.checked_at = max(4, len(self.states) // 4), now
         changed = False
         for key in range(len(self.states)):
-            state, step = self.states[key], self.steps[key]
+            state, patience = self.states[key], self.patience(self.steps[key], parameters.silent_periods)
             silence = self.gap_clock.elapsed - self.seen_at[key]
-            period = self.period_span + self.period_points * step
-            patience = max(parameters.silent_periods * period, parameters.silent_steps * step, LEAST_LATENESS)
             if state != FREE and 0 < self.retention < now - self.retained_at[key]:
                 self.states[key], changed = ABANDONED, True
             elif (
@@ -117,6 +129,28 @@ class KeySilenceMonitor(State):
         stored.fill(self, retained_at="seen_at")
         for clock in (self.gap_clock, self.retention_clock):
             stored.fill(clock, "", elapsed_before_leap="elapsed")
+
+    def note_pause(self, keys: int) -> None:
+        """Remember the pause that `scan` stopped at, if there is one and it was shared by several `keys`."""
+        if self.paused_from != NO_TIME and keys > 1:
+            self.pauses[1:] = self.pauses[:-1].copy()
+            self.pauses[0] = self.paused_from, self.gap_clock.newest, False
+        self.paused_from = NO_TIME
+
+    def pause_behind(self, start: int, end: int) -> I64 | None:
+        """The row of `pauses` that is much the same as this silence of one key."""
+        for pause in self.pauses:
+            if 2 * (min(end, pause[1]) - max(start, pause[0])) > max(end - start, pause[1] - pause[0]):
+                return pause
+        return None
+
+    def silence_of(self, key: int) -> tuple[int, int]:
+        """The span of event time that counts against a key."""
+        return self.gap_clock.newest - int(self.gap_clock.elapsed - self.seen_at[key]), self.gap_clock.newest
+
+    def excuse(self, key: int) -> None:
+        """Let the silence of a key that FELL_SILENT count from now."""
+        self.states[key], self.seen_at[key] = REPORTING, self.gap_clock.elapsed
 
     def report(self, key: int, name: str, at: Moment) -> DriftEvent:
         """The event for a key that FELL_SILENT or RESUMED, which then counts as told."""

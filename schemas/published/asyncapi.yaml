@@ -255,6 +255,13 @@ components:
           anyOf:
           - type: number
           - type: 'null'
+        name:
+          description: The cluster's, if `driftnest name` has given it one.
+          type: string
+        muted:
+          description: The point is in a span of `driftnest mute`, so it was only
+            labelled.
+          type: boolean
         missing:
           description: How many of the model's features the point lacks.
           type: integer
@@ -273,6 +280,11 @@ components:
         records:
           description: 'With `measure`: the offsets of its readings. `offset` is the
             first.'
+          type: array
+          items:
+            type: integer
+        partitions:
+          description: 'In a regrouped topic: the partition of each of `records`.'
           type: array
           items:
             type: integer
@@ -386,6 +398,9 @@ components:
           type: integer
         description:
           description: What sets the cluster apart from the others.
+          type: string
+        name:
+          description: If `driftnest name` has given it one.
           type: string
         type:
           enum:
@@ -555,6 +570,8 @@ components:
           type: number
         share_after:
           type: number
+        name:
+          type: string
       required:
       - change
       - cluster
@@ -619,6 +636,9 @@ components:
           type: integer
         description:
           description: What sets the cluster apart from the others.
+          type: string
+        name:
+          description: If `driftnest name` has given it one.
           type: string
         state:
           enum:

@@ -68,12 +68,20 @@ def test_a_key_that_falls_silent_raises_one_gap_and_its_end():
     assert drive(pipeline(model_per="key"), documents, keys, size=7) == seen
 
 
-def test_a_few_missed_hours_are_no_gap_and_a_silence_of_all_keys_is_an_outage():
+def test_a_few_missed_hours_are_no_gap_and_a_silence_of_all_keys_is_one_outage():
     documents, keys = stations(700, silent=range(300, 310))
     assert data_events(drive(pipeline(model_per="key"), documents, keys)) == []
     documents, keys = stations(700)
     seen = drive(pipeline(model_per="key"), documents[:600] + documents[1500:], keys)
-    assert [each["causes"] for each in seen["drift"]] == [["outage"]] * 6
+    assert [each["causes"] for each in seen["drift"]] == [["outage"]] * 2
+    assert data_events(seen) == [("data.gap", "points/0"), ("data.restored", "points/0")]
+    assert drive(pipeline(model_per="key"), documents[:600] + documents[1500:], keys, size=7) == seen
+
+
+def test_an_outage_of_one_key_is_its_own():
+    documents, keys = stations(700, silent=range(300, 335))
+    seen = drive(pipeline(model_per="key"), documents, keys)
+    assert data_events(seen) == [("data.gap", "points/0/c"), ("data.restored", "points/0/c")]
 
 
 def test_an_abandoned_key_is_dropped_and_comes_back_in_a_new_generation():

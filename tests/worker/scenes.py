@@ -119,8 +119,12 @@ def checkpoint(stage, partition=0):
     return stage.checkpoints()[TopicPartition(stage.topic, partition)]
 
 
-def reset(stage, *flags):
-    """The exit code and all that `driftnest reset` prints."""
+def command(stage, name, *flags):
+    """The exit code of one of the app's commands, and all that it prints."""
     said = io.StringIO()
     with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
-        return cli.main(["reset", *stage.naming, *flags]), said.getvalue()
+        return cli.main([name, f"--brokers={stage.address}", f"--app={stage.app}", *flags]), said.getvalue()
+
+
+def reset(stage, *flags):
+    return command(stage, "reset", *(f"--topic={each}" for each in stage.topics), *flags)

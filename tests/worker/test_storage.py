@@ -58,7 +58,7 @@ def test_other_metadata_is_no_checkpoint(text):
 
 def test_a_later_format_is_refused():
     with pytest.raises(DriftnestError, match="A later release wrote it"):
-        Checkpoint.decode('{"driftnest":2}')
+        Checkpoint.decode('{"driftnest":3}')
 
 
 def test_the_table_holds_just_the_last_cut_in_pieces_that_kafka_takes():

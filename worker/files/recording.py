@@ -50,7 +50,9 @@ class Recording(JsonLines):
                 for tp, rows in chunk.rows_by_partition().items():
                     with paths[tp].open("ab") as file:
                         file.writelines(lines[row] + b"\n" for row in rows)
-            parts = [_read(Source(path, resources, len(paths)), stamped=True) for path in paths.values()]
+            parts = [
+                _read(Source(path, resources, len(paths)), stamped=True) for _, path in sorted(paths.items())
+            ]
             yield from by_time([self._prepared((chunk for _, chunk in part), timed=True) for part in parts])
 
     def _with_times_and_keys(self, chunk: Chunk) -> Chunk:

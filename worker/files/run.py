@@ -18,9 +18,11 @@ from driftnest.worker.files.chunks import Chunk
 from driftnest.worker.files.folder import output_folder
 from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.payloads import as_points, as_values
+from driftnest.worker.files.regrouping import ChunkRegrouper
 from driftnest.worker.files.summary import Summary
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs, Pipeline
+from driftnest.worker.pipeline.regrouping import process_regrouped
 from driftnest.worker.report import write_report
 from driftnest.worker.warmup import compile_kernels
 
@@ -43,23 +45,33 @@ class Runner:
         self._inputs, self._settings = inputs, settings_for(inputs, settings)
         self.pipelines: dict[TopicPartition, Pipeline] = {}
         self._counts: Counter[TopicPartition] = Counter()
+        self._regrouper = None
+        if self._settings.regroups and (partitions := inputs.partition_count()) > 1:
+            self._regrouper = ChunkRegrouper(self._settings, partitions, inputs.parse)
 
     def outputs(self) -> Iterator[list[tuple[Pipeline, Any, Outputs]]]:
         """Those of each chunk, and last those of the points that the end of the input closes."""
-        for chunk in self._inputs.chunks():
+        for chunk in self._inputs.chunks(timed=self._regrouper is not None):
             yield [*self.process(chunk)]
         for tp in sorted(self.pipelines) if self._settings.measure else ():
             yield [(self.pipelines[tp], None, self.pipelines[tp].finish())]
 
     def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
         """For each partition in the chunk: its pipeline, the row of each assignment, and its outputs."""
+        origins: list[I64] = []
+        if self._regrouper:
+            chunk, *origins = self._regrouper.regroup(chunk)
         for tp, rows in chunk.rows_by_partition().items():
             if tp not in self.pipelines:
                 self.pipelines[tp] = Pipeline(self._settings, *tp, parse=self._inputs.parse)
             pipeline, first = self.pipelines[tp], self._counts[tp]
             part, offsets = chunk if len(rows) == len(chunk) else chunk[rows], first + np.arange(len(rows))
             self._counts[tp] += len(rows)
-            if part.values is None:
+            if origins:
+                outputs = process_regrouped(
+                    pipeline, part.records(offsets), origins[0][rows], origins[1][rows]
+                )
+            elif part.values is None:
                 outputs = pipeline.process(part.records(offsets))
             else:
                 outputs = pipeline.label(self._table_points(part, offsets))

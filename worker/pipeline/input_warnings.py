@@ -29,6 +29,10 @@ def _labels(document: Any, depth: int = 3) -> Iterator[tuple[str, str | int]]:
         yield from ((f"{name}.{path}", inner) for path, inner in _labels(value, depth - 1))
 
 
+def _place_of(letter: DeadLetter) -> str:
+    return ": the input's record [{}]@{}".format(*letter.origin) if letter.origin else f"@{letter.offset}"
+
+
 class InputWarnings:
     def __init__(self, name: str) -> None:
         self._name = name
@@ -90,7 +94,7 @@ class InputWarnings:
             if letter.reason not in self._warned:
                 self._warn_once(
                     letter.reason,
-                    f"@{letter.offset} is a dead letter. {letter.message} "
+                    f"{_place_of(letter)} is a dead letter. {letter.message} "
                     f"Later ones for this reason ({letter.reason}) are not logged.",
                 )
         self._accepted += accepted
@@ -100,7 +104,7 @@ class InputWarnings:
             self._was_healthy = True
         elif self._was_healthy and letters:
             worst = max(reversed(letters), key=lambda letter: self._rejected[letter.reason])
-            self._warn_once("most", f"@{worst.offset}: most records are now dead letters. {worst.message}")
+            self._warn_once("most", f"{_place_of(worst)}: most records are now dead letters. {worst.message}")
         self._accepted = 0
         self._rejected.clear()
 

@@ -10,7 +10,7 @@ are one point, as long as no measure repeats. A point closes when the first of t
 
 import bisect
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -91,6 +91,11 @@ class Joiner:
         self._series.clear()
         self.closed_at = [max(point.offset for point in closed)] * len(closed) if closed else []
         return sorted(closed, key=lambda point: (point.time, point.offset, point.element))
+
+    def waiting_offsets(self) -> Iterator[int]:
+        for series in self._series.values():
+            for moment in series.moments.values():
+                yield from moment.offsets
 
     def as_metadata(self) -> dict[str, Any]:
         deadlines = {id(each[2]): each[:2] for each in self._deadlines}

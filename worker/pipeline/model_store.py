@@ -1,8 +1,8 @@
 """A partition's models by key: which exist, which are in memory and which have changed."""
 
 import functools
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
@@ -36,6 +36,7 @@ class ModelEntry:
     line_prefix: bytes
     place: int
     model: Model | None = None  # while it is in memory
+    cluster_names: Mapping[int, str] = field(default_factory=dict)  # by id, as an operator gave them
 
 
 class ModelStore:
@@ -144,6 +145,11 @@ class ModelStore:
             "members": [(index, entry.key, entry.generation) for index, entry in self.entries.items()],
             "free": self._free,
             "comebacks": list(self._next_generations.items()),
+            "cluster_names": [
+                (index, list(entry.cluster_names.items()))
+                for index, entry in self.entries.items()
+                if entry.cluster_names
+            ],
         }
 
     def restore(self, metadata: dict[str, Any]) -> None:
@@ -157,6 +163,12 @@ class ModelStore:
         )
         for index, key, generation in metadata["members"]:
             self._register(index, key, generation, IN_SNAPSHOT)
+        for index, names in metadata.get("cluster_names", ()):
+            self.entries[index].cluster_names = dict(names)
+
+    def partition_entry(self) -> ModelEntry:
+        """Names the events that are about all keys together. It has no model."""
+        return ModelEntry(PARTITION_MODEL, self.generation, self._name_prefix, b"", BLANK)
 
     @functools.cached_property
     def _scratch(self) -> ScratchFile:

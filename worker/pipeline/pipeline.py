@@ -24,6 +24,8 @@ from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.pipeline.input_warnings import InputWarnings
 from driftnest.worker.pipeline.intake import Intake
 from driftnest.worker.pipeline.model_store import Changes, Loader, ModelEntry, ModelStore
+from driftnest.worker.pipeline.mutes import Mutes
+from driftnest.worker.pipeline.origins import Origins
 from driftnest.worker.pipeline.routing import BatchRouter
 
 # Points labelled between two looks at the time. One that adds a feature to a wide model takes milliseconds.
@@ -83,6 +85,7 @@ class Pipeline:
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
         self.settings, self.intake = settings, Intake(settings, parse, topic)
         self._models = ModelStore(f"{topic}/{partition}", settings, generation, load)
+        self.origins, self.mutes = Origins(partition), Mutes()
         self._monitor = KeySilenceMonitor()
         self._warnings = InputWarnings(f"{topic}[{partition}]")
         self.configure(settings)
@@ -140,7 +143,9 @@ class Pipeline:
 
     def label(self, points: Points, out_of_time: Callable[[], bool] | None = None) -> Outputs:
         rows, model_keys = points.batch.rows, points.model_keys or points.keys
-        router = BatchRouter(self._models, points.batch, needs_time=self.settings.period.span > 0)
+        router = BatchRouter(
+            self._models, points.batch, model_keys, self.mutes, self.settings.period.span > 0
+        )
         count = self._route(router, rows, model_keys, out_of_time)
         stopped_at = int(rows.offsets[count]) if count < len(rows.offsets) else None
         labels = Labels._make(column[:count] for column in router.labels)
@@ -148,10 +153,11 @@ class Pipeline:
         if self.settings.enrich and self.settings.measure:  # The joined point stands for its records.
             points = replace(points, enrichment=[enrichment_of(points.original(at)) for at in range(count)])
         lines = encode_assignments(
-            *with_sources(router.line_prefixes, router.prefix_of[:count], points),
+            *with_sources(
+                router.line_prefixes, router.prefix_of[:count], self.origins.trace_readings(points)
+            ),
             self.topic,
-            np.full(count, self.partition),
-            rows.offsets[:count],
+            *self.origins.of(rows.offsets[:count]),
             ids,
             rows.times,
             labels,
@@ -161,10 +167,18 @@ class Pipeline:
         dead_letters += _refused(points, {at: why for at, why in router.rejections.items() if at < count})
         # A joined point's letters stand where it closed, which does not depend on where batches end.
         dead_letters.sort(key=lambda letter: letter.offset if letter.closed_at is None else letter.closed_at)
+        dead_letters = self.origins.trace_letters(dead_letters)
         # The points of one record share its offset, so their events are told apart by rank.
         first_ranks = np.zeros(count, np.int64) if points.elements is None else points.elements << 32
         messages = [
-            encode_event(event, entry.name, entry.generation, self._key_of(entry, points, point), rank)
+            encode_event(
+                event,
+                entry.name,
+                entry.generation,
+                self._key_of(entry, points, point),
+                rank,
+                entry.cluster_names,
+            )
             for point, raised in itertools.groupby(router.events, key=lambda item: item[0])
             for rank, (_, entry, event) in enumerate(raised, int(first_ranks[point]))
         ]
@@ -189,7 +203,7 @@ class Pipeline:
         while done < count and not (done and out_of_time and out_of_time()):
             done = min(count, done + min(max(3 * done, FIRST_STEP), LARGEST_STEP)) if out_of_time else count
             if self.settings.per_key:
-                router.by_key(keys or [None] * count, self._monitor, done)
+                router.by_key(self._monitor, done)
             else:
                 router.to_one_model(done)
         return done
@@ -198,8 +212,12 @@ class Pipeline:
         """An event keeps its point's key, unless it is about another key's model."""
         model_keys = points.model_keys or points.keys
         if self.settings.per_key and model_keys and model_keys[point] != entry.key:
-            return entry.key
+            return entry.key or None
         return points.keys[point] if points.keys else None
+
+    @property
+    def model_count(self) -> int:
+        return len(self._models.entries)
 
     def entries(self) -> list[ModelEntry]:
         return list(self._models.entries.values())
@@ -225,6 +243,8 @@ class Pipeline:
             "settings": self.settings.as_metadata(),
             "fleet": self._models.as_metadata(),
             "intake": self.intake.as_metadata(),
+            "origins": self.origins.as_metadata(),
+            "mutes": self.mutes.as_metadata(),
         }
         return Snapshot(pack(metadata, self._monitor), self._models.take_changes())
 
@@ -241,6 +261,8 @@ class Pipeline:
             pipeline.algorithm_version = metadata["algorithm"]
             pipeline._models.restore(metadata["fleet"])
             pipeline.intake.restore(metadata.get("intake"), [*pipeline._models.indexes])
+            pipeline.origins.restore(metadata.get("origins"))
+            pipeline.mutes.restore(metadata.get("mutes", []))
             pipeline._monitor = monitor.restore(KeySilenceMonitor, KeySilenceMonitor.migrate)
             return pipeline
 

@@ -25,6 +25,7 @@ def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
     story = {
         "name": model_entry.name,
         "generation": model_entry.generation,
+        "clusterNames": {str(cluster): name for cluster, name in model_entry.cluster_names.items()},
         "engine": settings.engine,
         "judging": chain.drift.readiness().ready,
         "timeScales": time_scales(model),

@@ -16,12 +16,13 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
 
-from driftnest.core.errors import DriftnestError
+from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.state.changelog import OpenTransaction, changelog_topic, read_changelog
-from driftnest.worker.state.checkpoint import Checkpoint, checkpoint_key
+from driftnest.worker.state.checkpoint import BlobRef, Checkpoint, checkpoint_key
+from driftnest.worker.state.snapshots import Entries, SnapshotHead, Snapshots
 
 TIMEOUT_SECONDS = 10
 _QUICK_RETRIES = {"retry.backoff.ms": 20, "retry.backoff.max.ms": 200, "reconnect.backoff.max.ms": 1000}
@@ -108,14 +109,54 @@ class KafkaAdmin:
     def progress(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Progress]:
         """Where the group's offset carries no checkpoint, the last one in the changelog is used."""
         progress = self._committed(tps)
-        without_checkpoint = [tp for tp in tps if progress[tp].checkpoint is None]
-        for partition, entries, _ in read_changelog(
-            self.kafka, self.app, self.changelog_ranges(without_checkpoint)
-        ):
-            for tp in without_checkpoint:
+        copies = self.changelog_checkpoints([tp for tp in tps if progress[tp].checkpoint is None])
+        return progress | {tp: Progress(progress[tp].offset, each) for tp, each in copies.items()}
+
+    def changelog_checkpoints(
+        self, tps: Collection[TopicPartition]
+    ) -> dict[TopicPartition, Checkpoint | None]:
+        found = {}
+        for partition, entries, _ in read_changelog(self.kafka, self.app, self.changelog_ranges(tps)):
+            for tp in tps:
                 if tp.partition == partition and (text := entries.get(checkpoint_key(tp.topic))):
-                    progress[tp] = Progress(progress[tp].offset, Checkpoint.decode(text))
-        return progress
+                    found[tp] = Checkpoint.decode(text)
+        return found
+
+    def has_records(self, tp: TopicPartition, start: int) -> bool:
+        """Whether any committed record lies at or after this offset."""
+        properties = {"group.id": self.app, "enable.partition.eof": True, "fetch.wait.max.ms": 20}
+        with closing(clients.consumer(self.kafka, properties)) as reader:
+            reader.assign([confluent_kafka.TopicPartition(*tp, start)])
+            message = reader.poll(TIMEOUT_SECONDS)
+        error = KafkaError(KafkaError._TIMED_OUT) if message is None else message.error()
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            raise KafkaException(error)
+        return error is None
+
+    def stored_head(self, tp: TopicPartition, blob: BlobRef) -> SnapshotHead:
+        """A snapshot's head, read from the changelog. Raises SnapshotError if it is not there."""
+        available = self.changelog_ranges([tp])[tp.partition]
+        wanted = {tp.partition: range(max(blob.min_offset, available.start), available.stop)}
+        pieces: Entries = {}
+        snapshots = Snapshots(tp.topic, pieces.get)
+        for _, entries, _ in read_changelog(self.kafka, self.app, wanted):
+            pieces.update({key: value for key, value in entries.items() if snapshots.is_head(key)})
+            with suppress(SnapshotError):
+                return snapshots.head(blob)
+        return snapshots.head(blob)
+
+    def last_committed(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Progress]:
+        """The group's offsets, without waiting for transactions that are about to move them."""
+        if not tps:
+            return {}
+        with closing(self.offset_reader(stable=False)) as reader:
+            return read_offsets(reader, tps)
+
+    def purge(self, before: Mapping[TopicPartition, int]) -> None:
+        """Delete each partition's records before an offset."""
+        offsets = [confluent_kafka.TopicPartition(*tp, offset) for tp, offset in before.items()]
+        for future in self.client.delete_records(offsets, request_timeout=TIMEOUT_SECONDS).values():
+            self.result_of(future)
 
     def members(self) -> int:
         asked = self.client.describe_consumer_groups([self.app], request_timeout=TIMEOUT_SECONDS)
@@ -146,8 +187,7 @@ class KafkaAdmin:
     def _committed(self, tps: Collection[TopicPartition]) -> dict[TopicPartition, Progress]:
         with suppress(KafkaException), closing(self.offset_reader(stable=True)) as reader:
             return read_offsets(reader, tps)
-        with closing(self.offset_reader(stable=False)) as reader:
-            read_offsets(reader, tps)  # Any other cause of that failure shows here again.
+        self.last_committed(tps)  # Any other cause of that failure shows here again.
         raise OpenTransaction(f"the offsets of the group {self.app}")
 
     def _offsets(self, tps: Collection[TopicPartition], which: OffsetSpec) -> dict[TopicPartition, int]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import uuid
+from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from aiokafka import errors
 from faust.types import TP
 
 from driftnest.worker.kafka.credentials import faust_connection
-from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.kafka.topics import TopicPartition, repartition_topic, with_models
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.runtime.assignment import PartitionAssignment, WorkerContext
@@ -22,6 +23,7 @@ from driftnest.worker.runtime.faults import DISK_FAILURES, describe, raise_if_fa
 from driftnest.worker.runtime.hooks.services import App, Assignor, Batches, Tables
 from driftnest.worker.runtime.hooks.store import state_table
 from driftnest.worker.runtime.hooks.transport import Transport
+from driftnest.worker.runtime.purging import Purger
 from driftnest.worker.web import Metrics, NotHeld
 
 log = logging.getLogger(__name__)
@@ -36,16 +38,19 @@ class Worker:
 
     def __init__(self, config: WorkerConfig, admin: KafkaAdmin, metrics: Metrics, url: str) -> None:
         self._config, self._loop = config, asyncio.get_running_loop()
-        self.dispatcher = BatchDispatcher(config, metrics)
+        self.dispatcher = BatchDispatcher(config, metrics, lambda tp: self.app.consumer.end_offset(tp))
         self.failure: asyncio.Future[BaseException] = self._loop.create_future()
         self.app = app = _new_app(config, url)
         table = state_table(app, admin.changelog)
-        for topic in config.worker.topics:
+        topics = config.worker.topics
+        if config.pipeline.spans_partitions:  # The group takes these up if and when they are created.
+            topics += [repartition_topic(config.app, topic) for topic in topics]
+        for topic in topics:
             app.agent(app.topic(topic, schema=Batches(), acks=False), name=f"label-{topic}")(self._label)
         app.on_partitions_assigned.connect(self._on_assigned)
         app.on_partitions_revoked.connect(self._on_revoked)
         app.fetch_control = _FetchControl(self, config)
-        self._context = WorkerContext(config, admin, app, table, self.dispatcher)
+        self._context = WorkerContext(config, admin, app, table, self.dispatcher, Purger(admin))
         self.assignment: PartitionAssignment | None = None
         self._stopping = False
 
@@ -72,6 +77,7 @@ class Worker:
         self._stopping = True
         if self.assignment:
             await self.assignment.end(timeout)
+        self.dispatcher.control.stop()
 
     async def _on_assigned(self, _app: faust.App, assigned: set[TP], **_: Any) -> None:
         await self._on_revoked(_app)
@@ -99,11 +105,15 @@ class Worker:
         )
 
     def owners(self) -> Mapping[TopicPartition, str]:
-        return {tp: url.partition("#")[0].rstrip("/") for tp, url in self.app.assignor.owners().items()}
+        owners = self.app.assignor.owners()
+        named = with_models(self._config.app, owners)
+        return {name: owners[tp].partition("#")[0].rstrip("/") for name, tp in named.items()}
 
     def read(self, tp: TopicPartition, reader: Callable[[Pipeline], T]) -> Future[T]:
         async def between_batches() -> T:
-            partition = self.dispatcher.partitions.get(tp)
+            partition = next(
+                (each for each in self.dispatcher.partitions.values() if each.source == tp), None
+            )
             if partition is None or not partition.live:
                 raise NotHeld
             return reader(partition.pipeline)
@@ -111,9 +121,16 @@ class Worker:
         return asyncio.run_coroutine_threadsafe(between_batches(), self._loop)
 
     def report_lag(self) -> None:
-        for tp, partition in self.dispatcher.partitions.items():
+        """Input that is yet to be forwarded counts for partition 0 of its repartition topic."""
+        dispatcher, lags = self.dispatcher, Counter[TopicPartition]()
+        positions = [(tp, tp, each.position) for tp, each in dispatcher.partitions.items()]
+        for tp, forwarder in dispatcher.forwarders.items():
+            positions.append((TopicPartition(forwarder.target, 0), tp, forwarder.positions[tp]))
+        for metered, tp, position in positions:
             if (end := self.app.consumer.end_offset(tp)) is not None:
-                self.dispatcher.meters[tp].lag(max(0, end - partition.position))
+                lags[metered] += max(0, end - position)
+        for tp in lags.keys() & dispatcher.meters.keys():
+            dispatcher.meters[tp].lag(lags[tp])
 
 
 class _FetchControl:

@@ -1,7 +1,8 @@
 """One assignment of partitions, from the first fence to the last commit.
 
 1. Fence the earlier owners.
-2. Read each partition's checkpoint, and load the snapshot that it names.
+2. Read each partition's checkpoint, and load the snapshot that it names. If an input has just been given a
+   repartition topic, replay it, hand its models over, and go back to 1.
 3. The agents replay up to the checkpoint with no output, and put later outputs in the outbox.
 4. Commit the outbox, the checkpoints and any snapshots in one transaction, again and again.
 5. After any failure, forget what is not known to be committed, and go back to 1.
@@ -17,7 +18,7 @@ from typing import Any, TypeVar
 
 import faust
 
-from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.kafka.topics import TopicPartition, repartition_topic
 from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.runtime.committer import Committer
 from driftnest.worker.runtime.config import WorkerConfig
@@ -29,11 +30,13 @@ from driftnest.worker.runtime.faults import (
     hanging_transaction_error,
     raise_if_fatal,
 )
+from driftnest.worker.runtime.handover import hand_over
 from driftnest.worker.runtime.hooks.transport import connection
 from driftnest.worker.runtime.partition_task import PartitionTask
+from driftnest.worker.runtime.purging import Purger
 from driftnest.worker.runtime.recovery import Recovery
-from driftnest.worker.runtime.topics import AppTopics, prepare_topics
-from driftnest.worker.runtime.transactions import TRANSACTION_TIMEOUT_SECONDS, fenced
+from driftnest.worker.runtime.topics import AppTopics, partitions_of, prepare_topics
+from driftnest.worker.runtime.transactions import TRANSACTION_TIMEOUT_SECONDS, Transactions, fenced
 from driftnest.worker.state.changelog import OpenTransaction
 from driftnest.worker.state.table import PartitionStore
 
@@ -45,6 +48,7 @@ WATCH_SECONDS = 3
 RESTART_SECONDS = 5
 HANGING_SECONDS = TRANSACTION_TIMEOUT_SECONDS + 30
 IDLE_SECONDS = 0.5
+REPLAY_POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -56,6 +60,7 @@ class WorkerContext:
     app: faust.App
     table: faust.Table
     dispatcher: BatchDispatcher
+    purger: Purger
     reusable: dict[TopicPartition, PartitionTask] = field(default_factory=dict)
     # One thread, so that a recovery that is given up ends before the next begins.
     _executor: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "recovery"))
@@ -127,31 +132,66 @@ class PartitionAssignment:
         context, settings, began = self._context, self._config.worker, time.monotonic()
         self._restarting, self._failure = False, None
         app_topics = await context.run_blocking(
-            prepare_topics, context.admin, settings.topics, settings.topic_wait
+            prepare_topics, context.admin, settings.topics, settings.topic_wait, self._config.pipeline
         )
         tps = sorted(set(self._tps) & set(app_topics.tps))
-        if not tps:
-            self.problem = None
-            await self._watch(app_topics)
+        if not tps or not self._holds_whole_inputs(app_topics):
+            self.problem = "waiting for the group to regroup its input" if tps else None
+            await self._watch(app_topics, [])
             return
         async with fenced(connection(context.app), self._membership, tps) as transactions:
-            recovery = await context.run_blocking(
-                Recovery, self._config, context.admin, context.table, app_topics, tps
+            recovery, _ = await asyncio.gather(
+                context.run_blocking(Recovery, self._config, context.admin, context.table, app_topics, tps),
+                self._dispatcher.control.follow(app_topics.control_id),
             )
-            reusable, context.reusable = context.reusable, {}
-            partitions = await context.run_blocking(recovery.partitions, reusable)
-            watching = asyncio.create_task(self._watch(app_topics))
+            watching = asyncio.create_task(self._watch(app_topics, recovery.unused))
             try:
-                self._dispatcher.open(partitions, began)
-                self.problem = None
-                committer = Committer(self._config, self._dispatcher, transactions, recovery, partitions)
-                async with asyncio.timeout(None) as self._deadline:
-                    await self._commit_until_restart(committer)
-                context.reusable = {tp: each for tp, each in partitions.items() if each.is_committed}
+                if tasks := await context.run_blocking(recovery.to_hand_over):
+                    await self._hand_over(tasks, recovery, transactions)
+                else:
+                    await self._label(recovery, transactions, began)
             finally:
                 self._deadline = None
                 self._dispatcher.close()
                 watching.cancel()
+
+    def _holds_whole_inputs(self, app_topics: AppTopics) -> bool:
+        """Whether it has all or none of each input that is regrouped, with the first partition it goes to."""
+        for name, topic in app_topics.inputs.items():
+            if (target := repartition_topic(self._config.app, name)) in app_topics.repartitions:
+                together = {*partitions_of({name: topic}), TopicPartition(target, 0)}
+                if not (together.isdisjoint(self._tps) or together <= set(self._tps)):
+                    return False
+        return True
+
+    async def _label(self, recovery: Recovery, transactions: Transactions, began: float) -> None:
+        context = self._context
+        reusable, context.reusable = context.reusable, {}
+        partitions = await context.run_blocking(recovery.partitions, reusable)
+        self._dispatcher.open(partitions, await context.run_blocking(recovery.forwarders), began)
+        self.problem = None
+        committer = Committer(self._config, self._dispatcher, transactions, recovery)
+        async with asyncio.timeout(None) as self._deadline:
+            await self._commit_until_restart(committer)
+        context.reusable = {tp: each for tp, each in partitions.items() if each.is_committed}
+
+    async def _hand_over(
+        self, tasks: list[PartitionTask], recovery: Recovery, transactions: Transactions
+    ) -> None:
+        context, dispatcher = self._context, self._dispatcher
+        context.reusable = {}
+        for task in tasks:
+            task.replay_only = True
+        dispatcher.open({task.tp: task for task in tasks}, [], time.monotonic())
+        while not self._restarting and not all(task.live for task in tasks):
+            await asyncio.sleep(REPLAY_POLL_SECONDS)
+        dispatcher.close()
+        if self._failure:
+            raise self._failure
+        if not self._restarting:
+            ends = {number: each.stop for number, each in recovery.changelog_ranges.items()}
+            arguments = self._config, context.admin, tasks, recovery.app_topics, ends
+            await transactions.commit(await context.run_blocking(hand_over, *arguments))
 
     async def _commit_until_restart(self, committer: Committer) -> None:
         dispatcher, settings = self._dispatcher, self._config.worker
@@ -170,19 +210,25 @@ class PartitionAssignment:
         dispatcher.close()
         await committer.commit(final=True)
 
-    async def _watch(self, app_topics: AppTopics) -> None:
+    async def _watch(self, app_topics: AppTopics, unused: list[TopicPartition]) -> None:
         """Poll for topics that change, partitions that no worker holds, and brokers that do not answer."""
         app, admin = self._context.app, self._context.admin
+        idle = set(self._tps).isdisjoint(app_topics.tps)
         while True:
             owners = app.assignor.owners()
             mine = {owners.get(tp) for tp in self._tps}
-            if owners.keys() < set(app_topics.tps) or mine - {str(app.conf.canonical_url)}:
+            unheld = owners.keys() < set(app_topics.tps) or not self._holds_whole_inputs(app_topics)
+            if unheld or mine - {str(app.conf.canonical_url)}:
                 app.consumer.rejoin()
-            await asyncio.sleep(WATCH_SECONDS)
+            await asyncio.sleep(RETRY_SECONDS if unused else WATCH_SECONDS)
             try:
                 if not await asyncio.to_thread(app_topics.are_unchanged, admin):
                     return self.restart()
-                self.problem = None
+                if await asyncio.to_thread(app_topics.any_in_use, admin, unused):
+                    return self.restart()
+                await asyncio.to_thread(self._context.purger.purge, self._dispatcher.snapshot_offsets())
+                if self._deadline or idle:
+                    self.problem = None
             except KAFKA_FAILURES as failure:
                 self._report_problem(describe(failure))
 

@@ -1,12 +1,13 @@
 """Makes each transaction: the outbox, with a checkpoint and perhaps a snapshot of each partition."""
 
+import itertools
 import time
-from collections.abc import Mapping
 
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.config import WorkerConfig
 from driftnest.worker.runtime.dispatcher import BatchDispatcher
-from driftnest.worker.runtime.partition_task import PartitionTask, PendingCommit
+from driftnest.worker.runtime.faults import InputGrew
+from driftnest.worker.runtime.partition_task import PendingCommit
 from driftnest.worker.runtime.recovery import Recovery
 from driftnest.worker.runtime.transactions import Transactions
 from driftnest.worker.state.changelog import changelog_topic
@@ -22,9 +23,14 @@ class Committer:
         dispatcher: BatchDispatcher,
         transactions: Transactions,
         recovery: Recovery,
-        partitions: Mapping[TopicPartition, PartitionTask],
     ) -> None:
-        self._dispatcher, self._transactions, self._partitions = dispatcher, transactions, partitions
+        """Create it once the dispatcher is open."""
+        self._dispatcher, self._transactions, self._inputs = (
+            dispatcher,
+            transactions,
+            recovery.app_topics.inputs,
+        )
+        self._partitions, self._forwarders = dispatcher.partitions, set(dispatcher.forwarders.values())
         self._changelog, self._changelog_id = changelog_topic(config.app), recovery.changelog_id
         self._data_dir = config.data_dir
         self._changelog_ends = {number: each.stop for number, each in recovery.changelog_ranges.items()}
@@ -39,12 +45,16 @@ class Committer:
         """No agent runs between taking the outbox and the checkpoints, so both cover the same records."""
         outbox, meters = self._dispatcher.swap_outbox(), self._dispatcher.meters
         pending_commits = self._prepare(final)
-        if not pending_commits:
+        forwarded = {each: each.uncommitted() for each in self._forwarders}
+        if not pending_commits and not any(forwarded.values()):
             return
         for tp, pending in pending_commits.items():
             outbox.add_state(tp, pending.checkpoint, pending.writes.entries())
+        for tp, checkpoint in itertools.chain.from_iterable(map(dict.items, forwarded.values())):
+            outbox.add_state(tp, checkpoint, ())
         began = time.monotonic()
         try:
+            await self._check_keys_have_not_moved()
             ends = await self._transactions.commit(outbox)
         except Exception:
             for tp in pending_commits:
@@ -56,6 +66,17 @@ class Committer:
             meters[tp].committed(time.monotonic() - began)
             if pending.head:
                 meters[tp].snapshotted(pending.seconds)
+        for forwarder, checkpoints in forwarded.items():
+            forwarder.committed(checkpoints)
+
+    async def _check_keys_have_not_moved(self) -> None:
+        """When an input grows, producers can learn of it first, and send keys away from their models."""
+        topics = {tp.topic for tp, each in self._partitions.items() if each.keys_came_or_went}
+        for partition in self._partitions.values():
+            partition.keys_came_or_went = False
+        for topic, partitions in (await self._transactions.partition_counts(topics)).items():
+            if partitions > self._inputs[topic].partitions:
+                raise InputGrew(topic)
 
     def _prepare(self, final: bool) -> dict[TopicPartition, PendingCommit]:
         pending_commits, spent = {}, 0.0

@@ -32,3 +32,8 @@ class WorkerConfig:
         """A hash of the algorithm version and the settings. Equal ones give equal output for equal input."""
         fields = [ALGORITHM_VERSION, self.pipeline.as_metadata()]
         return fingerprint(orjson.dumps(fields, option=orjson.OPT_SORT_KEYS))
+
+    @cached_property
+    def grouping(self) -> str:
+        """A hash of the settings that say which partition of a repartition topic a record goes to."""
+        return fingerprint(orjson.dumps([self.pipeline.in_one_partition, self.pipeline.key]))

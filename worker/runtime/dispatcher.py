@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 
 from driftnest.worker.kafka.registry import RegistryUnavailable
-from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.kafka.topics import TopicPartition, with_models
 from driftnest.worker.runtime.config import WorkerConfig
+from driftnest.worker.runtime.control import CommandLog
+from driftnest.worker.runtime.forwarder import Forwarder
 from driftnest.worker.runtime.hooks.client import Fetched
 from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.runtime.partition_task import PartitionTask
@@ -24,11 +26,15 @@ REGISTRY_RETRY_SECONDS = 2
 
 
 class BatchDispatcher:
-    def __init__(self, config: WorkerConfig, metrics: Metrics) -> None:
-        self._config, self._metrics = config, metrics
+    def __init__(
+        self, config: WorkerConfig, metrics: Metrics, end_of: Callable[[TopicPartition], int | None]
+    ) -> None:
+        self._config, self._metrics, self._end_of = config, metrics, end_of
         self.partitions: dict[TopicPartition, PartitionTask] = {}  # empty during recovery
+        self.forwarders: dict[TopicPartition, Forwarder] = {}  # of the input partitions that are regrouped
         self.meters: dict[TopicPartition, Meter] = {}
         self.outbox = self._new_outbox()
+        self.control = CommandLog(config, self._on_command)
         self.registry_problem: str | None = None
         self.has_work = asyncio.Event()  # for the next transaction
         self.stalled = False  # whether the agents took none of the last fetch's batches
@@ -45,27 +51,42 @@ class BatchDispatcher:
 
     @property
     def has_uncommitted(self) -> bool:
-        return any(each.live and not each.is_committed for each in self.partitions.values())
+        labelled = any(each.live and not each.is_committed for each in self.partitions.values())
+        return labelled or any(each.uncommitted() for each in set(self.forwarders.values()))
 
     def assign(self, tps: list[TopicPartition]) -> None:
-        for tp in self.meters.keys() - set(tps):
-            self._metrics.release(*tp)
-        self.meters = {tp: self.meters.get(tp) or self._metrics.hold(*tp) for tp in tps}
+        named = with_models(self._config.app, tps)
+        for name in self._metrics.meters.keys() - named.keys():
+            self._metrics.release(*name)
+        self.meters = {tp: self._metrics.hold(*name) for name, tp in named.items()}
 
-    def open(self, partitions: dict[TopicPartition, PartitionTask], recovering_since: float) -> None:
+    def open(
+        self,
+        partitions: dict[TopicPartition, PartitionTask],
+        forwarders: list[Forwarder],
+        recovering_since: float,
+    ) -> None:
         self.outbox, self._recovering_since = self._new_outbox(), recovering_since
         for partition in partitions.values():
             was_live = partition.live
             partition.catch_up()
-            if not was_live:
+            if partition.live and not was_live:
                 self._report_recovery(partition)
-        self.partitions, self._served_at, self._worked = partitions, dict.fromkeys(partitions, 0.0), 0.0
+        self.partitions, self.forwarders = (
+            partitions,
+            {tp: each for each in forwarders for tp in each.positions},
+        )
+        self._served_at, self._worked = dict.fromkeys([*partitions, *self.forwarders], 0.0), 0.0
+        self._on_command()
         self._has_room.set()
 
-    def close(self) -> dict[TopicPartition, PartitionTask]:
+    def close(self) -> None:
         """Stop taking batches."""
-        partitions, self.partitions, self.stalled = self.partitions, {}, False
-        return partitions
+        self.partitions, self.forwarders, self.stalled = {}, {}, False
+
+    def snapshot_offsets(self) -> dict[TopicPartition, int]:
+        """Of the repartition topics' partitions."""
+        return {tp: each.snapshot_offset for tp, each in self.partitions.items() if tp != each.source}
 
     def swap_outbox(self) -> Outbox:
         full, self.outbox = self.outbox, self._new_outbox()
@@ -76,8 +97,11 @@ class BatchDispatcher:
     async def positions(self) -> dict[TopicPartition, int]:
         await wait_for(self._has_room, self._can_fetch, 0.5)
         self._dispatched = 0
-        longest_waiting_first = sorted(self.partitions, key=self._served_at.__getitem__)
-        return {tp: self.partitions[tp].position for tp in longest_waiting_first} if self._can_fetch() else {}
+        wanted = {tp: each.position for tp, each in self.partitions.items()}
+        for forwarder in set(self.forwarders.values()):
+            wanted |= forwarder.wanted()
+        longest_waiting_first = sorted(wanted, key=self._served_at.__getitem__)
+        return {tp: wanted[tp] for tp in longest_waiting_first} if self._can_fetch() else {}
 
     async def delivered(self, batches: int) -> None:
         if batches:
@@ -85,6 +109,10 @@ class BatchDispatcher:
                 self._batch_dispatched, lambda: self._dispatched >= batches or not self.partitions, 1
             )
             self.stalled = self._dispatched == 0 and bool(self.partitions)
+        for forwarder in set(self.forwarders.values()):
+            if letters := forwarder.send(self.outbox, self._end_of):
+                self.meters[TopicPartition(forwarder.target, 0)].count_dead_letters(letters)
+        if batches or self.forwarders:
             self.has_work.set()
 
     def dispatch(self, tp: TopicPartition, fetched: Fetched) -> None:
@@ -92,30 +120,44 @@ class BatchDispatcher:
         self._dispatched += 1
         self._batch_dispatched.set()
         for part in fetched.slices(SLICE_RECORDS):
-            if tp in self.partitions and self._worked < WORK_SECONDS and time.monotonic() >= self._retry_at:
-                self._process(self.partitions[tp], part)
+            began, held = time.monotonic(), tp in self.partitions or tp in self.forwarders
+            if not held or self._worked >= WORK_SECONDS or began < self._retry_at:
+                return
+            try:
+                if tp in self.forwarders:
+                    self.forwarders[tp].take(tp, part)
+                else:
+                    self._process(self.partitions[tp], part, began + WORK_SECONDS - self._worked)
+                self._report_registry(None)
+            except RegistryUnavailable as error:
+                self._retry_at = time.monotonic() + REGISTRY_RETRY_SECONDS
+                self._report_registry(str(error))
+            self._worked += time.monotonic() - began
+            self._served_at[tp] = began
 
-    def _process(self, partition: PartitionTask, fetched: Fetched) -> None:
-        was_live, began = partition.live, time.monotonic()
-        try:
-            outputs = partition.process(fetched, deadline=began + WORK_SECONDS - self._worked)
-            self._report_registry(None)
-        except RegistryUnavailable as error:
-            outputs, self._retry_at = None, time.monotonic() + REGISTRY_RETRY_SECONDS
-            self._report_registry(str(error))
-        self._worked += time.monotonic() - began
-        self._served_at[partition.tp] = began
-        if not was_live:
+    def _process(self, partition: PartitionTask, fetched: Fetched, deadline: float) -> None:
+        def on_live() -> None:
             self._report_recovery(partition)
-        if outputs:
-            self.outbox.add_outputs(partition.tp, outputs)
+            self._obey(partition)
+
+        if outputs := partition.process(fetched, deadline, on_live):
+            self.outbox.add_outputs(partition.source, outputs)
             self.meters[partition.tp].count(outputs)
+
+    def _on_command(self) -> None:
+        for partition in self.partitions.values():
+            self._obey(partition)
+        self.has_work.set()
+
+    def _obey(self, partition: PartitionTask) -> None:
+        if partition.live and not partition.replay_only:
+            partition.obey(self.control.topic_id, self.control.commands, self.outbox)
 
     def _can_fetch(self) -> bool:
         return bool(self.partitions) and not self.must_commit and time.monotonic() >= self._retry_at
 
     def _report_recovery(self, partition: PartitionTask) -> None:
-        if partition.live:
+        if not partition.replay_only:
             seconds = time.monotonic() - self._recovering_since
             self.meters[partition.tp].recovered(seconds)
             log.info("%s@%d: recovered in %.2f s.", partition.tp, partition.checkpoint.offset, seconds)

@@ -7,7 +7,19 @@ from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.worker.state.changelog import OpenTransaction
 from driftnest.worker.state.table import DiskError
 
-KAFKA_FAILURES = (errors.KafkaError, KafkaException, OpenTransaction, TimeoutError, ConnectionError)
+
+class InputGrew(Exception):
+    """Output was about to be committed for a topic that has more partitions than the worker knew."""
+
+
+KAFKA_FAILURES = (
+    errors.KafkaError,
+    KafkaException,
+    OpenTransaction,
+    InputGrew,
+    TimeoutError,
+    ConnectionError,
+)
 DISK_FAILURES = (DiskError, SnapshotError)
 
 _GRANT = (
@@ -37,6 +49,8 @@ def describe(failure: BaseException) -> str:
         return _DESCRIPTIONS[type(failure)]
     if isinstance(failure, OpenTransaction):
         return f"an open transaction holds {failure}"
+    if isinstance(failure, InputGrew):
+        return f"partitions were added to {failure}"
     if isinstance(failure, KafkaException):
         return f"{failure.args[0].name()}: {failure.args[0].str()}"
     name = type(failure).__name__

@@ -1,23 +1,25 @@
-"""One input partition: its pipeline, the replay that brings it up to date, and its checkpoints."""
+"""One partition: its pipeline, the replay that brings it up to date, and its checkpoints."""
 
 import bisect
 import logging
 import math
-import operator
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from driftnest.core.errors import DriftnestError
-from driftnest.schemas.records import Records
-from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.schemas.commands import Command, Name, Receipt
+from driftnest.worker.kafka.topics import TopicPartition, input_of
 from driftnest.worker.pipeline import Outputs, Pipeline
 from driftnest.worker.pipeline.model_store import Changes
+from driftnest.worker.pipeline.naming import is_for, name_cluster
+from driftnest.worker.pipeline.regrouping import process_regrouped
 from driftnest.worker.runtime.config import WorkerConfig
+from driftnest.worker.runtime.envelopes import unwrap
+from driftnest.worker.runtime.fetched_records import OFFSET, records_of
 from driftnest.worker.runtime.hooks.client import Fetched
+from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.runtime.snapshot_schedule import SnapshotSchedule
 from driftnest.worker.state.checkpoint import Checkpoint, fingerprint
 from driftnest.worker.state.snapshots import SnapshotHead, Snapshots
@@ -26,7 +28,6 @@ from driftnest.worker.state.table import PartitionStore, StagedWrites
 log = logging.getLogger(__name__)
 
 IDLE_SNAPSHOTS = 2  # A model that this many snapshots find unchanged leaves memory.
-_OFFSET, _KEY, _VALUE = map(operator.attrgetter, ("offset", "key", "value"))
 
 
 @dataclass(frozen=True)
@@ -39,24 +40,9 @@ class PendingCommit:
     seconds: float
 
 
-class _LazyColumn(Sequence[Any]):
-    """An attribute of each fetched record that few settings need, such as its headers."""
-
-    def __init__(self, records: list[Any], name: str) -> None:
-        self._records, self._read = records, operator.attrgetter(name)
-
-    def __len__(self) -> int:
-        return len(self._records)
-
-    def __getitem__(self, row: Any) -> Any:
-        return self._read(self._records[row])
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self._read, self._records)
-
-
 def reset_advice(app: str, tp: TopicPartition) -> str:
-    return f"`driftnest reset --app {app} --topic {tp.topic} --model {tp.topic}/{tp.partition}`"
+    topic, partition = input_of(app, tp)
+    return f"`driftnest reset --app {app} --topic {topic} --model {topic}/{partition}`"
 
 
 class PartitionTask:
@@ -71,43 +57,65 @@ class PartitionTask:
         head: SnapshotHead,
     ) -> None:
         self.tp, self.checkpoint = tp, checkpoint
+        self.source = input_of(config.app, tp)  # what its models are named after
         self.position = head.offset
+        self.replay_only = False  # whether it takes no record after its checkpoint
         self.live = False
         self.resume_at = checkpoint.offset  # later than that if records are to be skipped
+        self.keys_came_or_went = False  # since the last commit began, in a partition of the input itself
         self.replayable = True
         self.recorded = True  # whether the group's offset and the changelog both hold the checkpoint
         self._config, self._store, self._head, self._digest = config, store, head, head.digest
-        self._snapshots = Snapshots(tp.topic, store.read)
+        self._snapshots = Snapshots(self.source.topic, store.read)
         self._schedule = SnapshotSchedule(config.worker.snapshot_interval)
         self._snapshot_required = self._rewrite_required = self._committing = False
         self._origin = checkpoint.origin
+        self._control_id, self._next_command = checkpoint.control_id, checkpoint.next_command
         if head.pipeline:
             self.pipeline = Pipeline.restore(head.pipeline, self._load, config.parse)
         else:
-            self.pipeline = Pipeline(config.pipeline, *tp, checkpoint.generation, config.parse, self._load)
+            self.pipeline = Pipeline(
+                config.pipeline, *self.source, checkpoint.generation, config.parse, self._load
+            )
+
+    @property
+    def snapshot_offset(self) -> int:
+        """No recovery needs the records before this one."""
+        return self._head.offset
 
     @property
     def is_committed(self) -> bool:
         """Whether memory is exactly what `checkpoint` describes."""
         busy = self._committing or self._snapshot_required or not self.recorded
-        return self.live and self.position == self.checkpoint.offset and not busy
+        taken = self._control_id, self._next_command
+        obeyed = taken != (self.checkpoint.control_id, self.checkpoint.next_command)
+        return self.live and self.position == self.checkpoint.offset and not busy and not obeyed
 
-    def process(self, fetched: Fetched, deadline: float = math.inf) -> Outputs | None:
+    def process(
+        self, fetched: Fetched, deadline: float = math.inf, on_live: Callable[[], None] = lambda: None
+    ) -> Outputs | None:
         """The outputs of the records that are new. A batch that starts anywhere else is ignored.
 
         It stops soon after `deadline`, on the monotonic clock, and the rest must be fetched again.
+        `on_live` is called when the replay is over, before any new record.
         """
-        if fetched.start != self.position:
+        if fetched.start != self.position or (self.live and self.replay_only):
             return None
         records = fetched.records
         if not self.live:
-            replayed = bisect.bisect_left(records, self.checkpoint.offset, key=_OFFSET)
+            replayed = bisect.bisect_left(records, self.checkpoint.offset, key=OFFSET)
             self._run_pipeline(records[:replayed], min(fetched.end, self.checkpoint.offset), deadline)
             self.catch_up()
-            if not self.live or self.position != self.checkpoint.offset:
+            if self.live:
+                on_live()
+            if not self.live or self.replay_only or self.position != self.checkpoint.offset:
                 return None
             records = records[replayed:]
+        models = self.pipeline.model_count
         outputs = self._run_pipeline(records, fetched.end, deadline)
+        if outputs and self.tp == self.source and self.pipeline.settings.per_key:
+            gaps = any(message.body.get("type") == "data.gap" for message in outputs.messages)
+            self.keys_came_or_went |= gaps or models != self.pipeline.model_count
         # The registry may know such a schema by the time of a replay, so no replay may include this record.
         if outputs and any(letter.reason == "unknown_schema" for letter in outputs.dead_letters):
             self._require_snapshot()
@@ -120,6 +128,40 @@ class PartitionTask:
         if self.live and self.resume_at > self.position:
             self.position = self.resume_at
             self._require_snapshot()
+
+    def obey(self, control_id: str, commands: Sequence[tuple[int, Command]], outbox: Outbox) -> None:
+        """Take the commands that are new, from the next record on, and journal each in a receipt.
+
+        The same transaction has a snapshot, so no replay ever passes the offset of a command.
+        """
+        first = self._next_command if control_id == self._control_id else 0
+        for offset, command in commands[bisect.bisect_left(commands, first, key=lambda each: each[0]) :]:
+            self._control_id, self._next_command = control_id, offset + 1
+            if isinstance(command, Name) and not is_for(self.pipeline, command):
+                continue
+            topic, partition = self.tp
+            receipt = Receipt(
+                type="applied", command=offset, topic=topic, partition=partition, offset=self.position
+            )
+            try:
+                if isinstance(command, Name):
+                    outbox.add_message(self.source, name_cluster(self.pipeline, command))
+                else:
+                    self.pipeline.mutes.add(command)
+                self._require_snapshot()
+            except DriftnestError as refusal:
+                receipt["type"], receipt["error"] = "refused", str(refusal)
+            outbox.add_receipt(receipt)
+
+    def move_to(self, tp: TopicPartition, topic_id: str, offset: int) -> None:
+        """Go on from this offset of a repartition topic. Call it once the task is live."""
+        self.pipeline.origins.next_place = self.position if self.checkpoint.snapshot else 0
+        self.tp, self.position, self.recorded = tp, offset, False
+        self.checkpoint = replace(self.checkpoint, offset=offset, input_id=topic_id)
+        if self.checkpoint.snapshot:
+            self._require_snapshot()
+        else:
+            self._head, self._origin, self._snapshot_required = SnapshotHead(offset), offset, False
 
     def rewrite(self) -> None:
         """Put every model in the next snapshot, as the changelog has lost them."""
@@ -143,6 +185,8 @@ class PartitionTask:
             digest=self._digest,
             origin=self._origin,
             newest_generation=self.pipeline.newest_generation(),
+            control_id=self._control_id,
+            next_command=self._next_command,
         )
         if not snapshot:
             return PendingCommit(checkpoint, None, writes, 0)
@@ -169,11 +213,12 @@ class PartitionTask:
         outputs = None
         if fetched:
             began = time.monotonic()
-            offsets = np.fromiter(map(_OFFSET, fetched), np.int64, len(fetched))
-            headers, timestamps = _LazyColumn(fetched, "headers"), _LazyColumn(fetched, "timestamp")
-            keys, values = list(map(_KEY, fetched)), list(map(_VALUE, fetched))
-            records = Records(offsets, keys, values, headers, self.tp.topic, timestamps)
-            outputs = self.pipeline.process(records, lambda: time.monotonic() > deadline)
+            records = records_of(fetched, self.source.topic)
+            offsets, out_of_time = records.offsets, lambda: time.monotonic() > deadline
+            if self.tp == self.source:
+                outputs = self.pipeline.process(records, out_of_time)
+            else:
+                outputs = process_regrouped(self.pipeline, *unwrap(records), out_of_time)
             if outputs.stopped_at is not None:
                 offsets, end = offsets[offsets < outputs.stopped_at], outputs.stopped_at
             self._digest = self._digest.after(offsets, outputs.labels.clusters)

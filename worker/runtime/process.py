@@ -56,7 +56,8 @@ class Process:
         check_connection(config.kafka)
         admin = KafkaAdmin(config.kafka, config.app)
         self._step = "preparing its topics"
-        app_topics = prepare_topics_with_retries(admin, config.worker.topics, config.worker.topic_wait)
+        topics, wait = config.worker.topics, config.worker.topic_wait
+        app_topics = prepare_topics_with_retries(admin, topics, wait, config.pipeline)
         for topic in app_topics.compacted:
             log.warning(
                 "%s is compacted, so it cannot be replayed, and every transaction carries a snapshot. "

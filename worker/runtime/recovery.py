@@ -9,11 +9,14 @@ from confluent_kafka import KafkaError, KafkaException
 
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.core.model.snapshot import ALGORITHM_VERSION
-from driftnest.worker.kafka.topics import TopicPartition
-from driftnest.worker.runtime.admin import KafkaAdmin, Progress
+from driftnest.worker.kafka.topics import TopicPartition, input_of, repartition_topic
+from driftnest.worker.pipeline.regrouping import Partitioner
+from driftnest.worker.runtime.admin import KafkaAdmin, TopicInfo
 from driftnest.worker.runtime.config import WorkerConfig
+from driftnest.worker.runtime.forwarder import Forwarder
+from driftnest.worker.runtime.handover import pinned_keys
 from driftnest.worker.runtime.partition_task import PartitionTask, reset_advice
-from driftnest.worker.runtime.topics import AppTopics
+from driftnest.worker.runtime.topics import AppTopics, scattered_models_error
 from driftnest.worker.state.changelog import read_changelog
 from driftnest.worker.state.checkpoint import Checkpoint
 from driftnest.worker.state.snapshots import SnapshotHead, Snapshots
@@ -35,17 +38,58 @@ class Recovery:
         app_topics: AppTopics,
         tps: Sequence[TopicPartition],
     ) -> None:
-        self._config, self._admin, self._app_topics, self._tps = config, admin, app_topics, tps
-        self._stores = {tp.partition: PartitionStore(table, tp.partition) for tp in tps}
+        self._config, self._admin, self.app_topics, self._tps = config, admin, app_topics, tps
+        self._topics = app_topics.inputs | app_topics.repartitions
         self.changelog_id = app_topics.own[admin.changelog].id
         self._progress = admin.progress(tps)
         self._inputs, self.changelog_ranges = admin.offset_ranges(tps), admin.changelog_ranges(tps)
+        self._stores = {number: PartitionStore(table, number) for number in self.changelog_ranges}
+        # Partitions of a repartition topic that no handover has begun.
+        self.unused = [tp for tp in tps if tp.topic in app_topics.repartitions and not self._is_in_use(tp)]
+        self._checkpoints = {tp: self._checkpoint(tp) for tp in tps if tp not in self.unused}
+        self._regrouped = {tp.topic for tp in tps if self._repartition_of(tp.topic)}
+
+    def to_hand_over(self) -> list[PartitionTask]:
+        """The partitions of one input that has a repartition topic but is not yet forwarded, if any."""
+        for topic in sorted(self._regrouped):
+            own = {tp: each for tp, each in self._checkpoints.items() if tp.topic == topic}
+            if not own[TopicPartition(topic, 0)].repartition_id:
+                return list(self._open_all(own, {}).values())
+        return []
 
     def partitions(
         self, reusable: Mapping[TopicPartition, PartitionTask]
     ) -> dict[TopicPartition, PartitionTask]:
         """Those in `reusable` are kept if their checkpoint is still the committed one."""
-        checkpoints = {tp: self._checkpoint(tp, self._progress[tp]) for tp in self._tps}
+        own = {tp: each for tp, each in self._checkpoints.items() if tp.topic not in self._regrouped}
+        return self._open_all(own, reusable)
+
+    def forwarders(self) -> list[Forwarder]:
+        return list(map(self._forwarder, sorted(self._regrouped)))
+
+    def _forwarder(self, topic: str) -> Forwarder:
+        config, first = self._config, self._checkpoints[TopicPartition(topic, 0)]
+        if first.partitions > 1 and first.recipe != config.grouping:
+            raise scattered_models_error(config.app)
+        pinned = pinned_keys(self._admin, topic, first)
+        checkpoints = {
+            tp: replace(each, offset=self._resume_at(tp, each), repartition_id=first.repartition_id)
+            for tp, each in self._checkpoints.items()
+            if tp.topic == topic
+        }
+        partitioner = Partitioner(config.pipeline, topic, first.partitions, config.parse, pinned)
+        return Forwarder(repartition_topic(config.app, topic), partitioner, checkpoints)
+
+    def _repartition_of(self, topic: str) -> TopicInfo | None:
+        return self.app_topics.repartitions.get(repartition_topic(self._config.app, topic))
+
+    def _is_in_use(self, tp: TopicPartition) -> bool:
+        checkpoint = self._progress[tp].checkpoint
+        return checkpoint is not None and checkpoint.is_of(self._topics[tp.topic].id)
+
+    def _open_all(
+        self, checkpoints: Checkpoints, reusable: Mapping[TopicPartition, PartitionTask]
+    ) -> dict[TopicPartition, PartitionTask]:
         reused = {tp: each for tp, each in reusable.items() if each.checkpoint == checkpoints.get(tp)}
         others = {tp: each for tp, each in checkpoints.items() if tp not in reused}
         heads = self._heads(others, checkpoints)
@@ -53,21 +97,23 @@ class Recovery:
         for tp, partition in partitions.items():
             partition.resume_at = self._resume_at(tp, partition.checkpoint)
             partition.recorded = tp in reused
-            partition.replayable = tp.topic not in self._app_topics.compacted
+            partition.replayable = tp.topic not in self.app_topics.compacted
             if partition.checkpoint.snapshot and partition.checkpoint.changelog_id != self.changelog_id:
                 log.warning("%s: the changelog was created again, so every model is written anew.", tp)
                 partition.rewrite()
         return partitions
 
-    def _checkpoint(self, tp: TopicPartition, progress: Progress) -> Checkpoint:
-        (offset, checkpoint), available = progress, self._inputs[tp]
-        input_id = self._app_topics.inputs[tp.topic].id
+    def _checkpoint(self, tp: TopicPartition) -> Checkpoint:
+        (offset, checkpoint), available = self._progress[tp], self._inputs[tp]
+        input_id, partitions = self._topics[tp.topic]
         if checkpoint is None:
             start = min(max(offset or 0, available.start), available.stop)
             log.info("%s@%d: this app has no state for it, so generation 0 begins.", tp, start)
-            return Checkpoint.fresh(start, input_id)
+            return Checkpoint.fresh(start, input_id, partitions=partitions)
+        if checkpoint.repartition_id:
+            self._check_forwarding(tp, checkpoint, offset)
         if offset is not None and offset < checkpoint.offset:
-            fresh = Checkpoint.fresh(max(offset, available.start), input_id, checkpoint)
+            fresh = Checkpoint.fresh(max(offset, available.start), input_id, checkpoint, partitions)
             log.warning(
                 "%s@%d: the group's offset was moved back from %d. The models have seen these records, "
                 "so they start afresh as generation %d.",
@@ -75,17 +121,35 @@ class Recovery:
             )
             return fresh
         if not checkpoint.is_of(input_id) or max(offset or 0, checkpoint.offset) > available.stop:
+            topic = input_of(self._config.app, tp).topic
             raise DriftnestError(
                 f"{tp} is not the log that this app read up to offset {offset or checkpoint.offset}: it "
                 f"was created again or cut short, and ends at {available.stop}. Outputs so far stand. Read "
-                f"it afresh: `driftnest reset --app {self._config.app} --topic {tp.topic} --from start`."
+                f"it afresh: `driftnest reset --app {self._config.app} --topic {topic} --from start`."
             )
         if offset is None:
             log.warning(
                 "%s@%d: the group's offset expired or was deleted. It goes on from the changelog's copy.",
                 *(tp, checkpoint.offset),
             )
-        return replace(checkpoint, input_id=input_id)
+        return replace(checkpoint, input_id=input_id, partitions=checkpoint.partitions or partitions)
+
+    def _check_forwarding(self, tp: TopicPartition, checkpoint: Checkpoint, offset: int | None) -> None:
+        name, found = repartition_topic(self._config.app, tp.topic), self._repartition_of(tp.topic)
+        if not self._config.pipeline.spans_partitions:
+            problem = "model-per partition cannot use it. Set that back, or start afresh:"
+        elif found is None or found.id != checkpoint.repartition_id:
+            problem = "that topic was deleted, with any records that waited there. Start afresh:"
+        elif offset is not None and offset < checkpoint.offset:
+            problem = (
+                f"the group's offset was moved back from {checkpoint.offset}. Undo that, or start afresh:"
+            )
+        else:
+            return
+        raise DriftnestError(
+            f"{tp} is regrouped through {name}, and {problem} "
+            f"`driftnest reset --app {self._config.app} --topic {tp.topic}`."
+        )
 
     def _resume_at(self, tp: TopicPartition, checkpoint: Checkpoint) -> int:
         moved_to = max(self._progress[tp].offset or 0, checkpoint.offset)
@@ -126,7 +190,7 @@ class Recovery:
         heads: dict[TopicPartition, SnapshotHead] = {}
         problems: dict[TopicPartition, Exception] = {}
         for tp, checkpoint in checkpoints.items():
-            snapshots = Snapshots(tp.topic, self._stores[tp.partition].read)
+            snapshots = Snapshots(input_of(self._config.app, tp).topic, self._stores[tp.partition].read)
             try:
                 if tp.partition in failures:
                     raise failures[tp.partition]

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from typing import Any
 
 import aiokafka
@@ -10,7 +10,13 @@ from aiokafka import AIOKafkaProducer, OffsetAndMetadata, errors
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.kafka.topics import TopicPartition
-from driftnest.worker.runtime.hooks.client import BulkBatch, Membership, abandon, abort_transaction
+from driftnest.worker.runtime.hooks.client import (
+    BulkBatch,
+    Membership,
+    abandon,
+    abort_transaction,
+    fresh_metadata,
+)
 from driftnest.worker.runtime.outbox import Outbox
 
 REQUEST_TIMEOUT_SECONDS = 30  # for Kafka's next answer
@@ -50,6 +56,14 @@ class Transactions:
                     task.cancel()
             await self._producer.commit_transaction()
         return dict(zip(batches, ends, strict=True))
+
+    async def partition_counts(self, topics: Collection[str]) -> dict[str, int]:
+        """As a broker has them now."""
+        if not topics:
+            return {}
+        async with asyncio.timeout(REQUEST_TIMEOUT_SECONDS):
+            cluster = await fresh_metadata(self._producer, topics)
+        return {topic: len(cluster.partitions_for_topic(topic) or ()) for topic in topics}
 
     async def _send(
         self, target: TopicPartition, batches: Iterable[BulkBatch], deadline: asyncio.Timeout

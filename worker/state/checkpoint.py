@@ -14,7 +14,7 @@ import orjson
 from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
 
-FORMAT = 1
+FORMAT = 2
 NO_TOPIC_ID = "A" * 22  # all zeros, as brokers before Kafka 2.8 give for every topic
 
 
@@ -50,11 +50,18 @@ class Checkpoint:
     snapshot: BlobRef | None = None  # None until a record has been read
     changelog_id: str = ""  # of the topic that holds the snapshot
     forget: tuple[str, ...] = ()  # fingerprints of keys whose models `driftnest reset` has ended
+    # The input's partitions when the generation began, or those that a forwarder sends to. 0 in format 1.
+    partitions: int = 0
+    repartition_id: str = ""  # of the topic that the records are forwarded to; then it has no models
+    control_id: str = ""  # of the control topic
+    next_command: int = 0  # the offset there of the first command that the partition has not taken
 
     @classmethod
-    def fresh(cls, offset: int, input_id: str, previous: "Checkpoint | None" = None) -> Self:
+    def fresh(
+        cls, offset: int, input_id: str, previous: "Checkpoint | None" = None, partitions: int = 0
+    ) -> Self:
         generation = previous.newest_generation + 1 if previous else 0
-        return cls(offset, generation, generation, input_id, origin=offset)
+        return cls(offset, generation, generation, input_id, origin=offset, partitions=partitions)
 
     def is_of(self, input_id: str) -> bool:
         """Whether it can belong to the topic with this id. Release 0.1.0 also ran where topics had none."""

@@ -15,7 +15,7 @@ from prometheus_client import (
 
 from driftnest.core.interface.batch import MEMBER, OUTLIER, STATUS_NAMES
 from driftnest.core.interface.events import ClusterEventType, DriftEventType
-from driftnest.schemas.dead_letters import Reason
+from driftnest.schemas.dead_letters import DeadLetter, Reason
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs
 from driftnest.worker.web.overview_cache import OverviewCache, PartitionOverview
@@ -100,12 +100,15 @@ class Meter:
         kept = (1 - 1 / RECENT_POINTS) ** labelled
         self._recent_points = self._recent_points * kept + labelled
         self._recent_outliers = self._recent_outliers * kept + counts[OUTLIER]
-        for letter in outputs.dead_letters:
-            self._rejected[letter.reason].inc()
+        self.count_dead_letters(outputs.dead_letters)
         for message in outputs.messages:
             self.overview_cache.forget(message.body["model"])
             if message.stream != "catalog":
                 self._events[message.body["type"]].inc()
+
+    def count_dead_letters(self, letters: list[DeadLetter]) -> None:
+        for letter in letters:
+            self._rejected[letter.reason].inc()
 
     def set_overview(self, partition_overview: PartitionOverview) -> None:
         self._series["models"].set(len(partition_overview.models))

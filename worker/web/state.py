@@ -5,7 +5,7 @@ from typing import Any
 from driftnest.core.explain.event_log import LogEntry
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.model.model import Model
-from driftnest.schemas.events import episode_id, profile
+from driftnest.schemas.events import episode_id, profile, with_names
 from driftnest.schemas.times import format_time
 from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.overview import ModelOverview
@@ -25,7 +25,11 @@ def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         "period": str(model.settings.period),
         "features": model.names,
         "clusters": [
-            {**profile(cluster), "state": cluster.state, "merged_into": cluster.merged_into}
+            {
+                **profile(cluster, model_entry.cluster_names),
+                "state": cluster.state,
+                "merged_into": cluster.merged_into,
+            }
             for cluster in model.catalog().clusters()
         ],
         "drift": {
@@ -45,7 +49,7 @@ def _event(model_entry: ModelEntry, entry: LogEntry) -> dict[str, Any]:
     return {
         "type": entry.type,
         "episode": episode_id(model_entry.name, model_entry.generation, *entry.subject, entry.episode),
-        "summary": entry.summary,
+        "summary": with_names(entry.summary, model_entry.cluster_names),
         "feature": entry.feature,
         "offset": entry.offset,
         "time": format_time(entry.time),

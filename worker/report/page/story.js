@@ -78,7 +78,8 @@ function toEpisodes({ episodes, events, sustained }) {
 }
 
 function prepare(sent, choices) {
-  const known = sent.clusters.map((cluster) => toSeries(sent, cluster, { name: `Cluster ${cluster.id}` }));
+  const nameOf = ({ id }) => `Cluster ${id}${sent.clusterNames[id] ? ` "${sent.clusterNames[id]}"` : ""}`;
+  const known = sent.clusters.map((cluster) => toSeries(sent, cluster, { name: nameOf(cluster) }));
   const bySize = d3.sort(known, (cluster) => -cluster.share);
   const main = mainClusters(bySize);
   for (const cluster of [...known.filter((each) => main.includes(each)), ...known]) {

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import aiokafka.client
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.client import CoordinationType
+from aiokafka.cluster import ClusterMetadata
 from aiokafka.consumer import fetcher
 from aiokafka.producer import sender
 from aiokafka.producer.message_accumulator import BatchBuilder
@@ -117,11 +118,11 @@ class BulkBatch(BatchBuilder):
         milliseconds: int,
         keys: Iterable[bytes | None],
         values: Sequence[bytes | None],
-        headers: list[Any],
+        headers: Iterable[list[Any]],
     ) -> None:
         first, self._relative_offset = self.record_count(), self.record_count() + len(values)
-        times, all_headers = itertools.repeat(milliseconds), itertools.repeat(headers)
-        all(map(self._builder.append, range(first, self._relative_offset), times, keys, values, all_headers))
+        times = itertools.repeat(milliseconds)
+        all(map(self._builder.append, range(first, self._relative_offset), times, keys, values, headers))
 
 
 class Membership(str):
@@ -160,6 +161,14 @@ async def abort_transaction(producer: AIOKafkaProducer, transactional_id: str, t
             if not error.retriable:
                 raise
             await asyncio.sleep(0.1)
+
+
+async def fresh_metadata(producer: AIOKafkaProducer, topics: Iterable[str]) -> ClusterMetadata:
+    """From a request that is sent after this call. `force_metadata_update` may join an earlier one."""
+    cluster = ClusterMetadata()
+    while not await producer.client._metadata_update(cluster, list(topics)):
+        await asyncio.sleep(0.1)
+    return cluster
 
 
 async def abandon(producer: AIOKafkaProducer) -> None:

@@ -9,7 +9,7 @@ from faust.tables import TableManager
 from faust.types import TP
 from yarl import URL
 
-from driftnest.worker.kafka.topics import TopicPartition
+from driftnest.worker.kafka.topics import TopicPartition, repartition_topic
 
 
 class App(faust.App):
@@ -44,12 +44,30 @@ class Tables(TableManager):
 
 
 class Assignor(PartitionAssignor):
-    """Lets a static member come back at another URL.
+    """Gives all of a regrouped input to one member, and lets a static member come back at another URL.
 
-    Kafka hands it its old assignment, in which Faust insists on finding the member's own URL.
+    Kafka hands such a member its old assignment, in which Faust insists on finding the member's own URL.
     """
 
     _assigned_url: URL | None = None
+    _regrouped: dict[str, set[int]]  # the partitions of each input that has a repartition topic
+
+    def _get_copartitioned_groups(self, topics: set[str], cluster: Any, subscriptions: Any) -> Any:
+        present = {topic: found for topic in topics if (found := cluster.partitions_for_topic(topic))}
+        self._regrouped = {
+            topic: each
+            for topic, each in present.items()
+            if repartition_topic(self.app.conf.id, topic) in present
+        }
+        return super()._get_copartitioned_groups(present.keys() - self._regrouped, cluster, subscriptions)
+
+    def _global_table_standby_assignments(self, assignments: Any, _: Any) -> Any:
+        """Faust's last step in assigning. An input goes with partition 0 of its repartition topic."""
+        for member in assignments.values():
+            for topic, partitions in self._regrouped.items():
+                if 0 in member.actives.get(repartition_topic(self.app.conf.id, topic), ()):
+                    member.actives[topic] = sorted(partitions)
+        return assignments
 
     @property
     def _url(self) -> URL:
