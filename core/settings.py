@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -16,6 +16,7 @@ MAX_CLUSTERS = 1000
 # Each is the name of a folder in core/cluster, with a dash for an underscore.
 EngineName = Literal["mdsc", "mdsc-paper", "uiclust"]
 ENGINES: tuple[EngineName, ...] = get_args(EngineName)
+Kind = Literal["number", "category", "angle", "counter"]
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -66,6 +67,11 @@ class Period:
 AUTO_PERIOD = Period(points=250, given=False)
 
 
+def matcher(patterns: Sequence[str]) -> re.Pattern[str]:
+    """`*` stands for any text, and nothing else is special."""
+    return re.compile("|".join(".*".join(map(re.escape, each.split("*"))) for each in patterns), re.DOTALL)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Zoned:
     """Fields"""
@@ -85,7 +91,24 @@ class Zoned:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings(Zoned):
+class FeatureKinds:
+    """Fields"""
+
+    kind: Annotated[
+        Mapping[str, Kind],
+        "NAME=KIND: what a feature is, by name or pattern (default: what the data shows beyond doubt)",
+    ] = field(default_factory=dict)
+
+    def kind_of(self, name: str) -> Kind | None:
+        """A name wins over a pattern, and a later pattern over an earlier one."""
+        patterns = (
+            each for each in reversed([*self.kind]) if "*" in each and matcher([each]).fullmatch(name)
+        )
+        return self.kind.get(name) or self.kind.get(next(patterns, name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(Zoned, FeatureKinds):
     """Clustering"""
 
     engine: Annotated[EngineName, "the clustering algorithm"] = "mdsc"
@@ -102,6 +125,7 @@ class ModelSettings(Zoned):
     share_threshold: Annotated[
         float | None, "uiclust: the relative change of a cluster's share that counts as drift (0.6)"
     ] = None
+    freeze: Annotated[bool, "label and judge against the models as they are, and learn nothing"] = False
     scale: Annotated[Mapping[str, float], "NAME=SIZE: fix a feature's typical spread, in its own units"] = (
         field(default_factory=dict)
     )
@@ -116,6 +140,11 @@ class ModelSettings(Zoned):
         _within("sensitivity", self.sensitivity, 0.1, 10)
         _within("outlier-threshold", self.outlier_threshold, 0.001, 1)
         _within("share-threshold", self.share_threshold, 0.001, 100)
+        for name, kind in self.kind.items():
+            if kind not in get_args(Kind):
+                raise DriftnestError(
+                    f"kind of {name!r} is {kind!r}. Choose from {', '.join(get_args(Kind))}."
+                )
         for name, size in self.scale.items():
             _within(f"scale of {name!r}", size, 1e-100, 1e100)
         for name, factor in self.weight.items():

@@ -6,15 +6,18 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from driftnest.core.settings import matcher
 from driftnest.schemas.columns import Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.roles import folded, reading_among, role_of
-from driftnest.schemas.settings import FieldSettings, envelope_of, matcher
+from driftnest.schemas.settings import FieldSettings, envelope_of
 
 MOST_DEPTH = 8
 
+Types = tuple[type, ...]
+
 _ABSENT = object()
-_NUMBER = (float, int)
+_NUMBER, _CATEGORY = (float, int), (float, int, str, bool)
 _BOOKKEEPING = re.compile(r"seq|sequence(number)?|index|(schema)?version|(ts|@?timestamp|epoch)([mun]?s)?")
 
 
@@ -22,7 +25,7 @@ class FlatFields:
     """The numbers at the top of a record."""
 
     def __init__(self, settings: FieldSettings) -> None:
-        self._taken = settings.fields_in_use()
+        self._settings, self._taken = settings, settings.fields_in_use()
         self._plan = functools.lru_cache(256)(self._new_plan)
 
     def read(self, document: dict[str, Any]) -> dict[str, Any]:
@@ -33,7 +36,7 @@ class FlatFields:
                 "The record seems to hold one reading, which must not be pooled with others. Set measure "
                 f"to {reading[0]} and value to {reading[1]} to join them, or name the features.",
             )
-        found = {name: value for name in names if type(value := document[name]) in _NUMBER}
+        found = {name: value for name, types in names.items() if type(value := document[name]) in types}
         if not found and not any(document[name] is None for name in names):
             inner = next((name for name, value in document.items() if type(value) is dict), "fields")
             raise Rejection(
@@ -43,17 +46,19 @@ class FlatFields:
             )
         return found
 
-    def _new_plan(self, fields: tuple[str, ...]) -> tuple[list[str], tuple[str, str] | None]:
+    def _new_plan(self, fields: tuple[str, ...]) -> tuple[dict[str, Types], tuple[str, str] | None]:
         """The fields that may be features, and the measure and value if there seem to be such."""
         free = [name for name in fields if name not in self._taken]
-        return [*filter(_is_measurement, free)], reading_among({folded(name): name for name in free})
+        names = {name: types for name in free if (types := _types_of(name, name, self._settings))}
+        return names, reading_among({folded(name): name for name in free})
 
 
 class PatternFields:
     """The numbers whose paths match, named without the envelope that all the patterns share."""
 
-    def __init__(self, patterns: Sequence[str], taken: set[str]) -> None:
-        self._matches, self._taken = matcher(patterns).fullmatch, taken
+    def __init__(self, patterns: Sequence[str], settings: FieldSettings) -> None:
+        self._settings, self._matches = settings, matcher(patterns).fullmatch
+        self._taken = settings.fields_in_use() | {*(() if settings.measure else settings.features)}
         self._envelope = envelope_of(patterns)
         self._roots = [*dict.fromkeys(envelope_of([each]) for each in patterns)]
         self._name_of = functools.lru_cache(2**14)(self._new_name)
@@ -69,15 +74,16 @@ class PatternFields:
     def _collect(self, node: Any, path: str, found: dict[str, Any], depth: int) -> None:
         if depth and type(node) in (dict, list):
             for field, value in node.items() if type(node) is dict else enumerate(node):
-                if type(value) not in _NUMBER:
-                    self._collect(value, f"{path}{field}.", found, depth - 1)
-                elif name := self._name_of(path, field):
+                name, types = self._name_of(path, field)
+                if type(value) in types:
                     found[name] = value
+                else:
+                    self._collect(value, f"{path}{field}.", found, depth - 1)
 
-    def _new_name(self, path: str, field: str | int) -> str | None:
+    def _new_name(self, path: str, field: str | int) -> tuple[str, Types]:
         name = (whole := f"{path}{field}").removeprefix(self._envelope)
         wanted = self._matches(whole) and self._taken.isdisjoint((whole, name))
-        return name if wanted and _is_measurement(str(field)) else None
+        return name, _types_of(name, str(field), self._settings) if wanted else ()
 
 
 class Readings:
@@ -85,7 +91,7 @@ class Readings:
 
     def __init__(self, settings: FieldSettings) -> None:
         self._settings, value = settings, settings.value or ""
-        self._values = PatternFields([value], settings.fields_in_use()) if "*" in value else None
+        self._values = PatternFields([value], settings) if "*" in value else None
         self._matches = matcher(settings.features or ["*"]).fullmatch
         self._names_of: Any = functools.lru_cache(2**14)(lambda name: (name,) if self.is_wanted(name) else ())
 
@@ -119,8 +125,11 @@ def _names_in(documents: list[Any], field: str, problems: Problems) -> list[str]
     return names if set(map(type, names)) == {str} and all(names) else each(checked, names, problems, "")
 
 
-def _is_measurement(name: str) -> bool:
-    return not role_of(name) and not _BOOKKEEPING.fullmatch(folded(name))
+def _types_of(name: str, field: str, settings: FieldSettings) -> Types:
+    """What a field must hold to be the feature of this name. None will do if it is no measurement."""
+    if name not in settings.kind and (role_of(field) or _BOOKKEEPING.fullmatch(folded(field))):
+        return ()
+    return _CATEGORY if settings.kind_of(name) == "category" else _NUMBER
 
 
 def _not_a_reading(field: str, found: Any) -> Rejection:

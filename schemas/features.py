@@ -1,6 +1,7 @@
 """Reads the names and values of features from a batch of documents."""
 
 import contextlib
+import functools
 import math
 import struct
 from collections.abc import Sequence
@@ -9,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftnest.core.compiled import F64, I64, U8
+from driftnest.core.compiled import F32, F64, I64, U8
 from driftnest.core.interface.batch import MAX_FEATURES, positional_names
+from driftnest.core.interface.categories import Words, encode_category
 from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.discovery import FlatFields, PatternFields, Readings
@@ -26,11 +28,17 @@ class Features(NamedTuple):
     names: Names  # the distinct lists of names, end to end
     name_starts: I64
     positional: U8
+    words: Words
 
     @classmethod
     def none(cls, count: int) -> "Features":
         return cls(
-            np.zeros(0), np.zeros(count, np.int64), (), np.zeros(count, np.int64), np.zeros(count, np.uint8)
+            np.zeros(0),
+            np.zeros(count, np.int64),
+            (),
+            np.zeros(count, np.int64),
+            np.zeros(count, np.uint8),
+            {},
         )
 
 
@@ -41,15 +49,15 @@ class FeatureReader:
         patterns = [name for name in settings.features if "*" in name]
         self._named = tuple(name for name in settings.features if name not in patterns)
         self._excluded, self._flat = frozenset(settings.exclude), FlatFields(settings)
-        self._patterns = (
-            PatternFields(patterns, settings.fields_in_use() | {*self._named}) if patterns else None
-        )
+        self._patterns = PatternFields(patterns, settings) if patterns else None
         self._readings = Readings(settings) if settings.measure else None
         self._wanted = tuple(name for name in dict.fromkeys(self._named) if name not in self._excluded)
         self._wanted_set = frozenset(self._wanted)
         self._has_paths = any(name.startswith("features.") for name in self._wanted)
         self._missing_words = {"NaN", *settings.missing}
-        self._missing_numbers = missing_numbers(settings.missing)
+        self._missing_numbers = MissingNumbers(settings.missing)
+        self._has_categories = "category" in settings.kind.values()
+        self._kind_of = functools.lru_cache(2**14)(settings.kind_of)
 
     def read(self, documents: list[Any], problems: Problems) -> Features:
         positional = np.zeros(len(documents), np.uint8)
@@ -64,8 +72,19 @@ class FeatureReader:
         else:
             name_lists, rows = self._found(self._containers(documents, problems), positional, problems)
         names, name_starts, lengths = name_table(name_lists, problems)
-        values = self._numbers(list(chain.from_iterable(rows)), name_lists, lengths, problems)
-        return Features(values, lengths, names, name_starts, positional)
+        flat, words = list(chain.from_iterable(rows)), dict[float, str]()
+        if self._has_categories and names:
+            is_category = np.array([self._kind_of(name) == "category" for name in names])
+            entries = np.flatnonzero(is_category.take(name_places(name_starts, lengths), mode="clip"))
+            self._encode_categories(flat, entries.tolist(), words)
+        values = self._numbers(flat, name_lists, lengths, problems)
+        return Features(values, lengths, names, name_starts, positional, words)
+
+    def _encode_categories(self, flat: list[Any], entries: list[int], words: dict[float, str]) -> None:
+        codes: dict[Any, float] = dict.fromkeys(self._missing_words, math.nan)
+        for entry in entries:
+            if type(value := flat[entry]) in (str, bool):
+                flat[entry] = codes.get(value) or codes.setdefault(value, encode_category(value, words))
 
     def _containers(self, documents: list[Any], problems: Problems) -> list[Any]:
         """Each record's `features`, or what stands for them in a flat record."""
@@ -146,12 +165,10 @@ class FeatureReader:
                 name = name_lists[record][entry - ends[record]]
                 message = (
                     f"Feature {shown(name)} is {shown(flat[entry])}, "
-                    "not a finite number. Send a number or null, or use the exclude or missing setting."
+                    "not a finite number. Send a number or null, or use the exclude, missing or kind setting."
                 )
                 problems.setdefault(record, Rejection("bad_value", message))
-        if self._missing_numbers:
-            values[np.isin(values, self._missing_numbers)] = np.nan
-        return values
+        return self._missing_numbers.blanked(values)
 
     def _floats(self, flat: list[Any]) -> F64:
         values = np.empty(len(flat))
@@ -172,15 +189,37 @@ class FeatureReader:
         return None if type(value) is str and value in self._missing_words else math.inf
 
 
-def missing_numbers(spellings: Sequence[str]) -> list[float]:
-    """Those spellings of "no value" that are numbers, each also as a 32-bit float holds it."""
-    numbers = []
-    for spelling in spellings:
-        with contextlib.suppress(ValueError, OverflowError):
-            numbers.append(float(spelling))
-            if not numbers[-1].is_integer() or abs(numbers[-1]) >= 2**63:  # A long count is exact as it is.
-                numbers += struct.unpack("<f", struct.pack("<f", numbers[-1]))
-    return numbers
+class MissingNumbers:
+    """Those spellings of "no value" that are numbers."""
+
+    def __init__(self, spellings: Sequence[str]) -> None:
+        numbers = []
+        for spelling in spellings:
+            with contextlib.suppress(ValueError):
+                numbers.append(float(spelling))
+        # -999.9 may have been through a 32-bit float, and then printed to any length. A count is exact.
+        inexact = [each for each in numbers if not each.is_integer() or abs(each) >= 2**63]
+        self._exact, self._narrow = (
+            numbers,
+            [each for each in _narrowed(np.array(inexact)) if 0 < abs(each) < np.inf],
+        )
+
+    def blanked(self, values: F64) -> F64:
+        if not self._exact:
+            return values
+        return np.where(
+            np.isin(values, self._exact) | np.isin(_narrowed(values), self._narrow), np.nan, values
+        )
+
+
+@np.errstate(over="ignore")
+def _narrowed(values: F64) -> F32:
+    return values.astype(np.float32)
+
+
+def name_places(name_starts: I64, lengths: I64) -> I64:
+    """For each value of a batch, where its name is."""
+    return np.repeat(name_starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 def name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:

@@ -26,7 +26,10 @@ class Point(TypedDict):
 
     id: NotRequired[Annotated[str | float | None, "Copied to the assignment."]]
     time: NotRequired[Annotated[str | float | None, "ISO 8601, or a number since 1970 in s, ms, µs or ns."]]
-    features: Annotated[dict[str, float | None] | list[float | None], "In your own units. null is missing."]
+    features: Annotated[
+        dict[str, float | str | bool | None] | list[float | str | bool | None],
+        "In your own units. null is missing. Only a category may be anything but a number.",
+    ]
 
 
 class PointDecoder:
@@ -95,7 +98,7 @@ class PointDecoder:
         ]
         used = len(np.unique(rows.offsets)) if selecting else len(rows.offsets)
         return Points(
-            Batch(rows, features.names),
+            Batch(rows, features.names, features.words),
             kept(records.values).__getitem__,
             kept(ids),
             kept(records.keys),

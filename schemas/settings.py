@@ -10,16 +10,11 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from driftnest.core.errors import DriftnestError
-from driftnest.core.settings import ModelSettings, Period, Span, Zoned
+from driftnest.core.settings import FeatureKinds, ModelSettings, Period, Span, Zoned, matcher
 
 DateForm = Literal["day-first", "month-first", "year-first", "spreadsheet", "epoch"]
 
 KAFKA_TIME = "kafka.timestamp"  # in `time`, the record's own timestamp
-
-
-def matcher(patterns: Sequence[str]) -> re.Pattern[str]:
-    """`*` stands for any text, and nothing else is special."""
-    return re.compile("|".join(".*".join(map(re.escape, each.split("*"))) for each in patterns), re.DOTALL)
 
 
 def envelope_of(patterns: Sequence[str]) -> str:
@@ -42,7 +37,7 @@ def _check_format(time_format: str) -> None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FieldSettings(Zoned):
+class FieldSettings(Zoned, FeatureKinds):
     """Fields"""
 
     features: Annotated[

@@ -17,6 +17,7 @@ from driftnest.core.interface.events import (
     ModelEvent,
     Moment,
 )
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.preprocess.event_time import EventTimeTracker
 from driftnest.core.preprocess.scaling import Scaler
@@ -49,14 +50,14 @@ class Catalog(Stage):
     def close_period(self, verdict: int) -> None:
         self.registry.review()
 
-    def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
+    def take_events(self, names: FeatureNames, at: Moment) -> Sequence[ModelEvent]:
         return CatalogView(self, names).take_events(at) if self.registry.notice_count else ()
 
 
 class CatalogView:
     """The clusters in the user's units, good until the model's next point."""
 
-    def __init__(self, catalog: Catalog, names: Sequence[str]) -> None:
+    def __init__(self, catalog: Catalog, names: FeatureNames) -> None:
         self._registry, self._scaler, self._names = catalog.registry, catalog.scaler, names
         self._ids, self._describer = self._registry.ids, catalog.describer
         # Digits beyond a hundred-thousandth of a feature's scale are noise.
@@ -98,16 +99,19 @@ class CatalogView:
     def _cluster(self, slot: int, description: str) -> Cluster:
         registry = self._registry
         state = STATE_NAMES[registry.states[slot]]
+        centre, spread = self._names.profile(
+            self._rounded(self._scaler.to_user(registry.centres[slot])),
+            self._rounded(self._scaler.lengths_to_user(registry.spreads[slot])),
+        )
         return Cluster(
             id=int(self._ids[slot]),
             state=state,
-            centre=self._by_name(self._scaler.to_user(registry.centres[slot])),
-            spread=self._by_name(self._scaler.lengths_to_user(registry.spreads[slot])),
+            centre=centre,
+            spread=spread,
             size=round(float(registry.sizes[slot])),
             description=description,
             merged_into=int(registry.merged_into[slot]) if state == "merged" else None,
         )
 
-    def _by_name(self, values: F64) -> dict[str, float | None]:
-        pairs = zip(self._names, (np.rint(values * self._tens) / self._tens).tolist(), strict=True)
-        return {name: value if value == value else None for name, value in pairs}
+    def _rounded(self, values: F64) -> F64:
+        return np.rint(values * self._tens) / self._tens

@@ -12,8 +12,10 @@ from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import F32, F64, I64, Parameters, array, kernel, link
 from driftnest.core.explain.history import CLUSTER, COUNT
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.stored import StoredFields
+from driftnest.core.preprocess.scaling import Scaler
 
 TRAITS = 3
 
@@ -31,6 +33,7 @@ class ClusterDescriber(Stage):
     parameters: DescriptionParameters
     registry: ClusterRegistry = link()
     stats: PeriodStats = link()
+    scaler: Scaler = link()
 
     @kernel
     def close_period(self, verdict: int) -> None:
@@ -45,9 +48,10 @@ class ClusterDescriber(Stage):
         for feature in range(len(factor)):
             self.sums[feature] = self.sums[feature] * factor[feature] + self.counts[feature] * shift[feature]
 
-    def describe(self, slots: Sequence[int], names: Sequence[str]) -> list[str]:
+    def describe(self, slots: Sequence[int], names: FeatureNames) -> list[str]:
         found = self.study(np.array(slots, np.int64)).tolist()
-        return [_words(row, names) for row in found]
+        centres = self.scaler.to_user(self.registry.centres[[*slots]])
+        return [_words(row, names, centre) for row, centre in zip(found, centres, strict=True)]
 
     @kernel
     def study(self, slots: I64) -> I64:
@@ -140,17 +144,17 @@ class ClusterDescriber(Stage):
         self.counts[:], self.sums[:] = counts.sum(axis=0), np.nansum(counts * means, axis=0)
 
 
-def _words(found: list[int], names: Sequence[str]) -> str:
+def _words(found: list[int], names: FeatureNames, centre: F64) -> str:
     *traits, twin, difference, in_spread, hours = found
-    words = [f"{'high' if each > 0 else 'low'} {names[abs(each) - 1]}" for each in traits if each]
-    words = words or ["typical values"]
+    words = names.traits([(abs(each) - 1, each > 0) for each in traits if each], centre) or ["typical values"]
     if difference:
-        subject = "variation in " * in_spread + names[abs(difference) - 1]
-        words.append(f"{'more' if difference > 0 else 'less'} {subject} than cluster {twin}")
+        words.append(
+            names.contrast(abs(difference) - 1, difference > 0, bool(in_spread), centre, f"cluster {twin}")
+        )
     starts = [hour for hour in range(24) if _has(hours, hour) and not _has(hours, hour - 1)] if hours else []
     if 1 <= len(starts) <= 2:
         words.append(f"mostly {' and '.join(_run(hours, start) for start in starts)} h")
-    return ", ".join(words)
+    return ", ".join(dict.fromkeys(words))
 
 
 def _has(hours: int, hour: int) -> bool:

@@ -3,12 +3,13 @@
 import functools
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from driftnest.core.compiled import F32, F64, I32, I64, U8
+from driftnest.core.interface.categories import Words
 from driftnest.core.interface.events import Moment
 
 NO_TIME = -(2**63)
@@ -37,10 +38,17 @@ class Rows(NamedTuple):
 class Batch:
     rows: Rows
     names: Sequence[str]  # the name behind each of rows.codes
+    words: Words = field(default_factory=dict)  # of the categories among rows.values
 
     @classmethod
     def of_table(
-        cls, names: Sequence[str], values: F64, times: I64, offsets: I64, positional: bool = False
+        cls,
+        names: Sequence[str],
+        values: F64,
+        times: I64,
+        offsets: I64,
+        positional: bool = False,
+        words: Words | None = None,
     ) -> Self:
         """A batch in which every point has the same features."""
         count, width = values.shape
@@ -54,7 +62,7 @@ class Batch:
             np.require(offsets, np.int64, ["C", "W"]),
             np.zeros(count, np.int64),
         )
-        return cls(rows, names)
+        return cls(rows, names, words or {})
 
     def __len__(self) -> int:
         return len(self.rows.offsets)

@@ -4,12 +4,18 @@ A stage must be a pure function of those calls: no wall clock, and no unseeded r
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from driftnest.core.compiled import F32, F64, U8, State, array, hook, link
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.interface.events import ModelEvent, Moment
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.settings import ModelSettings
+
+if TYPE_CHECKING:  # so that a change of wording compiles nothing
+    from driftnest.core.interface.feature_names import FeatureNames
 
 NOT_READY = -1  # in place of a cluster's slot, while there are no clusters or the point has no usable value
 
@@ -24,8 +30,12 @@ class Point(State):
     offset: int = 0
     time: int = NO_TIME
     late: bool = False
-    values: F64 = array("feature")  # in the user's units and the model's order of features; NaN is missing
+    frozen: bool = False  # whether the model only labels and judges, and learns nothing
+    # From the encoder, in the model's order of features. NaN is missing.
+    readings: F64 = array("feature", fill=np.nan)  # as sent, but 0 for a category; NaN for a derived feature
+    values: F64 = array("feature")  # the features, before scaling
     missing: int = 0  # how many values are NaN
+    missing_inputs: int = 0  # and how many of the user's own fields
     stuck: U8 = array("feature")  # 1 where the value is that of a stuck sensor
     # From the scaler.
     row: F32 = array("feature")  # `values`, scaled; NaN also where a feature has no scale yet
@@ -48,7 +58,7 @@ class Stage(State):
     point: Point = link()
 
     @hook
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+    def configure(self, settings: ModelSettings, names: "FeatureNames") -> None:
         """Take settings and feature names: at the first point, and whenever either changes."""
 
     @hook
@@ -58,6 +68,10 @@ class Stage(State):
     @hook
     def drop_features(self, features: list[int]) -> None:
         """The settings no longer select these features, so from now on they are missing."""
+
+    @hook
+    def restart_stream(self) -> None:
+        """On another stream from now on: forget offsets, times and open episodes, but keep the rest."""
 
     @hook
     def prepare(self) -> None:
@@ -89,7 +103,7 @@ class Stage(State):
         """Start the next period."""
 
     @hook
-    def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
+    def take_events(self, names: "FeatureNames", at: Moment) -> Sequence[ModelEvent]:
         """After a point at which any kernel yielded to Python: do work put off, and word the events."""
         return ()
 

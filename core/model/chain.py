@@ -8,7 +8,18 @@ import numpy as np
 from driftnest.core.cluster.engine import Engine
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
-from driftnest.core.compiled import I64, State, borrow, call_hook, kernel, link, needs_python, state_at
+from driftnest.core.compiled import (
+    F64,
+    I32,
+    I64,
+    State,
+    borrow,
+    call_hook,
+    kernel,
+    link,
+    needs_python,
+    state_at,
+)
 from driftnest.core.data_quality.gaps import GapMonitor
 from driftnest.core.data_quality.outages import OutageMonitor
 from driftnest.core.data_quality.stuck import StuckMonitor
@@ -22,6 +33,7 @@ from driftnest.core.interface.stage import NOT_READY, Point
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.event_time import EventTimeTracker
 from driftnest.core.preprocess.features import UNKNOWN_FEATURE, FeatureIndex
+from driftnest.core.preprocess.kinds import FeatureEncoder
 from driftnest.core.preprocess.scaling import Scaler
 
 NEXT_MODEL, HAS_EVENTS, HAS_NEW_FEATURES = range(3)
@@ -32,6 +44,7 @@ class Chain(State):
 
     # The stages, in order.
     features: FeatureIndex
+    encoder: FeatureEncoder
     event_time: EventTimeTracker
     scaler: Scaler
     registry: ClusterRegistry
@@ -48,6 +61,12 @@ class Chain(State):
 
     point: Point = link()
     next_offset: int = 0
+
+    @kernel
+    def gather(self, values: F64, codes: I64, positional: bool, learning: bool) -> int:
+        """Take a point's values. Gives 0, a refusal, or UNKNOWN_FEATURE if the features must be revised."""
+        problem = self.features.gather(values, codes, positional, learning)
+        return UNKNOWN_FEATURE if problem == 0 and learning and self.encoder.needs_revision() else problem
 
     @kernel
     def step(self, time: int, offset: int, source: int, learning: bool) -> None:
@@ -90,6 +109,14 @@ class Chain(State):
         if point.slot == NOT_READY:
             return -1, NO_DATA if point.missing == len(point.values) else WARMING_UP, np.nan
         return point.cluster, OUTLIER if point.slot == NO_CLUSTER else MEMBER, point.score
+
+    @kernel
+    def explain(self, features: I32, values: F64) -> None:
+        """What makes the last point an outlier."""
+        self.outliers.explain(features, values)
+        if self.encoder.derived:
+            centre = self.registry.centres[self.outliers.nearest()]
+            self.encoder.restate(features, values, centre, self.scaler.origin, self.scaler.gain)
 
     def migrate(self, stored: StoredFields) -> None:
         self.next_offset = int(stored.take("next_offset"))
@@ -138,7 +165,7 @@ def feed(
             return NEXT_MODEL, position
         chain = state_at(like, addresses[indexes[point]])
         first, width, first_code = starts[point], starts[point + 1] - starts[point], code_starts[point]
-        problem = chain.features.gather(
+        problem = chain.gather(
             values[first : first + width],
             codes[first_code : first_code + width],
             positional[point] != 0,
@@ -151,9 +178,9 @@ def feed(
             continue
         chain.step(times[point], offsets[point], sources[point], learning)
         clusters[point], statuses[point], scores[point] = chain.label()
-        missing[point], late[point] = chain.point.missing, chain.point.late
+        missing[point], late[point] = chain.point.missing_inputs, chain.point.late
         if statuses[point] == OUTLIER:
-            chain.outliers.explain(unusual_features[point], unusual_values[point])
+            chain.explain(unusual_features[point], unusual_values[point])
         if needs_python(chain):
             return HAS_EVENTS, position
     return NEXT_MODEL, len(points)

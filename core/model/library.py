@@ -4,7 +4,7 @@ import functools
 import struct
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
@@ -31,6 +31,8 @@ from driftnest.core.model.estimator import Estimator
 from driftnest.core.model.model import Model, label
 from driftnest.core.model.snapshot import dump_model, load_model
 from driftnest.core.model.user_input import (
+    as_category,
+    as_features,
     as_floats,
     as_keywords,
     as_settings,
@@ -63,6 +65,13 @@ class _PointBuffer:
         self.shape, self.names, self.positional = shape, names, positional
         self.words = np.concatenate([np.zeros(len(names), np.int64), codes_of(names)])
         self.write = functools.partial(struct.Struct(f"{len(names)}d").pack_into, self.words.data, 0)
+        self.categories: list[int] = []
+
+    def encoded(self, given: Iterable[Any], words: dict[float, str]) -> list[Any]:
+        values = list(given)
+        for at in self.categories:
+            values[at] = as_category(values[at], words)
+        return values
 
 
 class StreamClusterer(Estimator):
@@ -116,7 +125,11 @@ class StreamClusterer(Estimator):
 
     def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Labels:
         """Clusters, statuses, outlier scores, counts of missing values and lateness, as arrays."""
-        values, columns = as_floats(X), column_names(X)
+        columns, words = column_names(X), dict[float, str]()
+        if "category" in self._model.settings.kind.values():
+            values = as_features(X, lambda width: self._categories(self._names(columns or width)[0]), words)
+        else:
+            values = as_floats(X)
         if values.ndim != 2 or not 0 < values.shape[1] <= MAX_FEATURES:
             raise DriftnestError(
                 f"X has shape {values.shape}. Give one row for each point, of 1 to {MAX_FEATURES} features."
@@ -130,7 +143,7 @@ class StreamClusterer(Estimator):
                 raise self._no_known_name(names)
             offsets = model.chain.next_offset + np.arange(count)
             stamps = self._stamps(times, count) if learning else np.full(count, NO_TIME)
-            batch = Batch.of_table(names, values, stamps, offsets, positional)
+            batch = Batch.of_table(names, values, stamps, offsets, positional, words)
             labels, addresses, indexes = (
                 Labels.room_for(count),
                 np.zeros(1, np.int64),
@@ -147,7 +160,13 @@ class StreamClusterer(Estimator):
 
     @property
     def features(self) -> list[str]:
-        return list(self._model.names)
+        return self._model.names.inputs
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences about the kinds and sentinels that the model has taken unasked."""
+        with self._lock:
+            return self._model.notes()
 
     @property
     def clusters(self) -> dict[int, Cluster]:
@@ -181,6 +200,7 @@ class StreamClusterer(Estimator):
     def set_params(self, **settings: Any) -> Self:
         with self._lock:
             self._model.configure(as_settings(self.engine, self.get_params() | settings))
+            self._buffer.shape = None
         return self
 
     def reset(self) -> Self:
@@ -245,15 +265,17 @@ class StreamClusterer(Estimator):
         elif hasattr(x, "keys"):
             return self._one(dict(x.items()), time, learning)
         else:
-            shape, given = len(x), as_floats(x) if isinstance(x, np.ma.MaskedArray) else x
+            shape, given = len(x), x.tolist() if isinstance(x, np.ma.MaskedArray) else x
         with self._lock:
             buffer, model = self._buffer, self._model
             if shape != buffer.shape:
                 buffer = self._buffer = _PointBuffer(shape, *self._names(shape))
+                buffer.categories = self._categories(buffer.names)
+            words: dict[float, str] = {}
             try:
-                buffer.write(*given)
+                buffer.write(*(buffer.encoded(given, words) if buffer.categories else given))
             except (struct.error, OverflowError):
-                buffer.write(*_flat(as_floats(list(given))))
+                buffer.write(*_flat(as_floats([*buffer.encoded(given, words)])))
             stamp = NO_TIME if time is None else as_time(time, model.settings.zone())
             if stamp == NO_TIME and learning and model.settings.period.span:
                 raise _needs_times()
@@ -261,7 +283,7 @@ class StreamClusterer(Estimator):
                 model.chain, buffer.words, buffer.positional, stamp, learning
             )
             if outcome == UNKNOWN_FEATURE:
-                self._keep(model.add_features(buffer.names, self._moment(0, stamp)))
+                self._keep(model.revise_features(buffer.names, words, self._moment(0, stamp)))
                 return self._one(x, time, learning)
             if not 0 <= outcome < FIRST_REFUSAL:
                 raise self._refusal(outcome, len(buffer.names))
@@ -272,7 +294,7 @@ class StreamClusterer(Estimator):
 
     def _names(self, shape: Shape) -> tuple[tuple[str, ...], bool]:
         """The features that a point's values are of, and whether they are an array's x0, x1 and so on."""
-        known = self._model.names
+        known = self.features
         if isinstance(shape, int):
             if shape == 0 or not known or "x0" in known:
                 return positional_names(shape), True
@@ -290,6 +312,10 @@ class StreamClusterer(Estimator):
         if from_arrays and names and set(names).isdisjoint(known):
             raise self._no_known_name(names)
         return names, False
+
+    def _categories(self, names: Sequence[str]) -> list[int]:
+        kind_of = self._model.settings.kind_of
+        return [at for at, name in enumerate(names) if kind_of(name) == "category"]
 
     def _no_known_name(self, names: tuple[str, ...]) -> DriftnestError:
         return DriftnestError(
@@ -374,9 +400,9 @@ def _step_one(
         if np.isinf(value):
             outcome = _INFINITE
     if outcome == 0:
-        outcome = chain.features.gather(values, codes, positional, learning)
+        outcome = chain.gather(values, codes, positional, learning)
     if outcome != 0:
         return outcome, False, -1, np.nan, 0, False
     chain.step(time, chain.next_offset, 0, learning)
     cluster, status, score = chain.label()
-    return status, needs_python(chain), cluster, score, chain.point.missing, chain.point.late
+    return status, needs_python(chain), cluster, score, chain.point.missing_inputs, chain.point.late

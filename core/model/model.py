@@ -1,5 +1,6 @@
 """One model: a chain of stages, with its settings, the names of its features and its event log."""
 
+import dataclasses
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -9,7 +10,7 @@ from driftnest.core.cluster.registry import LIVE
 from driftnest.core.compiled import I64, overriding
 from driftnest.core.errors import DriftnestError
 from driftnest.core.explain.catalog import CatalogView
-from driftnest.core.explain.event_log import EventLog
+from driftnest.core.explain.event_log import EventLog, LogEntry
 from driftnest.core.interface.batch import (
     MAX_FEATURES,
     WRONG_LENGTH,
@@ -17,9 +18,13 @@ from driftnest.core.interface.batch import (
     Labels,
     as_moment,
 )
+from driftnest.core.interface.categories import Words
+from driftnest.core.interface.encodings import SINE
 from driftnest.core.interface.events import CatalogUpdate, DriftEvent, FeatureChange, ModelEvent, Moment
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.model.chain import HAS_EVENTS, HAS_NEW_FEATURES, NEXT_MODEL, Chain, chain_class, feed
+from driftnest.core.preprocess.kinds import ROLES, declared_roles, with_inputs
 from driftnest.core.settings import ModelSettings
 
 _FULL_LOG, _BRIEF_LOG = 600, 8  # events kept
@@ -31,7 +36,7 @@ class Model:
 
     def __init__(self, settings: ModelSettings, brief: bool = False) -> None:
         self.settings, self.brief = settings, brief
-        self.names: list[str] = []
+        self.names = FeatureNames()
         self.tuned: dict[str, float] = {}  # the parameters that `tune` has set
         self.chain: Chain = _template(settings.engine).copy()
         self.event_log = EventLog(_BRIEF_LOG if brief else _FULL_LOG)
@@ -85,18 +90,62 @@ class Model:
     def catalog(self) -> CatalogView:
         return CatalogView(self.chain.catalog, self.names)
 
-    def add_features(self, names: Sequence[str], at: Moment) -> list[ModelEvent]:
-        """Take on the features in `names` that are new. Those after the first point are reported."""
-        known = set(self.names)
-        joined = [name for name in dict.fromkeys(names) if name not in known]
-        self.names = self.names + joined
-        self.chain.resize(feature=len(self.names))
-        for stage in self._stages("add_features"):
-            stage.add_features(len(known))
+    def revise_features(self, inputs: Sequence[str], words: Words, at: Moment) -> list[ModelEvent]:
+        """Do one thing that a point with these inputs waits for. It is then gathered again."""
+        names, encoder = self.names, self.chain.encoder
+        known = set(names.inputs)
+        if joined := [name for name in dict.fromkeys(inputs) if name not in known]:
+            self._extend(
+                with_inputs(names, {name: ROLES[self.settings.kind_of(name) or "number"] for name in joined})
+            )
+            for feature, name in enumerate(joined, len(names)):
+                if not self.settings.kind_of(name):
+                    self.chain.encoder.evidence.begin(feature, name)
+            return self.log([_joined(name, at) for name in joined] if known else [])
+        roles = {feature: role for feature in range(len(names)) if (role := names.role(feature)) < SINE}
+        wanted, encoder.stale = (
+            roles | encoder.evidence.conclude() | declared_roles(self.settings, names),
+            False,
+        )
+        if wanted != roles:
+            return self._start_again(wanted, at)
+        self._extend(encoder.revised(names, words))
+        self.chain.encoder.log_notes(self.names)
+        return []
+
+    def _start_again(self, roles: dict[int, int], at: Moment) -> list[ModelEvent]:
+        """With inputs of other kinds, all that was learned is void. Its ids are not used again."""
+        earlier, names = self.chain, self.names
+        changed = [names[feature] for feature, role in roles.items() if role != names.role(feature)]
+        events = self.retire(at) + self.log(
+            [_ended(each, at) for each in self.event_log.open.values() if each.subject != ("data", None)]
+        )
+        self.names, self.chain = FeatureNames(), _template(self.settings.engine).copy()
+        self.tune(self.tuned)
+        self._extend(with_inputs(self.names, {names[feature]: role for feature, role in roles.items()}))
+        chain = self.chain
+        chain.next_offset, chain.registry.next_id = earlier.next_offset, earlier.registry.next_id
+        chain.features.array_length = earlier.features.array_length
+        chain.encoder.inherit(earlier.encoder, [*roles])
+        chain.encoder.log_notes(self.names)
+        return events + self.log(
+            [_read_anew(name, self.names, at) for name in changed if earlier.scaler.ready]
+        )
+
+    def _extend(self, names: FeatureNames) -> None:
+        first, self.names = len(self.names), names
+        if len(names) > first:
+            self.chain.resize(feature=len(names))
+            for stage in self._stages("add_features"):
+                stage.add_features(first)
         self.configure(self.settings)
-        return self.log([_joined(name, at) for name in joined] if known else [])
+
+    def notes(self) -> list[str]:
+        """The kinds and sentinels that were taken unasked."""
+        return self.chain.encoder.notes(self.names)
 
     def drop_features(self, features: list[int]) -> None:
+        features = [each for each in range(len(self.names)) if self.names.source(each) in features]
         for stage in self._stages("drop_features"):
             stage.drop_features(features)
 
@@ -157,7 +206,7 @@ def label(
         index, at = indexes.item(point), moment_of(batch, point)
         model = model_of(index)
         events = (
-            model.add_features(batch.names_of(point), at)
+            model.revise_features(batch.names_of(point), batch.words, at)
             if why == HAS_NEW_FEATURES
             else model.take_events(at)
         )
@@ -174,6 +223,26 @@ def moment_of(batch: Batch, point: int) -> Moment:
 @functools.cache
 def _template(engine: str) -> Chain:
     return chain_class(engine)()
+
+
+def _ended(opener: LogEntry, at: Moment) -> DriftEvent:
+    family, feature = opener.subject
+    assert opener.episode is not None and opener.since_offset is not None
+    return DriftEvent(
+        type="drift.temporary" if family == "drift" else "data.restored",
+        at=at,
+        summary="This is no longer followed, since the model starts again with a feature of another kind.",
+        episode=opener.episode,
+        since=Moment(opener.since_offset, opener.since_time),
+        causes=("feature_kind",),
+        feature=feature,
+    )
+
+
+def _read_anew(name: str, names: FeatureNames, at: Moment) -> DriftEvent:
+    kind = next(kind for kind, role in ROLES.items() if role == names.role(names.index(name)))
+    summary = f"{name} is now read as a{'n' * (kind == 'angle')} {kind}, so the model starts again."
+    return dataclasses.replace(_joined(name, at), summary=summary, causes=("feature_kind",))
 
 
 def _joined(name: str, at: Moment) -> DriftEvent:

@@ -22,6 +22,7 @@ from driftnest.core.compiled import State
 from driftnest.core.compiled.layout import BufferLayout, FieldLocation
 from driftnest.core.errors import DriftnestError, SnapshotError
 from driftnest.core.explain.event_log import EventLog, LogEntry
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.model.chain import Chain, chain_class
 from driftnest.core.model.model import Model
@@ -114,6 +115,7 @@ def dump_model(model: Model) -> bytes:
         "settings": settings_as_metadata(model.settings),
         "brief": model.brief,
         "names": model.names,
+        "encodings": [*model.names.encodings.items()],
         "tuned": model.tuned,
         "diary": model.event_log.entries,
         "dropped": model.event_log.dropped,
@@ -124,7 +126,7 @@ def dump_model(model: Model) -> bytes:
 def load_model(data: bytes) -> Model:
     with unpacking(data) as (metadata, state):
         model = Model(settings_from_metadata(metadata["settings"]), metadata["brief"])
-        model.names = metadata["names"]
+        model.names = FeatureNames(metadata["names"], metadata.get("encodings", ()))
         model.event_log = EventLog(
             model.event_log.capacity, (LogEntry(*entry) for entry in metadata["diary"]), metadata["dropped"]
         )

@@ -2,7 +2,7 @@
 
 import numbers
 import typing
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, tzinfo
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from driftnest.core.compiled import F64, I64
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.categories import encode_category
 from driftnest.core.interface.wording import EARLIEST, EPOCH, LATEST, MICROSECOND
 from driftnest.core.settings import EngineName, ModelSettings, Period
 
@@ -38,8 +39,9 @@ def _setting(name: str, hint: Any, value: Any) -> Any:
         return Period.parse(f"{span.total_seconds():f}s" if isinstance(span, timedelta) else str(span))
     if typing.get_origin(hint) is Mapping:
         if not hasattr(value, "items"):
-            raise DriftnestError(f"{name} is {value!r}. Give a dictionary from feature names to numbers.")
-        return {str(key): _setting(f"{name} of {key!r}", float, each) for key, each in value.items()}
+            raise DriftnestError(f"{name} is {value!r}. Give a dictionary with feature names as its keys.")
+        inner = float if float in typing.get_args(hint) else str
+        return {str(key): _setting(f"{name} of {key!r}", inner, each) for key, each in value.items()}
     kinds = typing.get_args(hint) or (hint,)
     value = value.item() if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 else value
     if value is None and type(None) in kinds:
@@ -63,9 +65,22 @@ def as_floats(values: Any) -> F64:
         floats[known] = np.asarray(given)[known] if given.dtype != object else _without_na(given[known])
     except (TypeError, ValueError, OverflowError) as error:
         raise DriftnestError(
-            f"A value is not a number ({error}). Give numbers, with None for no value."
+            f"A value is not a number ({error}). Give numbers, with None for no value. "
+            "For text, set the feature's kind to category."
         ) from None
     return floats
+
+
+def as_features(table: Any, categories: Callable[[int], list[int]], words: dict[float, str]) -> F64:
+    """`as_floats`, with codes in the columns that are `categories` in a table of its width."""
+    cells = np.array(table.tolist() if np.ma.isMaskedArray(table) else table, object)
+    for column in categories(cells.shape[1]) if cells.ndim == 2 else ():
+        cells[:, column] = [as_category(each, words) for each in cells[:, column]]
+    return as_floats(cells)
+
+
+def as_category(value: Any, words: dict[float, str]) -> Any:
+    return encode_category(bool(value) if isinstance(value, np.bool_) else value, words)
 
 
 def _as_array(values: Any) -> Any:

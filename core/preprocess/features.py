@@ -1,39 +1,46 @@
 """Lines a point's values up with the model's features, which it may name in any order."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftnest.core.compiled import F64, I64, array, kernel
 from driftnest.core.interface.batch import MAX_FEATURES, TOO_MANY_FEATURES, WRONG_LENGTH, codes_of
+from driftnest.core.interface.encodings import SINE
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from driftnest.core.interface.feature_names import FeatureNames
 
 UNKNOWN_FEATURE = -1
 
 
 class FeatureIndex(Stage):
     array_length: int = 0  # fixed by the first point that came as an array
-    codes: I64 = array("feature")  # of the names
+    inputs: int = 0
+    codes: I64 = array("feature")  # of the names; 0 for a derived feature
     sorted_codes: I64 = array("feature")
     code_order: I64 = array("feature")  # the feature of each of `sorted_codes`
 
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
-        self.codes[:] = codes = codes_of(tuple(names))
+    def configure(self, settings: ModelSettings, names: "FeatureNames") -> None:
+        codes, derived = self.codes, [feature for feature in names.encodings if names.role(feature) >= SINE]
+        codes[:] = codes_of(tuple(names))
+        codes[derived], self.inputs = 0, len(names) - len(derived)
         self.code_order[:] = order = np.argsort(codes)
         self.sorted_codes[:] = codes[order]
 
     @kernel
     def gather(self, values: F64, codes: I64, positional: bool, strict: bool) -> int:
-        """Write `point.values`. Gives 0, a refusal, or UNKNOWN_FEATURE if `strict` and a name is new."""
-        known, target = self.codes, self.point.values
+        """Write `point.readings`. Gives 0, a refusal, or UNKNOWN_FEATURE if `strict` and a name is new."""
+        known, target = self.codes, self.point.readings
         if positional and self.array_length not in (0, len(values)):
             return WRONG_LENGTH
         differences = 1
-        if len(codes) == len(known):
+        if len(codes) == self.inputs:
             differences = 0
-            for feature in range(len(known)):
+            for feature in range(len(codes)):
                 differences |= codes[feature] ^ known[feature]
                 target[feature] = values[feature]
         if differences != 0:
@@ -46,13 +53,9 @@ class FeatureIndex(Stage):
                 else:
                     target[feature] = values[entry]
             if unknown > 0 and strict:
-                return UNKNOWN_FEATURE if len(known) + unknown <= MAX_FEATURES else TOO_MANY_FEATURES
+                return UNKNOWN_FEATURE if self.inputs + unknown <= MAX_FEATURES else TOO_MANY_FEATURES
         if positional and strict:
             self.array_length = len(values)
-        missing = 0
-        for feature in range(len(target)):
-            missing += np.isnan(target[feature])
-        self.point.missing = missing
         return 0
 
     @kernel
@@ -68,3 +71,4 @@ class FeatureIndex(Stage):
 
     def migrate(self, stored: StoredFields) -> None:
         stored.fill(self, "")
+        self.inputs = len(self.codes)

@@ -5,17 +5,21 @@ the extremes are pulled in. The scale is revised freely while the feature is you
 only when it has been far off for several samples in a row, so a shift or a blip leaves it alone.
 """
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from driftnest.core.compiled import F32, F64, I32, I64, Parameters, array, kernel, link
 from driftnest.core.compiled.vectors import squared_distance
+from driftnest.core.interface.encodings import COSINE, RATE, SINE
 from driftnest.core.interface.stage import CALM, SUSTAINED, Stage
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.event_time import EventTimeTracker
 from driftnest.core.settings import ModelSettings
 from driftnest.core.stats.rounding import level_gap
+
+if TYPE_CHECKING:
+    from driftnest.core.interface.feature_names import FeatureNames
 
 WARM_UP = 32  # points collected before any is scaled
 SAMPLE = 64
@@ -35,6 +39,9 @@ class ScalerParameters(Parameters):
     smooth_step: float = 0.05  # a feature whose smallest step is under this share of its spread is continuous
     far: float = 1000.0  # the distance from the origin, in scales, of a far point
     far_share: float = 1 / 32  # of a period that did not drift, that makes far points normal
+    angle_scale: float = 45.0  # in degrees
+    angle_resolution: float = 10.0  # the same; without one, the arc that angles lie on has no width
+    category_scale: float = 0.25  # so two values are 5.7 scales apart, enough to part two clusters
 
 
 class Scaler(Stage):
@@ -68,12 +75,26 @@ class Scaler(Stage):
     parameters: ScalerParameters
     event_time: EventTimeTracker = link()
 
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
-        fixed = [settings.scale.get(name, np.nan) for name in names]
-        weight = [settings.weight.get(name, 1) for name in names]
+    def configure(self, settings: ModelSettings, names: "FeatureNames") -> None:
+        inputs = [names[names.source(feature)] for feature in range(len(names))]
+        fixed = [settings.scale.get(name, np.nan) for name in inputs]
+        weight = [settings.weight.get(name, 1) for name in inputs]
+        for feature, encoding in names.encodings.items():
+            if encoding.role != RATE:
+                fixed[feature] = self._bound(feature, encoding.role, fixed[feature])
         if not np.array_equal([fixed, weight], [self.fixed, self.weight], equal_nan=True):
             self.fixed[:], self.weight[:], self.reconfigured = fixed, weight, True
         self.any_young = bool((self.sampled < self.parameters.youth).any())
+
+    def _bound(self, feature: int, role: int, given: float) -> float:
+        """The scale of a feature that lies from -1 to 1, which needs no sample."""
+        parameters = self.parameters
+        self.centre[feature] = self.step[feature] = 0
+        if role not in (COSINE, SINE):
+            return parameters.category_scale if np.isnan(given) else given
+        degrees = parameters.angle_scale if np.isnan(given) else given
+        self.rounding[feature] = np.radians(degrees * parameters.angle_resolution / parameters.angle_scale)
+        return float(np.radians(degrees))
 
     @kernel
     def prepare(self) -> None:

@@ -193,17 +193,22 @@ components:
           - type: number
           - type: 'null'
         features:
-          description: In your own units. null is missing.
+          description: In your own units. null is missing. Only a category may be
+            anything but a number.
           anyOf:
           - type: object
             additionalProperties:
               anyOf:
               - type: number
+              - type: string
+              - type: boolean
               - type: 'null'
           - type: array
             items:
               anyOf:
               - type: number
+              - type: string
+              - type: boolean
               - type: 'null'
       required:
       - features

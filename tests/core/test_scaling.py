@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from driftnest.core import MDSC
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.preprocess.scaling import Scaler
 from driftnest.core.settings import ModelSettings
 from tests.core.clusters import A, B, C, agreement, assert_finds, blobs
@@ -45,7 +46,7 @@ def test_a_changed_setting_rescales_a_running_model(random):
     scaler, row = settled(random), np.empty(1, np.float32)
     scaler.transform(np.array([60.0]), row)
     before = row[0]
-    scaler.configure(ModelSettings(scale={"x": 10}, weight={"x": 3}), ["x"])
+    scaler.configure(ModelSettings(scale={"x": 10}, weight={"x": 3}), FeatureNames(["x"]))
     assert rescales(scaler, [50, 50]) == 1
     scaler.transform(np.array([60.0]), row)
     assert scaler.gain[0] == pytest.approx(0.3)

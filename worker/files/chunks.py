@@ -28,6 +28,7 @@ class Chunk:
     times: I64 | None = None  # a table's rows always have these; other records when asked to
     # Rows of a table:
     values: F64 | None = None
+    words: Objects | None = None  # the text of its categories' codes, which many rows share
     ids: Objects | None = None
     problems: Objects | None = None  # a Rejection, or None for a good row
     # Records of a recording:
@@ -45,6 +46,10 @@ class Chunk:
     def good(self) -> NDArray[np.bool_]:
         """Which rows can be points."""
         return np.ones(len(self), bool) if self.problems is None else ~self.problems.astype(bool)
+
+    def all_words(self) -> dict[float, str]:
+        shared = {id(words): words for words in listed(self.words) or () if words}
+        return {code: word for words in shared.values() for code, word in words.items()}
 
     def without_good_bytes(self) -> Self:
         """Only a dead letter needs a row's bytes."""

@@ -12,10 +12,11 @@ import orjson
 
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.settings import matcher
 from driftnest.schemas.columns import follow
 from driftnest.schemas.documents import Parser, parse_exactly, parse_one
 from driftnest.schemas.points import PointDecoder
-from driftnest.schemas.settings import FieldSettings, envelope_of, matcher
+from driftnest.schemas.settings import FieldSettings, envelope_of
 from driftnest.worker.files.chunks import Chunk, objects, repeated
 from driftnest.worker.files.names import listing
 from driftnest.worker.files.source import Source

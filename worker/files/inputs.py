@@ -101,7 +101,7 @@ class InputFiles:
             return fields
         plain: dict[str, Any] = {each.name: each.default for each in dataclasses.fields(FieldSettings)}
         return dataclasses.replace(
-            fields, **{name: plain[name] for name in plain.keys() - {"timezone", "key"}}
+            fields, **{name: plain[name] for name in plain.keys() - {"timezone", "key", "kind"}}
         )
 
     def partition_count(self) -> int:
@@ -112,7 +112,7 @@ class InputFiles:
     def feature_called(self, name: str, setting: str) -> str:
         """The printed name of a table's feature."""
         matches = [each for each in self.features if folded(each) == folded(name)]
-        if matches or len(self._tables) < len(self._readers):
+        if matches or "*" in name or len(self._tables) < len(self._readers):
             return matches[0] if len(matches) == 1 else name
         raise unknown_name(setting, name, self.features, "the features")
 

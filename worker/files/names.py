@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from driftnest.core.errors import DriftnestError
+from driftnest.core.settings import FeatureKinds, Kind
 from driftnest.schemas import roles
 
 MOST_LISTED = 12
@@ -23,6 +24,12 @@ def readable(name: str) -> str:
 @functools.cache
 def folded(name: str) -> str:
     return roles.folded(readable(name))
+
+
+def kind_of(settings: FeatureKinds, column: str) -> Kind | None:
+    """By any spelling of its name."""
+    spelt = (kind for name, kind in settings.kind.items() if folded(name) == folded(column))
+    return settings.kind_of(column) or next(spelt, None)
 
 
 def numbered(names: Iterable[str]) -> list[str]:

@@ -23,7 +23,7 @@ def as_points(chunk: Chunk, names: Sequence[str], offsets: I64) -> Points:
         chunk, offsets = chunk[good], offsets[good]
     assert chunk.values is not None and chunk.times is not None
     return Points(
-        Batch.of_table(names, chunk.values, chunk.times, offsets),
+        Batch.of_table(names, chunk.values, chunk.times, offsets, words=chunk.all_words()),
         lambda row: chunk.raw[row] or as_values(chunk[row : row + 1], names)[0],
         listed(chunk.ids),
         listed(chunk.keys),
@@ -45,6 +45,12 @@ def as_values(chunk: Chunk, names: Sequence[str]) -> list[Any]:
     features = b",".join(orjson.dumps(name).replace(b"%", b"%%") + b":%s" for name in names)
     template = b'{%s"features":{%s}}\n' % (b"".join(field + b"," for field in fields), features)
     numbers = objects(_elements(np.ascontiguousarray(chunk.values).ravel())).reshape(len(chunk), -1)
+    if words := chunk.all_words():
+        coded, texts = (
+            np.isin(chunk.values, [*words]),
+            {code: orjson.dumps(word) for code, word in words.items()},
+        )
+        numbers[coded] = objects(map(texts.__getitem__, chunk.values[coded].tolist()))
     cells = np.column_stack([*columns, numbers]).ravel().tolist()
     values = (template * len(chunk) % tuple(cells)).split(b"\n")[:-1]
     for row in np.flatnonzero(~chunk.good()).tolist():

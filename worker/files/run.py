@@ -31,11 +31,13 @@ def settings_for(inputs: InputFiles, settings: PipelineSettings) -> PipelineSett
     """Files with keys of their own get a model each, and a table's features match in any spelling."""
     if settings.model_per is None and inputs.has_own_keys:
         settings = dataclasses.replace(settings, model_per="key")
-    scale, weight = (
-        {inputs.feature_called(name, setting): value for name, value in getattr(settings, setting).items()}
-        for setting in ("scale", "weight")
-    )
-    return dataclasses.replace(settings, scale=scale, weight=weight)
+    by_name: Any = {
+        setting: {
+            inputs.feature_called(name, setting): value for name, value in getattr(settings, setting).items()
+        }
+        for setting in ("scale", "weight", "kind")
+    }
+    return dataclasses.replace(settings, **by_name)
 
 
 class Runner:

@@ -9,8 +9,9 @@ import numpy as np
 import orjson
 
 from driftnest.core.interface.batch import Batch, Rows, codes_of
+from driftnest.core.interface.categories import encode_category
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.features import name_table
+from driftnest.schemas.features import name_places, name_table
 from driftnest.schemas.keys import KeyDecoder, is_framed
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
@@ -89,8 +90,11 @@ class Intake:
         columns: Any = zip(*joined, strict=True) if joined else [()] * len(Moment._fields)
         offsets, elements, record_keys, keys, times, values, sources = columns
         names, name_starts, lengths = name_table(list(map(tuple, values)), {})
+        flat, words = [*itertools.chain.from_iterable(map(dict.values, values))], dict[float, str]()
+        if str in set(map(type, flat)):
+            flat = [encode_category(value, words) for value in flat]
         rows = Rows(
-            values=np.fromiter(itertools.chain.from_iterable(map(dict.values, values)), np.float64),
+            values=np.array(flat, np.float64),
             starts=np.concatenate([[0], np.cumsum(lengths)]),
             codes=codes_of(names),
             code_starts=name_starts,
@@ -100,7 +104,7 @@ class Intake:
             sources=np.zeros(len(joined), np.int64),
         )
         return Points(
-            Batch(rows, names),
+            Batch(rows, names, words),
             lambda at: orjson.dumps({"time": format_time(times[at]), "features": values[at]}),
             keys=record_keys,
             model_keys=keys,
@@ -114,7 +118,7 @@ def _readings(points: Points) -> Iterable[Reading]:
     """One for each value. A record has several if `value` is a pattern."""
     rows, lengths = points.batch.rows, np.diff(points.batch.rows.starts)
     owners = np.repeat(np.arange(len(lengths)), lengths)
-    places = rows.code_starts[owners] + np.arange(len(owners)) - rows.starts[owners]
+    places = name_places(rows.code_starts, lengths)
     keys, record_keys = (
         map((each or []).__getitem__, owners.tolist())
         for each in (points.model_keys or points.keys, points.keys)
@@ -122,4 +126,7 @@ def _readings(points: Points) -> Iterable[Reading]:
     elements = np.zeros_like(lengths) if points.elements is None else points.elements
     times, offsets, parts = (each[owners].tolist() for each in (rows.times, rows.offsets, elements))
     measures = map(points.batch.names.__getitem__, places.tolist())
-    return zip(keys, times, measures, rows.values.tolist(), offsets, parts, record_keys, strict=True)
+    values = rows.values.tolist()
+    if words := points.batch.words:  # A category waits as text, since its point may close in a later batch.
+        values = [*map(words.get, values, values)]
+    return zip(keys, times, measures, values, offsets, parts, record_keys, strict=True)

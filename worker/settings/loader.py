@@ -36,7 +36,8 @@ def add_flags(parser: argparse.ArgumentParser, groups: Iterable[type]) -> None:
             options["action"] = argparse.BooleanOptionalAction if setting.default else "store_true"
         else:
             options["action"] = "append" if setting.shape else "store"
-            options["metavar"] = "|".join(setting.choices) or setting.name.rpartition("-")[2].upper()
+            choices = ("NAME=" if setting.shape is Mapping else "") + "|".join(setting.choices)
+            options["metavar"] = choices if setting.choices else setting.name.rpartition("-")[2].upper()
         sections[setting.heading].add_argument(f"--{setting.name}", dest=setting.field, **options)
 
 

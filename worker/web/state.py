@@ -23,7 +23,8 @@ def state_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         "time": None if event_time.last_time == NO_TIME else format_time(event_time.last_time),
         "engine": model.settings.engine,
         "period": str(model.settings.period),
-        "features": model.names,
+        "features": model.names.inputs,
+        "notes": model.notes(),
         "clusters": [
             {
                 **profile(cluster, model_entry.cluster_names),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta, timezone
 
 from driftnest.core.errors import DriftnestError
-from driftnest.schemas.settings import matcher
+from driftnest.core.settings import matcher
 from driftnest.worker.files.names import folded, numbered, readable, unknown_name
 
 _STATED_ZONE = re.compile(r"(?:utc|gmt)(?:([-+])([01]?\d):?([0-5]\d)?)?[)\]]?$")

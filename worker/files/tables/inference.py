@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.schemas.roles import TIME_PARTS, folded, role_of
 from driftnest.schemas.settings import DateForm, FieldSettings
 from driftnest.schemas.times import BAD, ORDERS
+from driftnest.worker.files.names import kind_of
 from driftnest.worker.files.tables.header import Header
 from driftnest.worker.files.tables.numbers import ENOUGH_CELLS, ColumnStats, Numbers
 from driftnest.worker.files.tables.sheet import Block, text_of
@@ -40,7 +41,7 @@ class Schema:
         self._finder = TimeFinder(header, first, self.taken)
         self.time, self.dates = self._choose_time()
         self.taken.update(self.time.columns)
-        self.features: dict[int, DecimalMark] = {}
+        self.features: dict[int, DecimalMark | Literal["category"]] = {}
         self.left_out: dict[int, str] = {}  # columns that could have been features, and why they are not
 
     def choose_features(self, decimal: DecimalMark | None, separator: str) -> None:
@@ -59,7 +60,9 @@ class Schema:
                 break
         for column, seen in stats.items():
             counts, may_be_comma = seen.marks or marks, "," in seen.ambiguous or separator == ";"
-            if not seen.is_numeric and column not in named:
+            if kind_of(self._fields, header.names[column]) == "category":
+                self.features[column] = "category"
+            elif not seen.is_numeric and column not in named:
                 if seen.cells or header.published[column]:
                     self.left_out[column] = "text" if seen.cells else "empty"
             elif seen.ambiguous and may_be_comma and not (decimal or counts):
@@ -95,7 +98,9 @@ class Schema:
         others = header.matching(wanted) - self.taken - {*found}
         is_located = "coordinate" in map(role_of, header.names)
         for column, name in (each for each in enumerate(header.names) if each[0] in others):
-            if role := role_of(name):
+            if column in map(header.find, fields.kind):
+                found.append(column)
+            elif role := role_of(name):
                 self.left_out[column] = role
             elif is_located and _HEIGHT.fullmatch(folded(name)):
                 self.left_out[column] = "coordinate"

@@ -22,6 +22,7 @@ class LongTable:
         self.source, self.fields, self._rows, self.repeats = rows.source, rows.fields, rows, 0
         readings = Chunk.join([chunk.without_good_bytes() for chunk in rows.chunks(timed=True)])
         self._bad, readings = readings[~readings.good()], readings[readings.good()]
+        self._words = readings.all_words()
         assert readings.ids is not None and readings.times is not None
         measures = [*dict.fromkeys(filter(None, readings.ids))]
         columns = [name for name in rows.header.names if name not in measures]
@@ -56,4 +57,7 @@ class LongTable:
         self.repeats += sum(len(point.offsets) for point in points) - len(places)
         keys = objects(point.key for point in points) if self._rows.schema.key else None
         if points:
-            yield Chunk(repeated(None, len(points)), keys, np.array([point.time for point in points]), values)
+            words = repeated(self._words, len(points)) if self._words else None
+            yield Chunk(
+                repeated(None, len(points)), keys, np.array([point.time for point in points]), values, words
+            )

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftnest.core.compiled import F64
-from driftnest.schemas.features import missing_numbers
+from driftnest.core.interface.categories import encode_category
+from driftnest.schemas.features import MissingNumbers
 from driftnest.worker.files.tables.sheet import texts_of, trimmed
 from driftnest.worker.settings.files import DecimalMark
 
@@ -44,9 +45,10 @@ def number_in(text: str, decimal: DecimalMark) -> float | None:
 
 class Numbers:
     def __init__(self, missing: Sequence[str]) -> None:
+        self._no_category = {"NA", "NaN", *missing}
         self._blanks = pa.array([*_USUAL_BLANKS, *missing])
         self._blank_words = NO_VALUE | {spelling.strip().casefold() for spelling in missing}
-        self._blank_numbers = missing_numbers([spelling.replace(",", ".") for spelling in missing])
+        self._blank_numbers = MissingNumbers([spelling.replace(",", ".") for spelling in missing])
 
     def is_blank(self, text: str) -> bool:
         return text.strip(' \t"\xa0').casefold() in self._blank_words
@@ -64,9 +66,14 @@ class Numbers:
         values = self._plain(pa.concat_arrays(columns), decimal) if all(map(_is_text, columns)) else None
         if values is None:
             values = np.concatenate([self._column(cells, decimal) for cells in columns])
-        if self._blank_numbers:
-            values = np.where(np.isin(values, self._blank_numbers), np.nan, values)
-        return values.reshape(len(columns), -1)
+        return self._blank_numbers.blanked(values).reshape(len(columns), -1)
+
+    def categories(self, cells: pa.Array, words: dict[float, str]) -> F64:
+        """Their codes. 'None' and '-' may be values here, so fewer spellings are missing."""
+        spellings = trimmed(cells).dictionary_encode()
+        texts = texts_of(spellings.dictionary)
+        codes = [math.nan if text in self._no_category else encode_category(text, words) for text in texts]
+        return self._blank_numbers.blanked(np.array(codes))[spellings.indices.to_numpy()]
 
     def _column(self, cells: pa.Array, decimal: DecimalMark) -> F64:
         values = self._plain(cells := trimmed(cells), decimal) if _is_text(cells) else _floats(cells)

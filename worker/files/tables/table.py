@@ -17,7 +17,7 @@ from driftnest.schemas.records import MAX_ID_LENGTH
 from driftnest.schemas.settings import FieldSettings
 from driftnest.schemas.times import BAD
 from driftnest.worker.files.chunks import Chunk, Objects, objects, repeated
-from driftnest.worker.files.names import listing, readable
+from driftnest.worker.files.names import kind_of, listing, readable
 from driftnest.worker.files.tables.header import Header
 from driftnest.worker.files.tables.inference import Schema
 from driftnest.worker.files.tables.numbers import Numbers
@@ -66,12 +66,15 @@ class Table:
         for block in blocks:
             problems, keys = dict(block.problems), labels(block, schema.key)
             series = labels(block, schema.key + schema.measure) if schema.measure else keys
-            times, values = self._times(block, clock, series, problems), self._values(block, problems)
-            ids = _names(block, schema.measure) if schema.measure else _ids(block, schema.id, problems)
+            times, words = self._times(block, clock, series, problems), dict[float, str]()
+            measures = _names(block, schema.measure) if schema.measure else None
+            values = self._values(block, measures, words, problems)
+            ids = _ids(block, schema.id, problems) if measures is None else measures
             rejections = repeated(None, len(times))
             for row, rejection in problems.items():
                 rejections[row], block.raw[row] = rejection, self.sheet.bytes_of(block, row)
-            yield Chunk(block.raw, keys, times, values, ids, rejections if problems else None)
+            shared = repeated(words, len(times)) if words else None
+            yield Chunk(block.raw, keys, times, values, shared, ids, rejections if problems else None)
 
     def first_times(self) -> I64:
         """Of the first block, as they are written."""
@@ -105,16 +108,27 @@ class Table:
             times[row] = NO_TIME
         return times
 
-    def _values(self, block: Block, problems: Problems) -> F64:
+    def _values(
+        self, block: Block, measures: Objects | None, words: dict[float, str], problems: Problems
+    ) -> F64:
         columns, marks = np.array([*self.schema.features], int), np.array([*self.schema.features.values()])
         values = np.empty((len(block.raw), len(columns)))
-        for mark in set(self.schema.features.values()):
+        for mark in {each for each in self.schema.features.values() if each != "category"}:
             read = self._numbers.read([block.cells[column] for column in columns[marks == mark]], mark)
             values[:, marks == mark] = read.T
+        for at in np.flatnonzero(marks == "category"):
+            values[:, at] = self._numbers.categories(block.cells[columns[at]], words)
+        if measures is not None and len(columns):
+            named = [name for name in {*measures} if kind_of(self.fields, name) == "category"]
+            rows = np.flatnonzero(np.isin(measures, named))
+            values[rows, 0] = self._numbers.categories(block.cells[columns[0]].take(rows), words)
         for row in np.flatnonzero(np.isinf(values).any(axis=1)).tolist():
             column = columns[np.isinf(values[row]).argmax()]
             name, shown = self.header.names[column], reprlib.repr(text_of(block.cells[column], row))
-            message = f"Column {name!r} holds {shown}, not a finite number. Mend it, or give it to --missing."
+            message = (
+                f"Column {name!r} holds {shown}, not a finite number. "
+                "Mend it, give it to --missing, or make the column a category with --kind."
+            )
             problems.setdefault(row, Rejection("bad_value", message))
         return values
 
