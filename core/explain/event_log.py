@@ -1,13 +1,14 @@
 """A bounded list of a model's events, for reports."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from driftnest.core.interface.events import ClusterEvent, Event, subject_of
+from driftnest.core.interface.events import ClusterEvent, DriftEvent, Event, Severity, subject_of
 
 # When the log is full, the oldest half of the first kind that fills a quarter of it goes.
 _DISPENSABLE = ("cluster.moved", "cluster.", "data.", ("drift.suspected", "drift.temporary"), "")
+MOST_CHANGES = 6  # features that an entry keeps
 _OPENERS = ("drift.suspected", "data.gap", "data.stuck")
 _CLOSERS = ("drift.temporary", "drift.sustained", "data.restored")
 
@@ -24,6 +25,11 @@ class LogEntry(NamedTuple):
     since_offset: int | None = None
     since_time: int | None = None
     feature: str | None = None  # the one that stopped, resumed or changed most
+    severity: Severity = "low"
+    causes: Sequence[str] = ()
+    changes: Sequence[Sequence[Any]] = ()  # each feature's name, and its mean before and after
+    neighbours: Sequence[Sequence[Any]] = ()  # the same, of the other keys
+    reverts: int | None = None
 
     @property
     def subject(self) -> tuple[str, str | None]:
@@ -50,21 +56,16 @@ class EventLog:
             self._append(entry)
 
     def add(self, event: Event) -> None:
-        common = (event.type, *event.at, event.summary)
-        if isinstance(event, ClusterEvent):
-            related = event.related[0] if event.related else None
-            self._append(LogEntry(*common, event.cluster.id, related, event.cluster.description))
-        else:
-            feature = event.feature
-            if event.type.startswith("drift.") and event.features:
-                feature = event.features[0].name
-            self._append(LogEntry(*common, None, None, None, event.episode, *event.since, feature))
+        self._append(_cluster_entry(event) if isinstance(event, ClusterEvent) else _drift_entry(event))
         while len(self.entries) - len(self.open) > self.capacity:
             self._thin()
 
     def count(self, event_type: str) -> int:
         """How many events of this type there have been, dropped ones too."""
         return self.dropped[event_type] + sum(entry.type == event_type for entry in self.entries)
+
+    def total(self) -> int:
+        return self.dropped.total() + len(self.entries)
 
     def _append(self, entry: LogEntry) -> None:
         self.entries.append(entry)
@@ -87,3 +88,26 @@ class EventLog:
         doomed = set(matching[: len(matching) // 2])
         self.dropped.update(self.entries[index].type for index in sorted(doomed))
         self.entries = [entry for index, entry in enumerate(self.entries) if index not in doomed]
+
+
+def _cluster_entry(event: ClusterEvent) -> LogEntry:
+    cluster, related = event.cluster, event.related[0] if event.related else None
+    return LogEntry(event.type, *event.at, event.summary, cluster.id, related, cluster.description)
+
+
+def _drift_entry(event: DriftEvent) -> LogEntry:
+    names_features = event.type.startswith("drift.") and event.features
+    return LogEntry(
+        event.type,
+        *event.at,
+        event.summary,
+        episode=event.episode,
+        since_offset=event.since.offset,
+        since_time=event.since.time,
+        feature=event.features[0].name if names_features else event.feature,
+        severity=event.severity,
+        causes=event.causes,
+        changes=event.features[:MOST_CHANGES],
+        neighbours=event.neighbours[:MOST_CHANGES],
+        reverts=event.reverts,
+    )

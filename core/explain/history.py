@@ -32,6 +32,7 @@ class History(Stage):
     stride: int = 1
     length: int = 0
     forgotten: int = 0  # points in the bins that went
+    warm_up: int = 0  # points among the outliers that came before the engine could label
     rows: I64 = array("past", 5, fill=NO_TIME)
     means: F32 = array("past", "feature", fill=np.nan)  # scaled
     event_time: EventTimeTracker = link()
@@ -41,6 +42,9 @@ class History(Stage):
     def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
         rows, values = _BRIEF if self.brief else _FULL
         self.most_rows = max(_BRIEF[0], min(rows, 1 << (values // len(names)).bit_length() - 1))
+
+    def restart_stream(self) -> None:
+        self.stride, self.length, self.forgotten, self.warm_up = 1, 0, 0, 0
 
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
         """None, but the registry may have grown, and ending a period needs a row for each of its slots."""
@@ -54,6 +58,7 @@ class History(Stage):
     def judge_period(self) -> int:
         """Record the period, before the engine gives any of its slots to other clusters."""
         stats, registry, event_time = self.stats, self.registry, self.event_time
+        self.warm_up += stats.unready
         for slot in range(len(stats.counts)):
             count = stats.counts[slot]
             if count > 0 and self.length < len(self.rows):

@@ -28,6 +28,7 @@ from driftnest.core.explain.catalog import Catalog
 from driftnest.core.explain.descriptions import ClusterDescriber
 from driftnest.core.explain.history import History
 from driftnest.core.explain.outliers import OutlierExplainer
+from driftnest.core.explain.trace import Trace
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP, Labels, Rows
 from driftnest.core.interface.stage import NOT_READY, Point
 from driftnest.core.interface.stored import StoredFields
@@ -58,6 +59,7 @@ class Chain(State):
     describer: ClusterDescriber
     catalog: Catalog
     history: History
+    trace: Trace
 
     point: Point = link()
     next_offset: int = 0

@@ -183,9 +183,7 @@ class UiClust(Engine):
         rows = sample.latest(count if thorough else min(count, parameters.quick_rows * self.rows_needed()))
         assume_skew = self.skew_trainings_left > 0 and main.count <= parameters.most_regimes
         labels = main.label_all(rows)
-        return TrainingSet(
-            rows, self.k, thorough, labels, main.count, assume_skew, self.monotone.runs, self.scaler.fixed
-        )
+        return TrainingSet(rows, self.k, thorough, labels, main.count, assume_skew, self.monotone.runs)
 
     @kernel
     def consider(self, data: TrainingSet, model: Clustering, skewed: bool) -> bool:

@@ -8,7 +8,7 @@ variance within its modes. Gaps that come from rounding, or from a 0/1 column, a
 import numpy as np
 
 from driftnest.core.cluster.uiclust.parameters import TrainingParameters
-from driftnest.core.compiled import F32, F64, kernel
+from driftnest.core.compiled import F32, kernel
 from driftnest.core.stats.histograms import mode_variances, trimmed_histograms
 from driftnest.core.stats.splitmix import uniform
 
@@ -16,9 +16,9 @@ _ROUNDING_ERROR = 1e-4  # of float32, in scaled units: a smaller change is none
 
 
 @kernel
-def weigh_features(rows: F32, scales: F64, parameters: TrainingParameters) -> tuple[F32, F32]:
+def weigh_features(rows: F32, parameters: TrainingParameters) -> tuple[F32, F32]:
     """Each feature's weight, and a dithered copy of the rows, multiplied by the roots of the weights."""
-    weighted, width = _dithered(rows, scales, parameters), rows.shape[1]
+    weighted, width = _dithered(rows, parameters), rows.shape[1]
     histograms, half_widths = trimmed_histograms(weighted, parameters.histogram)
     weights, mode_widths, widest = np.zeros(width, np.float32), np.zeros(width, np.float32), 0.0
     for feature in range(width):
@@ -38,10 +38,10 @@ def weigh_features(rows: F32, scales: F64, parameters: TrainingParameters) -> tu
 
 
 @kernel
-def _dithered(rows: F32, scales: F64, parameters: TrainingParameters) -> F32:
+def _dithered(rows: F32, parameters: TrainingParameters) -> F32:
     """A copy with uniform noise one step wide added to rounded features.
 
-    A two-valued feature is set to 0, unless its scale is fixed or no feature is continuous.
+    A two-valued feature is set to 0, unless no feature is continuous.
     """
     width = rows.shape[1]
     least, most = np.zeros(width, np.float32), np.zeros(width, np.float32)  # changes from row to row
@@ -58,7 +58,7 @@ def _dithered(rows: F32, scales: F64, parameters: TrainingParameters) -> F32:
     rounded_steps = parameters.rounded_steps if any_continuous else parameters.rounded_code_steps
     for feature in range(width):
         step = least[feature]
-        kept[feature] = not (any_continuous and step == most[feature] and np.isnan(scales[feature]))
+        kept[feature] = not (any_continuous and step == most[feature])
         steps[feature] = step if step < 1 and most[feature] > rounded_steps * step else 0
     dithered, noise = np.zeros(rows.shape, np.float32), np.zeros(len(rows) + width, np.float32)
     for index in range(len(noise)):

@@ -15,7 +15,7 @@ from driftnest.core.cluster.uiclust.feature_weighting import weigh_features
 from driftnest.core.cluster.uiclust.parameters import TrainingParameters
 from driftnest.core.cluster.uiclust.pruning import drop_artefacts, drop_background, drop_small, drop_wild
 from driftnest.core.cluster.uiclust.trends import COUNTER, SLOW, count_trends, find_trends, without_trends
-from driftnest.core.compiled import F32, F64, I32, kernel
+from driftnest.core.compiled import F32, I32, kernel
 from driftnest.core.stats.kmeans import kmeans_plus_plus, lloyd_step
 from driftnest.core.stats.partition import Partition
 from driftnest.core.stats.ward import ward
@@ -29,7 +29,6 @@ class TrainingSet(NamedTuple):
     main_count: int  # of the main model's clusters
     assume_skew: bool  # take the rows to be a skewed cloud, whatever these few show
     runs: I32  # by feature: how many times in a row it has changed in one direction
-    scales: F64  # by feature: the scale that is fixed for it, as for a category, or NaN
 
 
 @kernel
@@ -57,10 +56,10 @@ def train(data: TrainingSet, parameters: TrainingParameters) -> tuple[Clustering
 @kernel
 def _fit(data: TrainingSet, rows: F32, parameters: TrainingParameters) -> tuple[Clustering, bool, bool]:
     """A model of these rows in place of the set's own, and `compare_largest` of it."""
-    _, k, thorough, main_labels, _, assume_skew, _, scales = data
+    _, k, thorough, main_labels, _, assume_skew, _ = data
     present = share_present(rows)
     complete = present == 1
-    weights, weighted = weigh_features(rows, scales, parameters)
+    weights, weighted = weigh_features(rows, parameters)
     pieces = kmeans_plus_plus(weighted, _piece_count(data, present, parameters))
     for _step in range(0 if complete else parameters.steps_with_missing_values):
         lloyd_step(pieces)
