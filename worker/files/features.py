@@ -55,6 +55,14 @@ class AlignedFeatures:
             chunk = dataclasses.replace(chunk, values=values)
         return chunk
 
+    def units(self) -> dict[str, str]:
+        """Those that the tables state, and do not disagree on."""
+        stated: dict[str, set[str]] = defaultdict(set)
+        for table in self._tables:
+            for column, unit in table.units.items():
+                stated[self.names[self._places[table][column]]] |= {unit} - {""}
+        return {name: units.pop() for name, units in stated.items() if len(units) == 1}
+
     def gaps(self) -> Iterator[str]:
         for table in self._tables:
             held = set(self._places[table].values())

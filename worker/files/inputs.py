@@ -46,6 +46,7 @@ class InputFiles:
             self._check_names(fields)
             self._aligned = AlignedFeatures(self._tables, fields.features)
             self.features = self._aligned.names  # of its tables
+            self.units = self._aligned.units()
             if self._tables and not self.features:
                 raise self._no_features()
             self._merged = self._choose_order()

@@ -30,6 +30,7 @@ class LongTable:
         wanted = header.matching(self.fields.features or ["*"]) - {*map(header.find, self.fields.exclude)}
         self.features = [at for at in range(len(measures)) if at in wanted]
         self._places = {measures[at]: place for place, at in enumerate(self.features)}
+        self.units = {at: rows.measure_units.get(measures[at], "") for at in self.features}
         used = np.flatnonzero([*map(self._places.__contains__, readings.ids)])
         self.passed_over = rows.passed_over + len(readings) - len(used)
         self._readings = readings[used[np.argsort(readings.times[used], kind="stable")]]

@@ -40,9 +40,8 @@ def toa5(lines: list[str], found: Layout) -> Layout | None:
     """A line about the logger, then the names, the units, and how each value was made."""
     if len(lines) < 4 or split(lines[0], found.separator)[:1] != ["TOA5"]:
         return None
-    return Layout(
-        split(lines[1], found.separator), found.separator, 4, publisher="Campbell Scientific's TOA5"
-    )
+    names, units = (split(line, found.separator) for line in lines[1:3])
+    return Layout(names, found.separator, 4, units=units, publisher="Campbell Scientific's TOA5")
 
 
 def arff(lines: list[str], found: Layout) -> Layout | None:

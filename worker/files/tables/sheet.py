@@ -32,6 +32,7 @@ class Layout:
     separator: str = ""
     skipped: int = 0  # lines before the data
     header_width: int = 0  # where a trailing separator makes it differ from the rows'
+    units: Sequence[str] = ()  # of the first columns, if a row states them
     publisher: str = ""  # whose preset gave the rest
     zone: tzinfo | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)  # for field settings that are not set

@@ -52,8 +52,8 @@ def sniff_layout(lines: list[str], file_name: str) -> Layout:
         header = ["row name", *header]  # as R writes them
     if any(header[width:]) or any(column >= len(header) for column in valued):
         width = len(header)
-    units = any(_is_units(row, header, valued) for row in below)
-    return Layout((header + [""] * width)[:width], separator, at + 1 + units, len(header))
+    units = next((row for row in below if _is_units(row, header, valued)), [])
+    return Layout((header + [""] * width)[:width], separator, at + 1 + bool(units), len(header), units)
 
 
 def _separator(lines: list[str]) -> str:

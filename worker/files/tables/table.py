@@ -24,6 +24,7 @@ from driftnest.worker.files.tables.numbers import Numbers
 from driftnest.worker.files.tables.presets import with_defaults
 from driftnest.worker.files.tables.sheet import Block, Sheet, bytes_in, text_of, texts_of, trimmed
 from driftnest.worker.files.tables.times import WallClock, read_times
+from driftnest.worker.files.tables.units import column_units, measure_units
 from driftnest.worker.settings.files import FileSettings
 
 
@@ -41,6 +42,9 @@ class Table:
         self.schema, self.first = Schema(header, fields, first, self.blocks), first
         self.schema.choose_features(files.decimal, sheet.layout.separator)
         self.features = [*self.schema.features]
+        self.units = column_units(sheet.layout, first, self.features)
+        measure = self.schema.measure
+        self.measure_units = measure_units(sheet.layout, first, _names(first, measure)) if measure else {}
         stated = filter(None, map(header.stated_zone, self.schema.time.columns))
         self._stated_zone = next(stated, sheet.layout.zone)
         self._zone, self._numbers = self._stated_zone or fields.zone(), Numbers(fields.missing)
