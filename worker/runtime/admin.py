@@ -44,6 +44,7 @@ class KafkaAdmin:
     def __init__(self, kafka: KafkaSettings, app: str) -> None:
         self.kafka, self.app = kafka, app
         self.changelog = changelog_topic(app)
+        self.awaited = ""  # the input topics that it is waiting for, while it does
         self.reconnect()
 
     def reconnect(self) -> None:

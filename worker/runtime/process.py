@@ -48,13 +48,14 @@ class Process:
     def __init__(self, config: WorkerConfig) -> None:
         self._config, self._watchdog = config, Watchdog(config.worker.stuck_timeout)
         self._worker: Worker | None = None
+        self._admin: KafkaAdmin | None = None
         self._step: str | None = "connecting to Kafka"
 
     def prepare(self) -> KafkaAdmin:
         """Do the slow steps of starting before joining the group, so that no partition waits for them."""
         config = self._config
         check_connection(config.kafka)
-        admin = KafkaAdmin(config.kafka, config.app)
+        self._admin = admin = KafkaAdmin(config.kafka, config.app)
         self._step = "preparing its topics"
         topics, wait = config.worker.topics, config.worker.topic_wait
         app_topics = prepare_topics_with_retries(admin, topics, wait, config.pipeline)
@@ -111,6 +112,8 @@ class Process:
         return self._watchdog.problem()
 
     def waiting_for(self) -> str | None:
+        if self._admin and (topic := self._admin.awaited):
+            return f"waiting for the topic {topic} to be created"
         return self._step or (self._worker.waiting_for() if self._worker else None)
 
     def owners(self) -> Mapping[TopicPartition, str]:

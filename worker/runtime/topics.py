@@ -129,8 +129,12 @@ def prepare_topics_with_retries(
 def find_inputs(admin: KafkaAdmin, names: Sequence[str], wait: float = 0) -> dict[str, TopicInfo]:
     inputs = admin.topics(names)
     if len(inputs) < len(names) and wait:
-        log.warning("Waiting up to %g s for %s to be created.", wait, ", ".join(set(names) - inputs.keys()))
-        inputs = _await_topics(admin, names, 1, wait)
+        admin.awaited = ", ".join(sorted(set(names) - inputs.keys()))
+        log.warning("Waiting up to %g s for %s to be created.", wait, admin.awaited)
+        try:
+            inputs = _await_topics(admin, names, 1, wait)
+        finally:
+            admin.awaited = ""
     for name in set(names) - inputs.keys():
         raise DriftnestError(f"There is no topic called {name}. Check the topic setting, or create it.")
     if any(topic.id == NO_TOPIC_ID for topic in inputs.values()):
