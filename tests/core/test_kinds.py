@@ -158,7 +158,7 @@ def test_a_doubtful_angle_is_a_number(name, top, random):
     assert MDSC().partial_fit(pd.DataFrame({name: top * random.random(200)})).notes == []
 
 
-@ENGINES
+@pytest.mark.parametrize("engine", [MDSC])
 def test_a_category_makes_clusters_and_is_told_in_its_own_words(engine, noise, truth):
     model = engine(kind={"mode": "category"})
     labels = model.label_many(noise.assign(mode=MODES[truth]))

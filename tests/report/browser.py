@@ -27,7 +27,7 @@ class Tab:
         page.on("pageerror", lambda error: self.problems.append(str(error)))
         page.on("request", lambda request: self.requests.append(request.url))
         page.goto(url)
-        page.wait_for_selector("h1, #status.failed")
+        page.wait_for_selector("h1")
 
     def text(self, selector):
         return "\n".join(self.page.locator(selector).all_text_contents())
@@ -35,10 +35,21 @@ class Tab:
     def count(self, selector):
         return self.page.locator(selector).count()
 
+    def wait_for(self, selector, text=""):
+        self.page.locator(selector).filter(has_text=text).first.wait_for()
+
+    def refresh(self):
+        """What the live view does every few seconds."""
+        self.page.evaluate("refresh()")
+
+    def frames(self):
+        """The stretch that each time chart shows, in milliseconds or offsets."""
+        ends = "all => all.filter(each => each.frame).map(each => each.scales.x.domain.map(Number))"
+        return {tuple(each) for each in self.page.locator(".chart").evaluate_all(ends)}
+
     def tooltip(self, selector):
-        """The tip over the first match. Scrolling hides a tip, so that has to end first."""
+        """The tip over the first match."""
         mark = self.page.locator(selector).first
         mark.evaluate("node => node.scrollIntoView({block: 'center'})")
-        self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
         mark.hover(force=True)
         return self.page.wait_for_selector("#tip").text_content()

@@ -1,9 +1,12 @@
 """Simulated streams with a story to tell."""
 
-from tests.pipeline.driving import drive, pipeline, points
+import numpy as np
+
+from tests.pipeline.driving import drive, hour, pipeline, points
 
 MARKUP = "<img src=x onerror=alert(1)></script><b>"
 CHANGE_HOUR = 2500
+DRIFTED = {"sensor 207": 60, "sensor 031": 20, "sensor 118": 8}  # and by how much, the worst first
 
 
 def eventful(name="b", count=4000):
@@ -17,7 +20,26 @@ def eventful(name="b", count=4000):
     return documents
 
 
+def fleet(sensors=210, hours=700, young=5):
+    """Points and keys of sensors in one place. Those of DRIFTED read high from hour 450, and the first few
+    have only just been put up.
+    """
+    random, keys = np.random.default_rng(0), [f"sensor {number:03}" for number in range(sensors)]
+    values = random.normal([40, 12], 2, (hours, sensors, 2))
+    for key, size in DRIFTED.items():
+        values[450:, keys.index(key), 0] += size
+    documents, sent = [], []
+    for at, readings in enumerate(values.round(2).tolist()):
+        time, present = hour(at), range(0 if at >= hours - 40 else young, sensors)
+        documents += [
+            {"time": time, "features": dict(zip(("NO2", "PM10"), readings[each], strict=True))}
+            for each in present
+        ]
+        sent += [keys[each].encode() for each in present]
+    return documents, sent
+
+
 def fed(documents, keys=None, **settings):
     subject = pipeline(**settings)
-    drive(subject, documents, keys)
+    drive(subject, documents, keys, size=20_000)
     return subject

@@ -10,11 +10,12 @@ import pytest
 from driftnest.core.explain.event_log import LogEntry
 from driftnest.core.interface.batch import MAX_FEATURES, NO_TIME
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.report import write_report
+from driftnest.worker.report import Input, write_report
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.binned_history import MOST_BINS
-from driftnest.worker.report.story import MOST_FEATURES, story_of
-from tests.pipeline.driving import drive, pipeline, points
+from driftnest.worker.report.feature_choice import MOST_FEATURES, separating
+from driftnest.worker.report.story import story_of
+from tests.pipeline.driving import START, drive, hour, pipeline, points
 from tests.report.streams import fed
 
 LIMIT = 5_000_000
@@ -27,7 +28,7 @@ def only_story(subject):
 
 def contents(subject, folder):
     path = folder / "report.html"
-    write_report([subject], path, "feed")
+    write_report([subject], path, Input("feed"))
     assert path.stat().st_size < LIMIT
     return orjson.loads(re.search('id="contents">(.*?)</script>', path.read_text())[1])
 
@@ -71,10 +72,47 @@ def test_of_very_many_features_the_telling_ones_are_shown(tmp_path):
     assert story["featuresLeftOut"] == MAX_FEATURES - MOST_FEATURES
 
 
+def test_the_feature_that_parts_two_near_clusters_is_not_lost_among_those_of_a_far_one():
+    centres = np.zeros((3, 100), np.float32)
+    centres[0, :50], centres[2, 77] = 100, 4
+    assert 77 in list(separating(centres, np.ones_like(centres)))[:2]
+
+
+def test_the_features_that_a_reader_sees_keep_their_places():
+    subject = fed([{"features": row} for row in np.random.default_rng(0).normal(size=(300, 60)).tolist()])
+    kept = list(range(59, 59 - MOST_FEATURES, -1))
+    story = story_of(subject.entries()[0], subject.model(b""), kept=kept)
+    assert [each["id"] for each in story["features"]] == kept
+
+
+@pytest.mark.parametrize("count", [90, 1000, 7001])
+def test_the_trace_has_the_means_of_its_points(count):
+    documents = points(count)
+    for each in documents[::3]:
+        each["features"]["b"] = None
+    trace = only_story(fed(documents))["trace"]
+    values = np.array([list(each["features"].values()) for each in documents], float)
+    starts = np.rint((trace["edges"][:-1] - START.timestamp() * 1000) / 3_600_000).astype(int)
+    assert set(np.diff(starts)) == {trace["stride"]}
+    assert len(starts) > min(count / 2, 700)
+    for start, means in zip(starts, trace["means"], strict=True):
+        step = values[start : start + trace["stride"]]
+        assert [means[0], means[2]] == pytest.approx(step[:, ::2].mean(axis=0), abs=0.01)
+        assert np.isnan(means[1]) == np.isnan(step[:, 1]).all()
+
+
+@pytest.mark.parametrize("wild", [[500], [500, 501]])
+def test_wrong_times_make_no_silence(wild):
+    documents = points(1000)
+    for row in wild:
+        documents[row]["time"] = hour(row + 300)
+    assert only_story(fed(documents))["silences"] == []
+
+
 def test_ten_thousand_models_are_counted_but_not_all_shown(tmp_path):
     keys = [b"<" * 200 + str(number).encode() for number in range(10_000)]
     report = contents(fed(points(10_000), keys, model_per="key"), tmp_path)
-    assert 0 < len(report["stories"]) <= len(report["models"]) < report["total"] == 10_000
+    assert 0 < len(report["stories"]) <= len(report["fleet"]["models"]) < report["fleet"]["total"] == 10_000
 
 
 def test_diaries_full_of_long_markup_still_fit(tmp_path):
@@ -82,7 +120,7 @@ def test_diaries_full_of_long_markup_still_fit(tmp_path):
     for entry in subject.entries():
         entry.model.event_log.entries += [LogEntry("cluster.moved", 9, None, "<" * 5000, 1)] * 5000
     report = contents(subject, tmp_path)
-    assert 0 < len(report["stories"]) < report["total"]
+    assert 0 < len(report["stories"]) < report["fleet"]["total"]
     assert report["stories"][0]["eventsLeftOut"] > 4000
 
 

@@ -1,63 +1,23 @@
 """The web server, over hosts that can be put in states that are hard to hold a real worker in."""
 
 import base64
-import dataclasses
 import socket
-from concurrent.futures import Future
 from contextlib import ExitStack
 from urllib.parse import quote, urlsplit
 
-import numpy as np
 import orjson
 import psutil
 import pytest
 
 from driftnest.core.errors import DriftnestError
-from driftnest.schemas.records import Records
 from driftnest.worker.children import free_port
 from driftnest.worker.settings import Secret
 from driftnest.worker.settings.web import WebSettings
-from driftnest.worker.web import Metrics, NotHeld, WebServer, api, overview_cache, server
+from driftnest.worker.web import Metrics, WebServer, server
 from tests.pipeline.driving import drive, pipeline, points
 from tests.report.streams import eventful, fed
 from tests.web.client import get, metric, samples
-
-PLACE = ("points", 0)
-
-
-@dataclasses.dataclass
-class FakeWorker:
-    pipeline: object = None
-    group: dict = dataclasses.field(default_factory=dict)
-    problem: str | None = None
-    step: str | None = None
-    busy: bool = False
-    reads: int = 0
-    metrics: Metrics = dataclasses.field(default_factory=Metrics)
-
-    def fault(self):
-        return self.problem
-
-    def waiting_for(self):
-        return self.step
-
-    def owners(self):
-        return self.group
-
-    def read(self, tp, reader):
-        self.reads += 1
-        future = Future()
-        if self.pipeline is None or tp != PLACE:
-            future.set_exception(NotHeld())
-        elif not self.busy:
-            future.set_result(reader(self.pipeline))
-        return future
-
-    def feed(self, values):
-        records = Records(np.arange(len(values)), [None] * len(values), values)
-        outputs = self.pipeline.process(records)
-        self.metrics.hold(*PLACE).count(outputs)
-        return outputs
+from tests.web.fake_worker import PLACE, FakeWorker
 
 
 def until_suspicion():
@@ -66,20 +26,6 @@ def until_suspicion():
         each for each in drive(pipeline(), eventful())["drift"] if each["type"] == "drift.suspected"
     )
     return eventful()[: suspicion["offset"] + 1], suspicion
-
-
-@pytest.fixture
-def serve(monkeypatch):
-    monkeypatch.setattr(server, "OVERVIEW_SECONDS", 30)  # so that a slow machine still reads every model
-    monkeypatch.setattr(api, "LISTING_SECONDS", 30)
-    with ExitStack() as stack:
-
-        def serve(host, **settings):
-            if host.pipeline:
-                host.metrics.hold(*PLACE)
-            return stack.enter_context(WebServer(WebSettings(port=0, **settings), host, host.metrics)).url
-
-        yield serve
 
 
 def test_probes_give_the_reason_for_a_failure(serve):
@@ -126,8 +72,7 @@ def test_the_drift_state_names_the_episode_of_the_events(serve):
     ]
 
 
-def test_many_models_are_listed_a_page_at_a_time_and_add_no_series(serve, monkeypatch):
-    monkeypatch.setattr(overview_cache, "SLICE_SECONDS", 0.001)
+def test_many_models_are_listed_a_page_at_a_time_and_add_no_series(serve):
     keys = [f"station {number:03}".encode() for number in range(300)]
     url = serve(FakeWorker(fed(points(300), keys, model_per="key")))
     first = get(f"{url}/api/models?limit=200").json()
@@ -177,7 +122,14 @@ def test_an_unknown_model_is_not_found(serve, name):
 def test_model_data_needs_the_token_but_probes_and_metrics_do_not(serve):
     url = serve(FakeWorker(fed(points(5))), api_token=Secret("open sésame"))
     basic = "Basic " + base64.b64encode("anyone:open sésame".encode()).decode()
-    for path in ("/", "/api/models", "/api/models/points/0", "/api/stories/points/0"):
+    for path in (
+        "/",
+        "/api/models",
+        "/api/models/points/0",
+        "/api/stories/points/0",
+        "/api/fleet",
+        "/api/status",
+    ):
         for wrong in ("", "Bearer", "Bearer open", "Basic !", "Bearer \xff"):
             assert get(url + path, Authorization=wrong).status == 401
         assert get(url + path, Authorization=basic).status == 200

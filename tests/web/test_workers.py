@@ -86,7 +86,7 @@ def test_the_live_view_follows_the_stream_through_the_worker_that_does_not_hold_
     with chromium() as browser:
         credentials = {"username": "anyone", "password": TOKEN}
         tab = Tab(browser, f"{url}/#{quote(group.names[1], safe='')}", http_credentials=credentials)
-        assert (tab.text(".model"), "no lasting change" in tab.text("h1")) == (group.names[1], True)
+        assert (tab.text(".model b"), "no lasting change" in tab.text("h1")) == (MARKUP, True)
         send(group, 1, eventful(MARKUP)[2000:])
         tab.page.wait_for_selector("h1:has-text('1 lasting change')")
         assert MARKUP in tab.text("h1")

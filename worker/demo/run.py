@@ -26,7 +26,6 @@ from driftnest.worker.files.terminal import say
 from driftnest.worker.files.topic import ensure_topic
 from driftnest.worker.kafka.broker import KAFKA_VERSION, Broker, KafkaUnavailable
 from driftnest.worker.kafka.topics import TopicPartition
-from driftnest.worker.report import write_report
 from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.settings.demo import SHOW_SECONDS, DemoSettings
 from driftnest.worker.settings.files import ReplaySettings
@@ -95,7 +94,7 @@ class Demo:
             printer.finish(summary.events.total())
             summary.pipelines = stored_pipelines(admin, self._tps)
             if summary.points:
-                write_report(summary.pipelines, report, self._inputs.title)
+                summary.write_report(report, self._inputs)
         if not summary.points:
             raise DriftnestError(summary.failure())
         outputs = f"{summary.points:,} assignments and {summary.rejections.total():,} dead letters"

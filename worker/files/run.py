@@ -23,7 +23,6 @@ from driftnest.worker.files.summary import Summary
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs, Pipeline
 from driftnest.worker.pipeline.regrouping import process_regrouped
-from driftnest.worker.report import write_report
 from driftnest.worker.warmup import compile_kernels
 
 
@@ -99,7 +98,7 @@ def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:
                 summary.add(outputs)
         summary.pipelines = [runner.pipelines[tp] for tp in sorted(runner.pipelines)]
         if summary.points:
-            write_report(summary.pipelines, report, inputs.title)
+            summary.write_report(report, inputs)
     if not summary.points:
         raise DriftnestError(summary.failure())
     return summary

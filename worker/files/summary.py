@@ -11,7 +11,10 @@ from driftnest.core.interface.batch import FIRST_REFUSAL
 from driftnest.schemas.dead_letters import DeadLetter
 from driftnest.schemas.events import Message
 from driftnest.worker.files.folder import REPORT
+from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.pipeline import Outputs, Pipeline
+from driftnest.worker.pipeline.overviews import joined
+from driftnest.worker.report import Input, write_report
 from driftnest.worker.report.time_scales import time_scales
 
 MOST_MODELS, MOST_CLUSTERS, MOST_VERDICTS = 3, 8, 5
@@ -84,16 +87,25 @@ class Summary:
             lines.append(f"Readings whose points are still open: {waiting:,}")
         return [*lines, *self._clusters(), *self._drift(), f"Report: {self._report}"]
 
+    def write_report(self, path: Path, inputs: InputFiles) -> None:
+        example = self._example().message if self.rejections else ""
+        source = Input(inputs.title, inputs.units, self.points, self.rejections.total(), example)
+        write_report(self.pipelines, path, source)
+
     def failure(self) -> str:
         if not self.rejections and any(pipeline.intake.passed_over for pipeline in self.pipelines):
             return "Every record was passed over. Check the values of where and features."
         if not self.rejections:
             return "There are no records. Give a file with some."
-        example = self._examples[self.rejections.most_common(1)[0][0]]
+        example = self._example()
         return (
             f"Every record was rejected ({self.rejections.total():,}, in {self._dead_letters}). "
             f"At offset {example.offset}: {example.message}"
         )
+
+    def _example(self) -> DeadLetter:
+        """Of the commonest reason."""
+        return self._examples[self.rejections.most_common(1)[0][0]]
 
     def _clusters(self) -> Iterator[str]:
         entries = [(pipeline, entry) for pipeline in self.pipelines for entry in pipeline.entries()]
@@ -115,13 +127,14 @@ class Summary:
         undecided = self.events["drift.suspected"] - sustained - temporary
         counts = {"sustained": sustained, "temporary": temporary, "still undecided": undecided}
         verdicts = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count > 0)
-        models = [pipeline.model(entry.key) for pipeline in self.pipelines for entry in pipeline.entries()]
-        learning = sum(not model.chain.drift.readiness().ready for model in models)
+        models = joined(pipeline.overviews() for pipeline in self.pipelines).rows
+        learning = np.count_nonzero(~models["judging"])
         yield f"Drift: {verdicts or ('not judged' if learning == len(models) else 'none')}"
         yield from self._listed("sustained", list(self._sustained), sustained, len(models))
         yield from self._listed("undecided", list(self._undecided.values()), undecided, len(models))
         if len(models) == 1:
-            yield f"  {time_scales(models[0])}"
+            (model,) = (each.model(entry.key) for each in self.pipelines for entry in each.entries())
+            yield f"  {time_scales(model)}"
         elif learning:
             yield f"  {learning:,} of {len(models):,} models have too few points to judge drift yet."
         if faults := self.events["data.gap"] + self.events["data.stuck"]:

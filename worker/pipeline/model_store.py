@@ -14,6 +14,7 @@ from driftnest.core.model.snapshot import dump_model, load_model
 from driftnest.schemas.assignments import line_prefix
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.pipeline.memory import BUDGET, ScratchFile
+from driftnest.worker.pipeline.overviews import OverviewTable
 
 PARTITION_MODEL = b""  # the key of the one model under `model-per partition`
 MAX_KEYS = 100_000
@@ -57,6 +58,7 @@ class ModelStore:
         )  # a new key's model, if not a blank one
         self.addresses = np.zeros(1, np.int64)  # of each model's state; 0 where `model` must be called first
         self.held_bytes = 0
+        self.overviews = OverviewTable()
         self._sizes = np.zeros(1, np.int64)  # of the models in memory
         self._in_use = -1  # the model that `model` gave last, which may have grown since
         self._random = np.random.default_rng(0)
@@ -75,6 +77,7 @@ class ModelStore:
         entry = self.entries.pop(index)
         del self.indexes[entry.key]
         self._free.append(index)
+        self.overviews.drop(index)
         self._changed[index] = False
         self._dropped.add(entry.key)
         self._next_generations[entry.key] = entry.generation + 1
@@ -100,6 +103,8 @@ class ModelStore:
 
     def model(self, index: int) -> Model:
         """The model, loaded and marked as changed. The next call may move it out of memory."""
+        if index != self._in_use:
+            self._note_events()
         entry, previous, self._in_use = self.entries[index], self._in_use, index
         model = entry.model = self.peek(index)
         entry.place = IN_MEMORY
@@ -116,6 +121,15 @@ class ModelStore:
 
     def mark_changed(self, indexes: I64) -> None:
         self._changed[indexes] = True
+        self.overviews.mark_fed(indexes)
+
+    def update_overviews(self, out_of_time: Callable[[], bool] = bool, unread: bool = False) -> None:
+        """Only if `unread` does it load models: those of a snapshot that had no overviews."""
+        self._note_events()
+        for index in self.overviews.due(unread):
+            self.overviews.update(index, self.peek(index))
+            if out_of_time():
+                return
 
     def evict(self, size: int) -> None:
         """The choice is random. By least recent use, keys that take turns would never be in memory."""
@@ -140,7 +154,9 @@ class ModelStore:
                 self._unload(index, IN_SNAPSHOT)
 
     def as_metadata(self) -> dict[str, Any]:
+        self.update_overviews()
         return {
+            "overviews": self.overviews.as_metadata(),
             "generation": self.generation,
             "members": [(index, entry.key, entry.generation) for index, entry in self.entries.items()],
             "free": self._free,
@@ -163,6 +179,8 @@ class ModelStore:
         )
         for index, key, generation in metadata["members"]:
             self._register(index, key, generation, IN_SNAPSHOT)
+        if "overviews" in metadata:
+            self.overviews.restore(metadata["overviews"])
         for index, names in metadata.get("cluster_names", ()):
             self.entries[index].cluster_names = dict(names)
 
@@ -190,8 +208,15 @@ class ModelStore:
             self.held_bytes += growth
         return growth > 0
 
+    def _note_events(self) -> None:
+        """Only the model that `model` gave last can have raised events that its overview lacks."""
+        if (entry := self.entries.get(self._in_use)) and entry.model:
+            self.overviews.follow_events(self._in_use, entry.model)
+
     def _unload(self, index: int, place: int) -> None:
         entry = self.entries[index]
+        if entry.model:
+            self.overviews.update(index, entry.model)
         entry.model, entry.place, self.addresses[index] = None, place, 0
         self._weigh(index)
 
@@ -200,6 +225,7 @@ class ModelStore:
             raise ValueError(f"there can be no model {index}")
         name = f"{self._name_prefix}/{key_text(key)}" if self._settings.per_key else self._name_prefix
         self.indexes[key] = index
+        self.overviews.add(index, name, place == BLANK)
         self.entries[index] = ModelEntry(key, generation, name, line_prefix(name, generation), place)
         if index >= len(self._changed):
             columns = self.addresses, self._sizes, self._changed, self._idle_for

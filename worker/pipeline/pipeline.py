@@ -23,9 +23,10 @@ from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings
 from driftnest.worker.pipeline.input_warnings import InputWarnings
 from driftnest.worker.pipeline.intake import Intake
-from driftnest.worker.pipeline.model_store import Changes, Loader, ModelEntry, ModelStore
+from driftnest.worker.pipeline.model_store import PARTITION_MODEL, Changes, Loader, ModelEntry, ModelStore
 from driftnest.worker.pipeline.mutes import Mutes
 from driftnest.worker.pipeline.origins import Origins
+from driftnest.worker.pipeline.overviews import Overviews
 from driftnest.worker.pipeline.routing import BatchRouter
 
 # Points labelled between two looks at the time. One that adds a feature to a wide model takes milliseconds.
@@ -225,6 +226,16 @@ class Pipeline:
     def model(self, key: bytes) -> Model:
         """A model to read, between batches."""
         return self._models.peek(self._models.indexes[key])
+
+    def overviews(self, out_of_time: Callable[[], bool] = bool) -> Overviews:
+        """Every model's present state. If time runs out, some may still be called learning, or unread."""
+        self._models.update_overviews(out_of_time, unread=True)
+        if self.settings.per_key or not self.model_count:
+            offset, time = self._monitor.last_offsets.max().item(), self._monitor.gap_clock.newest
+        else:
+            event_time = self.model(PARTITION_MODEL).chain.event_time
+            offset, time = event_time.last_offset, event_time.last_time
+        return self._models.overviews.copy(offset, time)
 
     def reset_model(self, key: bytes) -> None:
         """Forget one model. Its key's next point starts the next generation."""

@@ -16,7 +16,7 @@ class Axis:
     """`edges` are those of the bins, in milliseconds since 1970 if `timed`, else as offsets."""
 
     def __init__(self, offsets: I64, times: I64) -> None:
-        self._offsets = offsets
+        self._offsets, self.first_offset = offsets, offsets.item(0)
         valid = _without_outlying_ends(_longest_increasing(times), times)
         self.timed = len(valid) >= max(2, LEAST_IN_ORDER * len(times))
         self.edges = (
@@ -24,11 +24,14 @@ class Axis:
         )
 
     def position(self, offset: int, time: int | None) -> float:
+        return self.positions(np.array([offset]), np.array([NO_TIME if time is None else time])).item()
+
+    def positions(self, offsets: I64, times: I64) -> F64:
         """A point's own time counts only within the bin that its offset is in."""
-        if not self.timed or time is None:
-            return float(np.interp(offset, self._offsets, self.edges))
-        after = min(max(bisect.bisect_right(self._offsets, offset), 1), len(self.edges) - 1)
-        return float(min(max(time / MILLISECOND, self.edges[after - 1]), self.edges[after]))
+        after = np.searchsorted(self._offsets, offsets, "right").clip(1, len(self.edges) - 1)
+        by_time = np.clip(times / MILLISECOND, self.edges[after - 1], self.edges[after])
+        by_offset = np.interp(offsets, self._offsets, self.edges)
+        return np.where(self.timed & (times != NO_TIME), by_time, by_offset)
 
 
 def _longest_increasing(times: I64) -> list[int]:

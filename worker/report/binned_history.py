@@ -10,6 +10,7 @@ from driftnest.core.explain.history import BIN, CLUSTER, COUNT, FIRST_OFFSET, FI
 from driftnest.core.model.chain import Chain
 
 MOST_BINS = 300
+OUTLIERS = -1  # in place of a cluster's id
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class BinnedHistory:
     means: F64  # by row and feature, scaled; NaN where the points lacked the feature
     first_offsets: I64  # by bin
     first_times: I64
+    warm_up: int  # how many of the first outliers came before the engine could label
 
     @classmethod
     def of(cls, chain: Chain) -> Self:
@@ -35,14 +37,20 @@ class BinnedHistory:
         if len(sizes) > 1 and sizes[-1] < sizes[-2] / 2:  # A thin last bin would only show noise.
             bins = np.minimum(bins, len(sizes) - 2)
         firsts = rows[np.unique(bins, return_index=True)[1]]
-        return cls(
-            bins, rows[:, CLUSTER], rows[:, COUNT], means, firsts[:, FIRST_OFFSET], firsts[:, FIRST_TIME]
-        )
+        warm_up = max(0, history.warm_up + chain.period_stats.unready - history.forgotten)
+        starts = firsts[:, FIRST_OFFSET], firsts[:, FIRST_TIME]
+        return cls(bins, rows[:, CLUSTER], rows[:, COUNT], means, *starts, warm_up)
 
     def totals(self) -> dict[int, int]:
         """Points by cluster."""
         ids, groups = np.unique(self.clusters, return_inverse=True)
         return dict(zip(ids.tolist(), np.bincount(groups, self.counts).astype(int).tolist(), strict=True))
+
+    def unclustered(self) -> tuple[I64, I64]:
+        """The warm-up points in each bin, and the outliers."""
+        counts = np.bincount(self.bins, self.counts * (self.clusters == OUTLIERS)).astype(np.int64)
+        warm_up = np.diff(np.minimum(np.cumsum(counts), self.warm_up), prepend=0)
+        return warm_up, counts - warm_up
 
     def variation(self) -> F64:
         """How much each feature differs between clusters and over time."""

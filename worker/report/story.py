@@ -1,25 +1,41 @@
 """All that the page shows of one model, as plain values in the user's units, at a bounded size."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from driftnest.core.cluster.registry import LIVE, MERGED
-from driftnest.core.compiled import F32, F64, I64
+from driftnest.core.compiled import I64
 from driftnest.core.explain.catalog import STATE_NAMES
 from driftnest.core.model.model import Model
+from driftnest.worker.pipeline import Pipeline
+from driftnest.worker.pipeline.episodes import Episode, episodes_of
 from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.axis import Axis
-from driftnest.worker.report.binned_history import BinnedHistory, weighted_means
+from driftnest.worker.report.binned_history import OUTLIERS, BinnedHistory, weighted_means
+from driftnest.worker.report.feature_choice import choose_features
+from driftnest.worker.report.readout import Readout
+from driftnest.worker.report.text import SENTENCE_LETTERS, clipped
 from driftnest.worker.report.time_scales import time_scales
-from driftnest.worker.report.timeline import SENTENCE_LETTERS, clipped, timeline
+from driftnest.worker.report.timeline import timeline
+from driftnest.worker.report.traces import trace_of
 
-MOST_CLUSTERS, MOST_FEATURES = 60, 24
-OUTLIERS = -1  # in place of a cluster's id
+MOST_CLUSTERS, MOST_NOTES = 60, 10
+NEIGHBOURS = 15  # other keys that a key is shown beside
 
 
-def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
-    """A model that has labelled nothing yet has no `edges`, and only the first few fields."""
+def story_of(
+    model_entry: ModelEntry,
+    model: Model,
+    neighbours: Sequence[Model] = (),
+    units: Mapping[str, str] | None = None,
+    kept: Sequence[int] = (),
+) -> dict[str, Any]:
+    """A model that has labelled nothing yet has no `edges`, and only the first few fields.
+
+    `kept` has the ids of the features that the reader is looking at.
+    """
     chain, settings = model.chain, model.settings
     binned = BinnedHistory.of(chain)
     story = {
@@ -29,6 +45,9 @@ def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         "engine": settings.engine,
         "judging": chain.drift.readiness().ready,
         "timeScales": time_scales(model),
+        "notes": [clipped(each, SENTENCE_LETTERS) for each in model.notes()[:MOST_NOTES]]
+        if model.names
+        else [],
         "timezone": settings.timezone,
         "offset": chain.next_offset - 1,
         "points": int(binned.counts.sum()),
@@ -39,76 +58,80 @@ def story_of(model_entry: ModelEntry, model: Model) -> dict[str, Any]:
         np.append(binned.first_offsets, chain.next_offset),
         np.append(binned.first_times, chain.event_time.last_time),
     )
-    profiles = _ClusterProfiles(model, binned)
+    episodes, clusters = episodes_of(model), _Clusters(model, binned)
+    features = choose_features(model, clusters.slots(), _named_by(episodes), kept, binned.variation())
+    readout = Readout(model, features)
     return story | {
         "timed": axis.timed,
         "edges": axis.edges,
         "pointsForgotten": chain.history.forgotten,
-        **profiles.features(),
-        **profiles.clusters(),
-        **timeline(model.event_log, axis),
+        "features": readout.describe(units or {}),
+        "featuresLeftOut": len(model.names.shown()) - len(features),
+        **clusters.describe(readout),
+        **trace_of(model, axis, readout, neighbours),
+        **timeline(model.event_log, episodes, axis, readout, model_entry.cluster_names),
     }
 
 
-class _ClusterProfiles:
-    """The largest clusters, in the most informative features."""
+def neighbours_in(pipeline: Pipeline, entry: ModelEntry) -> list[Model]:
+    """Some of the partition's other keys, spread evenly over the order in which they came."""
+    entries = pipeline.entries()
+    sample = [each for each in entries[:: max(len(entries) // (NEIGHBOURS + 1), 1)] if each is not entry]
+    return [pipeline.model(each.key) for each in sample[:NEIGHBOURS]]
+
+
+def _named_by(episodes: list[Episode]) -> list[str]:
+    """Features, those of the worst episode first."""
+    worst_first = [each.entry for each in sorted(episodes, key=Episode.rank, reverse=True)]
+    names = (
+        each for entry in worst_first for each in [*(change[0] for change in entry.changes), entry.feature]
+    )
+    return list(dict.fromkeys(filter(None, names)))
+
+
+class _Clusters:
+    """The largest ones."""
 
     def __init__(self, model: Model, binned: BinnedHistory) -> None:
-        self._model, self._binned = model, binned
-        self._registry, self._scaler = model.chain.registry, model.chain.scaler
+        self._model, self._binned, self._registry = model, binned, model.chain.registry
         self._slots = {
             int(self._registry.ids[slot]): slot for slot in np.flatnonzero(self._registry.states).tolist()
         }
-        self._shown = self._informative_features()
-        self._scales = self._scaler.lengths_to_user(np.ones(len(model.names)))[self._shown]
-        # Digits beyond a thousandth of a feature's scale cannot be seen.
-        self._tens = 10 ** np.clip(3 - np.floor(np.log10(self._scales)), 0, 300)
-
-    def features(self) -> dict[str, Any]:
-        names = self._model.names
-        pairs = zip(self._shown.tolist(), self._scales.tolist(), strict=True)
-        return {
-            "features": [{"name": clipped(names[index]), "scale": scale} for index, scale in pairs],
-            "featuresLeftOut": len(names) - len(self._shown),
-        }
-
-    def clusters(self) -> dict[str, Any]:
-        binned = self._binned
         live = [id_ for id_, slot in self._slots.items() if self._registry.states[slot] == LIVE]
         totals = dict.fromkeys(live, 0) | binned.totals()
         totals.pop(OUTLIERS, None)
-        shown = sorted(sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS])
-        outliers = binned.clusters == OUTLIERS
+        self._shown = sorted(sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS])
+        self._left_out = len(totals) - len(self._shown)
+
+    def slots(self) -> list[int]:
+        return [self._slots[id_] for id_ in self._shown if id_ in self._slots]
+
+    def describe(self, readout: Readout) -> dict[str, Any]:
+        warm_up, outliers = map(_sparse, self._binned.unclustered())
         return {
-            "clusters": [self._cluster(id_) for id_ in shown],
-            "clustersLeftOut": len(totals) - len(shown),
-            "liveClusters": len(live),
-            "outliers": self._series(outliers),
-            "everything": self._series(np.ones_like(outliers)),
+            "clusters": [self._cluster(id_, readout) for id_ in self._shown],
+            "clustersLeftOut": self._left_out,
+            "warmUp": warm_up,
+            "outliers": outliers,
+            "everything": self._series(np.arange(len(self._binned.counts)), readout),
         }
 
-    def _informative_features(self) -> I64:
-        """Those named by a drift first, then those that vary most. They keep the model's order."""
-        named = {entry.feature for entry in self._model.event_log.entries if entry.type.startswith("drift.")}
-        unnamed = np.array([name not in named for name in self._model.names])
-        return np.sort(np.lexsort((-self._binned.variation(), unnamed))[:MOST_FEATURES])
-
-    def _cluster(self, id_: int) -> dict[str, Any]:
+    def _cluster(self, id_: int, readout: Readout) -> dict[str, Any]:
         """One whose slot has gone to another has no centre, spread or hours any more."""
         registry, slot = self._registry, self._slots.get(id_)
         cluster = {
             "id": id_,
             "state": "expired",
             "description": clipped(self._description(id_), SENTENCE_LETTERS),
-            **self._series(self._binned.clusters == id_),
+            **self._series(np.flatnonzero(self._binned.clusters == id_), readout),
         }
         if slot is None:
             return cluster
         return cluster | {
             "state": STATE_NAMES[registry.states[slot]],
             "mergedInto": int(registry.merged_into[slot]) if registry.states[slot] == MERGED else None,
-            "centre": self._in_units(registry.centres[slot][self._shown]),
-            "spread": self._rounded(self._scaler.lengths_to_user(registry.spreads[slot])[self._shown]),
+            "centre": readout.rounded(readout.levels(registry.centres[slot][readout.columns])),
+            "spread": readout.rounded(readout.spreads(registry.spreads[slot][readout.columns])),
             "hours": registry.hours[slot].tolist(),
         }
 
@@ -122,14 +145,12 @@ class _ClusterProfiles:
             return last.description
         return "" if slot is None else self._model.catalog().describe(slot)
 
-    def _series(self, chosen: Any) -> dict[str, Any]:
-        bins, counts, means = self._binned.series(np.flatnonzero(chosen), self._shown)
+    def _series(self, rows: I64, readout: Readout) -> dict[str, Any]:
+        bins, counts, means = self._binned.series(rows, readout.columns)
         mean = weighted_means(np.zeros_like(bins), counts, means)[0]
-        return {"bins": bins, "counts": counts, "means": self._in_units(means), "mean": self._in_units(mean)}
+        by_bin, overall = (readout.rounded(readout.levels(each)) for each in (means, mean))
+        return {"bins": bins, "counts": counts, "means": by_bin, "mean": overall}
 
-    def _in_units(self, scaled: F32 | F64) -> list[Any]:
-        origins = self._scaler.to_user(np.zeros(len(self._model.names)))[self._shown]
-        return self._rounded(origins + scaled * self._scales)
 
-    def _rounded(self, values: F32 | F64) -> list[Any]:
-        return (np.rint(values * self._tens) / self._tens).tolist()
+def _sparse(counts: I64) -> dict[str, I64]:
+    return {"bins": np.flatnonzero(counts), "counts": counts[counts > 0]}

@@ -18,7 +18,8 @@ from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.schemas.dead_letters import DeadLetter, Reason
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs
-from driftnest.worker.web.overview_cache import OverviewCache, PartitionOverview
+from driftnest.worker.pipeline.overviews import UNREAD, Rows
+from driftnest.worker.web.progress import Progress
 
 RECENT_POINTS = 1000  # about how far back the outlier ratio looks
 
@@ -76,18 +77,20 @@ class Meter:
     """One partition's series. Counters start at 0, so that `increase` sees their first step."""
 
     def __init__(self, families: dict[str, Any], tp: TopicPartition) -> None:
-        self.overview_cache = OverviewCache()
+        self.progress = Progress()
         self._series = {name: families[name].labels(*tp) for _, name, _, *further in _SERIES if not further}
         self._points = [families["points"].labels(*tp, status) for status in STATUS_NAMES]
         self._rejected = {why: families["dead_letters"].labels(*tp, why) for why in get_args(Reason)}
         self._events = {kind: families["events"].labels(*tp, kind) for kind in _EVENT_TYPES}
-        self._last_record = time.monotonic()
+        self._held_since = time.monotonic()
         self._recent_points = self._recent_outliers = 0.0
-        self._series["last_record_age_seconds"].set_function(lambda: time.monotonic() - self._last_record)
+        self._series["last_record_age_seconds"].set_function(
+            lambda: time.monotonic() - (self.progress.read_at or self._held_since)
+        )
         self._series["outlier_ratio"].set_function(lambda: self._recent_outliers / (self._recent_points or 1))
 
     def count(self, outputs: Outputs) -> None:
-        self._last_record = time.monotonic()
+        self.progress.count_batch(outputs.offsets, outputs.passed_over)
         counts = np.bincount(outputs.labels.statuses, minlength=len(STATUS_NAMES)).tolist()
         for counter, count in zip(self._points, counts, strict=False):
             if count:
@@ -100,26 +103,24 @@ class Meter:
         kept = (1 - 1 / RECENT_POINTS) ** labelled
         self._recent_points = self._recent_points * kept + labelled
         self._recent_outliers = self._recent_outliers * kept + counts[OUTLIER]
-        self.count_dead_letters(outputs.dead_letters)
+        self.count_dead_letters(outputs.dead_letters, outputs.offsets.max(initial=-1))
         for message in outputs.messages:
-            self.overview_cache.forget(message.body["model"])
             if message.stream != "catalog":
                 self._events[message.body["type"]].inc()
 
-    def count_dead_letters(self, letters: list[DeadLetter]) -> None:
+    def count_dead_letters(self, letters: list[DeadLetter], last_point: int = -1) -> None:
+        self.progress.count_rejections(letters, last_point)
         for letter in letters:
             self._rejected[letter.reason].inc()
 
-    def set_overview(self, partition_overview: PartitionOverview) -> None:
-        self._series["models"].set(len(partition_overview.models))
-        if partition_overview.complete:
-            models = list(filter(None, partition_overview.models.values()))
-            self._series["clusters"].set(sum(each.clusters for each in models))
-            self._series["open_drift_episodes"].set(sum(each.drift == "suspected" for each in models))
-            self._series["open_gaps"].set(sum(each.gaps for each in models))
+    def count_models(self, rows: Rows) -> None:
+        self._series["models"].set(len(rows))
+        if (rows["events"] != UNREAD).all():
+            self._series["clusters"].set(rows["clusters"].sum())
+            self._series["open_drift_episodes"].set(rows["suspected"].sum())
+            self._series["open_gaps"].set(rows["gaps"].sum())
 
     def recovered(self, seconds: float) -> None:
-        self.overview_cache = OverviewCache()
         self._series["recoveries"].inc()
         self._series["recovery_seconds"].set(seconds)
 
@@ -133,4 +134,5 @@ class Meter:
         self._series["snapshot_seconds"].observe(seconds)
 
     def lag(self, records: int) -> None:
-        self._series["lag_records"].set(max(records, 0))
+        self.progress.note_lag(max(records, 0))
+        self._series["lag_records"].set(self.progress.lag)

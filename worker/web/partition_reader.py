@@ -2,15 +2,17 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable
 
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.web.metrics import Meter, Metrics
-from driftnest.worker.web.overview_cache import PartitionOverview
+from driftnest.worker.pipeline.overviews import Overviews
+from driftnest.worker.web.metrics import Metrics
 from driftnest.worker.web.worker_view import NotHeld, T, WorkerView
 
 READ_SECONDS = 5.0
+SLICE_SECONDS = 0.03  # how long one request may spend on bringing overviews up to date, over all partitions
 
 
 class PartitionReader:
@@ -21,17 +23,28 @@ class PartitionReader:
         """Raises NotHeld, or TimeoutError if the partition is too busy."""
         return await asyncio.wait_for(asyncio.wrap_future(self._worker.read(tp, reader)), READ_SECONDS)
 
-    async def overviews(self, seconds: float) -> dict[TopicPartition, PartitionOverview]:
-        """Each partition's overview, as far as it gets in this time. One that does not answer is left out."""
-        found: dict[TopicPartition, PartitionOverview] = {}
+    async def read_all(
+        self, reader: Callable[[Pipeline], T], seconds: float
+    ) -> tuple[dict[TopicPartition, T], bool]:
+        """What the partitions in service gave in this time, and whether all of them answered."""
+        found: dict[TopicPartition, T] = {}
 
-        async def read_overview(tp: TopicPartition, meter: Meter) -> None:
-            with contextlib.suppress(NotHeld, TimeoutError):
-                async with asyncio.timeout(seconds):
-                    while tp not in found or not found[tp].complete:
-                        found[tp] = await self.read(tp, meter.overview_cache.refresh)
-            if tp in found:
-                meter.set_overview(found[tp])
+        async def read_one(tp: TopicPartition) -> None:
+            with contextlib.suppress(NotHeld):
+                found[tp] = await self.read(tp, reader)
 
-        await asyncio.gather(*(read_overview(*item) for item in self._metrics.meters.copy().items()))
-        return found
+        try:
+            await asyncio.wait_for(asyncio.gather(*map(read_one, self._metrics.meters.copy())), seconds)
+        except TimeoutError:
+            return found, False
+        return found, True
+
+    async def overviews(self, seconds: float) -> dict[TopicPartition, Overviews]:
+        """A partition that does not answer in this time is left out."""
+        share = SLICE_SECONDS / max(len(self._metrics.meters), 1)
+
+        def read(pipeline: Pipeline) -> Overviews:
+            deadline = time.monotonic() + share
+            return pipeline.overviews(lambda: time.monotonic() > deadline)
+
+        return (await self.read_all(read, seconds))[0]

@@ -55,7 +55,7 @@ class WebServer:
         app.router.add_get("/healthz", self._liveness)
         app.router.add_get("/readyz", self._readiness)
         app.router.add_get("/metrics", self._scrape)
-        Api(self._worker, self._partitions, self.url).add_to(app)
+        Api(self._worker, self._metrics, self.url).add_to(app)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
         await self._runner.setup()
         self._listening = await self._loop.create_server(self._accept, sock=listener)
@@ -80,7 +80,9 @@ class WebServer:
         return _probe(self._worker.fault() or self._worker.waiting_for())
 
     async def _scrape(self, _: web.Request) -> web.Response:
-        await self._partitions.overviews(OVERVIEW_SECONDS)
+        for tp, overviews in (await self._partitions.overviews(OVERVIEW_SECONDS)).items():
+            if meter := self._metrics.meters.get(tp):
+                meter.count_models(overviews.rows)
         body = generate_latest(self._metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 

@@ -4,46 +4,51 @@
 const TIME_MARGINS = { marginLeft: 44, marginRight: 12 };
 const LEAST_WIDTH = 200;
 const UNFOCUSED = 0.15;
+const LABELLED_SILENCE = 50; // pixels
 
-/** A place for a chart. `optionsFor(width)` gives Plot's options, and `explain` for the tooltip. */
+/** A place for a chart. `optionsFor(width)` gives Plot's options, the `targets`, and a time chart's `frame`. */
 function chart(label, optionsFor) {
-  return withProperties(element("div.chart"), { optionsFor, role: "img", ariaLabel: label });
+  const described = { role: "application", ariaRoleDescription: "chart", ariaLabel: label };
+  return withProperties(element("div.chart"), { optionsFor, tabIndex: 0, ...described });
 }
 
 function drawCharts(root) {
   const holders = [...root.querySelectorAll(".chart")];
   const widths = holders.map((holder) => Math.max(holder.clientWidth, LEAST_WIDTH));
   for (const [holder, width] of d3.zip(holders, widths)) {
-    const { explain, ...options } = holder.optionsFor(width);
+    const { targets, frame, ...options } = holder.optionsFor(width);
     const svg = Plot.plot({ width, ...options });
-    addTooltip(svg, explain);
     svg.querySelector("style").remove(); // The page's policy allows only page.css.
+    Object.assign(holder, { targets, frame, scales: { x: svg.scale("x"), y: svg.scale("y") } });
     holder.replaceChildren(svg);
   }
 }
 
-function timeScale(story, width) {
-  const domain = [story.edges[0], story.edges.at(-1)];
+function timeScale({ timed, from, to }, width) {
+  const domain = [from, to];
   const ticks = Math.max(2, Math.floor(width / 90));
-  if (!story.timed) return { domain, ticks, tickFormat: whole, label: "offset", labelArrow: false };
-  const span = domain[1] - domain[0];
-  const clock = span < HOUR / 4 ? "%H:%M:%S" : "%H:%M";
-  return {
-    type: "utc",
-    domain,
-    ticks,
-    label: null,
-    tickFormat: span < 7 * DAY ? `${clock}\n%-d %b` : undefined,
-  };
+  if (!timed) return { domain, ticks, tickFormat: whole, label: "offset", labelArrow: false };
+  const clock = to - from < HOUR / 4 ? "%H:%M:%S" : "%H:%M";
+  const tickFormat = to - from < 7 * DAY ? `${clock}\n%-d %b` : undefined;
+  return { type: "utc", domain, ticks, label: null, tickFormat };
 }
 
 /** How strongly to draw a series, given the one that the reader picked out. */
 const emphasis = (choices, series) => (choices.focus == null || choices.focus === series.id ? 1 : UNFOCUSED);
 
-/** A line down the chart where each sustained drift began. */
+/** A line down the chart where each lasting change began. */
 function driftLines(story, options = {}) {
   const style = { stroke: EPISODES.sustained.colour, strokeDasharray: "4 3", strokeWidth: 1.25 };
-  return Plot.ruleX(story.episodesOf("sustained"), { x: "from", ...style, ...options });
+  const begun = story.episodesOf("sustained").filter((episode) => story.frame.holds(episode.from));
+  return Plot.ruleX(begun, { x: "from", ...style, ...options });
+}
+
+function silenceBands({ silent, from, to }, width) {
+  const wide = silent.filter((each) => ((each.to - each.from) / (to - from)) * width > LABELLED_SILENCE);
+  return [
+    Plot.rectX(silent, { x1: "from", x2: "to", fill: "#f5f6f8", className: "silence" }),
+    Plot.text(wide, { x: "at", text: () => "no data", fill: "#5b6575" }),
+  ];
 }
 
 /** Labels at the left edge, with a halo so that they can be read over lines. */
@@ -53,11 +58,16 @@ function rowLabels(data, width, options) {
   return Plot.text(data, { frameAnchor: "left", ...halo, ...oneLine, ...options });
 }
 
-/** A range round these values, wide enough that mere noise does not fill the chart. */
-function valueDomain(values, feature) {
-  const [low = 0, high = 0] = d3.extent(values);
-  const padding = Math.max(0, (feature.scale ?? 1) / 2 - (high - low)) / 2;
-  return [low - padding, high + padding];
+/** A range round these values that mere noise does not fill. It changes only when one falls outside it. */
+function steadyDomain(choices, chartName, values, feature) {
+  const name = `${chartName} ${feature.id}`;
+  const [low, high] = d3.extent(values);
+  if (low === undefined) return [0, 1];
+  const padding = Math.max(0, feature.scale / 2 - (high - low)) / 2;
+  const held = choices.domains.get(name) ?? [];
+  if (held[0] <= low && high <= held[1]) return held;
+  const domain = d3.nice(...d3.extent([low - padding, high + padding, ...held]), 5);
+  return choices.domains.set(name, domain).get(name);
 }
 
 /** Room at the left for the widest tick. */

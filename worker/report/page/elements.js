@@ -12,6 +12,24 @@ function element(selector, ...children) {
 
 const withProperties = (node, properties) => Object.assign(node, properties);
 
+const link = (href, ...children) => withProperties(element("a", children), { href });
+const button = (id, onclick, ...children) => withProperties(element("button", children), { id, onclick });
+
+/** `key` tells a node from its siblings when the page is patched. */
+function keyed(key, node) {
+  node.dataset.key = key;
+  return node;
+}
+
+function tableHead(headings) {
+  const cells = headings.map((heading) => withProperties(element("th", heading), { scope: "col" }));
+  return element("thead", element("tr", cells));
+}
+
+const scrolling = (content) => withProperties(element("div.scrolls", content), { tabIndex: 0 });
+const figure = (caption, content) => element("figure", element("figcaption", caption), content);
+const severityTag = (severity) => element(`span.severity.${severity}`, `${severity} severity`);
+
 function section(id, heading, explanation, ...children) {
   const parts = [element("h2", heading), element("p.note", explanation), children];
   return withProperties(element("section", parts), { id });

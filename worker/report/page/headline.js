@@ -9,7 +9,6 @@ function headline(story) {
   return withProperties(
     element(
       "section",
-      element("p.model", story.name),
       element("h1", verdict(story)),
       element("p.scope", scope(story)),
       element("div.pair", element("div", patterns(story)), element("div", changes(story))),
@@ -18,24 +17,28 @@ function headline(story) {
   );
 }
 
+const worstFirst = (episodes) => d3.sort(episodes, (episode) => -episode.rank);
+const inWhole = (story) => placeFormat(story.timed, story.frame.extent);
+
 function verdict(story) {
-  if (!story.found) return "No pattern has formed yet";
+  if (!story.found && !story.sustained) return "No pattern has formed yet";
   const main = story.bySize.filter((cluster) => cluster.share >= MAIN_SHARE);
   const dominated = main.length < story.found && d3.sum(main, (each) => each.share) > 0.5;
   const seen = dominated ? counted(main.length, "main pattern") : counted(story.found, "pattern");
   if (!story.sustained) return `${seen}, ${calmInWords(story)}`;
   const changes = `${seen} and ${counted(story.sustained, "lasting change")}`;
-  const latest = story.episodesOf("sustained").at(-1);
-  if (!latest) return changes;
-  const what = latest.feature ? `in ${latest.feature} ` : "";
-  return `${changes}, ${story.sustained > 1 ? "the latest " : ""}${what}from ${story.place(latest.from)}`;
+  const [worst] = worstFirst(story.episodesOf("sustained"));
+  if (!worst) return changes;
+  const what = worst.feature ? `in ${worst.feature} ` : "";
+  return `${changes}, ${story.sustained > 1 ? "the most severe " : ""}${what}from ${inWhole(story)(worst.from)}`;
 }
 
 function calmInWords(story) {
   if (story.episodesOf("suspected").length) return "and a change may be under way";
+  if (story.episodesOf("gap").some((gap) => gap.open)) return "and some data is missing or stuck";
   if (!story.judging) return "but too few points to judge drift";
-  if (story.temporary) return `${counted(story.temporary, "passing disturbance")} and no sustained drift`;
-  return movers(story).length ? "with gradual movement but no sustained drift" : "and no lasting change";
+  if (story.temporary) return `${counted(story.temporary, "passing change")} and no lasting one`;
+  return movers(story).length ? "with gradual movement but no lasting change" : "and no lasting change";
 }
 
 /** The main clusters that have travelled their own width. */
@@ -48,14 +51,15 @@ function movers(story) {
 
 function scope(story) {
   const features = story.features.length + story.featuresLeftOut;
-  const span = story.stretch({ from: story.edges[0], to: story.edges.at(-1) });
+  const place = inWhole(story);
+  const span = `${place(story.edges[0])} to ${place(story.edges.at(-1))}`;
   return `${counted(story.points, "point")} analysed in ${counted(features, "feature")}, ${span}.`;
 }
 
 function patterns(story) {
   const told = story.bySize.slice(0, TOLD_CLUSTERS);
   const rest = story.found - told.length;
-  const restShare = 1 - story.outliers.share - d3.sum(told, (cluster) => cluster.share);
+  const restShare = 1 - story.outliers.share - story.warmUp.share - d3.sum(told, (cluster) => cluster.share);
   const line = (cluster) =>
     element(
       "li",
@@ -65,13 +69,24 @@ function patterns(story) {
   return [
     element("h3", "What is in it"),
     element("ul.told", told.map(line)),
+    story.extreme && extremeInWords(story.extreme),
     element(
       "p.note",
       rest > 0 &&
         `${counted(rest, "more cluster holds", "more clusters hold")} ${percent(restShare)} of points. `,
-      `${percent(story.outliers.share)} of points fit no cluster.`,
+      story.found > 0 && `${percent(story.outliers.share)} of points fit no cluster. `,
+      story.warmUp.share > 0 && `${whole(d3.sum(story.warmUp.counts))} came while it was warming up.`,
     ),
   ];
+}
+
+function extremeInWords({ cluster, feature, value, usual }) {
+  return element(
+    "p.extreme",
+    element("b", "Most extreme: ", swatch(cluster.colour), cluster.name),
+    `, with ${percent(cluster.share)} of points. ${feature.name} averages ${inUnits(value, feature)} in it, ` +
+      `against ${inUnits(usual, feature)} over all.`,
+  );
 }
 
 function fate(cluster) {
@@ -79,41 +94,35 @@ function fate(cluster) {
   return element("span.fate", cluster.mergedInto ? `merged into ${cluster.mergedInto}` : "no longer seen");
 }
 
-/** The latest sustained drifts and any open suspicion. Temporary drifts fill what room is left. */
+/** The most severe lasting and possible changes. Passing ones fill what room is left. */
 function changes(story) {
-  const sustained = story.episodesOf("sustained").slice(-TOLD_DRIFTS);
-  const temporary = story.episodesOf("temporary");
-  const pressing = [...sustained, ...story.episodesOf("suspected")];
-  const passed = temporary.toReversed().slice(0, Math.max(0, TOLD_DRIFTS - 1 - pressing.length));
+  const [sustained, suspected, temporary] = ["sustained", "suspected", "temporary"].map(story.episodesOf);
+  const pressing = worstFirst([...worstFirst(sustained).slice(0, TOLD_DRIFTS), ...suspected]);
+  const passed = worstFirst(temporary).slice(0, Math.max(0, TOLD_DRIFTS - 1 - pressing.length));
   const told = [...pressing, ...passed];
   const line = (episode) => {
     const mark = element("b.number", `${episode.number ?? ""}`);
     mark.style.background = episode.colour;
-    return element(
-      "li",
-      mark,
-      element(
-        "span",
-        element("b", episode.open ? "No verdict yet. " : `${episode.label}. `),
-        episode.summary,
-      ),
-    );
+    const title = element("b", closeUpLink(story, episode, episode.label));
+    const words = element("span", title, " ", severityTag(episode.severity), " ", episode.summary);
+    return keyed(episode.id, element("li", mark, words));
   };
   const calm = story.judging ? "No drift was found." : story.timeScales;
   const moved = movers(story).map((cluster) => `${cluster.id}`);
-  const earlier = story.sustained - sustained.length;
+  const lesser = story.sustained - Math.min(sustained.length, TOLD_DRIFTS);
   return [
     element("h3", "What changed"),
     element("ul.told", told.length ? told.map(line) : element("li", calm)),
     element(
       "p.note",
-      earlier > 0 && `${counted(earlier, "lasting change")} came before. `,
+      lesser > 0 && `There ${lesser > 1 ? "were" : "was"} ${counted(lesser, "more lasting change")}. `,
       story.temporary > passed.length &&
-        `In all, ${counted(story.temporary, "temporary drift")} came and went. `,
+        `In all, ${counted(story.temporary, "passing change")} came and went. `,
       moved.length > 0 &&
         `Cluster${moved.length > 1 ? "s" : ""} ${listed(moved)} moved by a whole width or more. `,
       gapsInWords(story),
     ),
+    story.silences.length > 0 && element("p.silences", silencesInWords(story)),
   ];
 }
 
@@ -128,4 +137,12 @@ function gapsInWords(story) {
     gaps.length > 0 && `The data had ${counted(story.gaps, "gap")}, in ${subjects(gaps)}. `,
     open.length > 0 && `Still silent or stuck: ${subjects(open)}.`,
   ];
+}
+
+function silencesInWords(story) {
+  const [from, to] = d3.greatest(story.silences, ([from, to]) => to - from);
+  const place = inWhole(story);
+  const others = story.silences.length - 1;
+  const longest = `There is no data for ${duration(to - from)}, from ${place(from)} to ${place(to)}`;
+  return `${longest}${others ? `, nor in ${counted(others, "shorter stretch", "shorter stretches")}` : ""}.`;
 }

@@ -14,9 +14,8 @@ function hoursSection(story, choices) {
   const shown = d3.sort(timed.slice(0, MOST_CLOCKS), (cluster) => cluster.id);
   const zone = story.timezone === "UTC" ? "UTC" : `standard time in ${story.timezone}`;
   const panel = (cluster) =>
-    element(
-      "figure",
-      element("figcaption", badge(cluster)),
+    figure(
+      badge(cluster),
       chart(`${cluster.name} by hour of day`, () => hourBars(cluster, choices)),
     );
   return section(
@@ -59,10 +58,10 @@ function hourBars(cluster, choices) {
         opacity: emphasis(choices, cluster),
       }),
       Plot.ruleY([1 / 24], { stroke: INK, strokeDasharray: "1 3" }),
-      Plot.rectY(bars, Plot.pointerX({ ...position, stroke: INK, fill: "none" })),
     ],
-    explain: (bar) => [
-      `${twoDigits(bar.from)}:00 to ${twoDigits(bar.to)}:00: ${counted(bar.count, "point")}`,
-    ],
+    targets: bars.map((bar) => ({
+      x: bar.from + 0.5,
+      lines: () => [`${twoDigits(bar.from)}:00 to ${twoDigits(bar.to)}:00: ${counted(bar.count, "point")}`],
+    })),
   };
 }

@@ -44,15 +44,15 @@ function lifeSteps(story) {
     .filter((step) => step.series);
 }
 
-/** The stretches in which a cluster was alive. Its points stand in for events that the diary dropped. */
+/** The stretches in which a cluster was alive. Its points stand in for events that the log dropped. */
 function lives(story, cluster, steps) {
   const found = [];
-  let from = steps.length && !steps[0].ends ? null : (cluster.rows[0]?.from ?? null);
+  let from = steps.length && !steps[0].ends ? null : (story.edges[cluster.bins[0]] ?? null);
   for (const step of steps) {
     if (step.ends && from != null) found.push({ series: cluster, from, to: step.at });
     from = step.ends ? null : (from ?? step.at);
   }
-  const to = cluster.state === "live" ? story.edges.at(-1) : cluster.rows.at(-1)?.to;
+  const to = cluster.state === "live" ? story.edges.at(-1) : story.edges[cluster.bins.at(-1) + 1];
   return from == null ? found : [...found, { series: cluster, from, to }];
 }
 
@@ -76,7 +76,7 @@ function oneAtEachPlace(steps) {
 }
 
 function lifelines(story, steps, choices, width) {
-  const { clusters } = story;
+  const { clusters, frame } = story;
   const rowHeight = clusters.length <= ROOMY_CLUSTERS ? 44 : 30;
   const rowOf = new Map(clusters.map((cluster, index) => [cluster, index]));
   const y = (each) => rowOf.get(each.series);
@@ -91,19 +91,21 @@ function lifelines(story, steps, choices, width) {
   const reach = (row) => ((rowHeight - 18) / rowHeight / 2) * (row.share / largest);
   const colour = (each) => each.series.colour;
   const opacity = (each) => emphasis(choices, each.series);
-  const marked = oneAtEachPlace(steps);
-  const links = steps.filter((step) => step.other && (step.merge || step.type === "cluster.split"));
+  const inFrame = steps.filter((step) => frame.holds(step.at));
+  const marked = oneAtEachPlace(inFrame);
+  const links = inFrame.filter((step) => step.other && (step.merge || step.type === "cluster.split"));
   return {
     ...TIME_MARGINS,
     height: clusters.length * rowHeight + 44,
     marginTop: 8,
     marginBottom: 36,
-    x: { ...timeScale(story, width), grid: true },
+    x: { ...timeScale(frame, width), grid: true },
     y: { domain: [clusters.length - 0.6, -0.6], axis: null },
     opacity: { type: "identity" },
     marks: [
+      silenceBands(frame, width),
       driftLines(story),
-      Plot.ruleY([...livesOf.values()].flat(), {
+      Plot.ruleY(frame.cut([...livesOf.values()].flat()), {
         y,
         x1: "from",
         x2: "to",
@@ -146,8 +148,13 @@ function lifelines(story, steps, choices, width) {
         dy: 2 - rowHeight / 2,
         text: "label",
       }),
-      pointerRing(marked, { x: "at", y }),
     ],
-    explain: (step) => [element("b", story.place(step.at)), step.summary],
+    frame,
+    targets: marked.map((step) => ({
+      x: step.at,
+      y: y(step),
+      row: step.series.id,
+      lines: () => [element("b", frame.place(step.at)), step.summary],
+    })),
   };
 }

@@ -5,22 +5,22 @@ const FULL_BAR = 2.5; // in units of a feature's usual variation
 
 function profilesSection(story) {
   const { features, everything } = story;
-  const heading = (text) => withProperties(element("th", text), { scope: "col" });
-  const head = element("tr", ["Share", ...features.map((feature) => feature.name)].map(heading));
   const bodies = [...story.clusters, everything].map((series) => {
     const name = withProperties(element("th", badge(series)), {
       scope: "rowgroup",
       colSpan: features.length + 1,
     });
     const cells = features.map((_, index) => profileCell(story, series, index));
-    return element("tbody", element("tr", name), element("tr", element("td", percent(series.share)), cells));
+    const values = element("tr", element("td", percent(series.share)), cells);
+    return keyed(series.id, element("tbody", element("tr", name), values));
   });
   return section(
     "profiles",
     "What each cluster looks like",
     "Its latest centre ± its standard deviation, in your own units. " +
-      "A bar to the right is above the mean of all points, and one to the left is below.",
-    element("div.scrolls", element("table", element("thead", head), bodies)),
+      "A bar to the right is above the mean of all points, and one to the left is below." +
+      (story.featuresLeftOut ? " The features that best tell the clusters apart come first." : ""),
+    scrolling(element("table", tableHead(["Share", ...features.map(titled)]), bodies)),
   );
 }
 
@@ -30,6 +30,7 @@ function profileCell(story, series, index) {
   const cell = element("td", amount(centre, feature));
   if (centre == null) return cell;
   if (spread != null) cell.append(element("small", ` ±${amount(spread, feature)}`));
+  if (feature.angle) return cell;
   const distance = (centre - story.everything.mean[index]) / feature.scale / FULL_BAR;
   const length = 50 * Math.min(Math.abs(distance), 1);
   const bar = element("div");

@@ -1,48 +1,51 @@
-// Each cluster's share of the points over time, under strips that mark drift episodes and data gaps.
+// Each cluster's share of the points over time, under strips that mark episodes.
 "use strict";
 
 const STRIP_HEIGHT = 34;
-const POINTER_STEP = 8; // pixels between the places on a bar that the pointer can pick
 const TIP_LINES = 8;
 
 function sharesSection(story, choices) {
+  const episodes = story.frame.cut(story.episodes.map((episode) => ({ ...episode, uncut: episode })));
   return section(
     "shares",
     "How the mix changed",
-    "Each colour's height is that cluster's share of the points at the time. Click a cluster above to pick it out. " +
-      (story.episodes.length ? "A drift's bar runs from its start to its verdict." : ""),
-    story.episodes.length > 0 &&
-      chart("Drift episodes and data gaps", (width) => episodeStrips(story, width)),
+    "Each colour's height is that cluster's share of the points. " +
+      (episodes.length ? "A bar runs from a change's start to its verdict: click it to see it close up. " : "") +
+      "Drag across a chart to narrow them all. By keyboard, arrows move, Enter opens, and + and − zoom.",
+    episodes.length > 0 && keyed("strips", chart("Episodes", (width) => episodeStrips(story, episodes, width))),
     chart("Cluster shares over time", (width) => shareBars(story, choices, width)),
   );
 }
 
-function episodeStrips(story, width) {
-  const kinds = Object.keys(EPISODES).filter((kind) => story.episodesOf(kind).length);
-  const step = (POINTER_STEP * (story.edges.at(-1) - story.edges[0])) / width;
-  const along = (episode) => [...d3.range(episode.from, episode.to, step), episode.to];
-  const targets = story.episodes.flatMap((episode) => along(episode).map((at) => ({ ...episode, at })));
-  const sustained = story.episodesOf("sustained");
-  const numbers = { x: "from", y: "kind", dy: 7 };
+function episodeStrips(story, episodes, width) {
+  const { frame } = story;
+  const ofKind = (kind) => episodes.filter((episode) => episode.kind === kind);
+  const kinds = Object.keys(EPISODES).filter((kind) => ofKind(kind).length);
+  const y = (episode) => kinds.indexOf(episode.kind);
+  const [numbers, sustained] = [{ x: "from", y }, ofKind("sustained")];
+  const target = ({ uncut, ...episode }) => ({
+    x: episode.from,
+    until: episode.to,
+    y: y(episode),
+    row: episode.kind,
+    open: () => closeUpOf(story, uncut),
+    lines: () => [element("b", `${episode.label}, ${frame.stretch(uncut)}`), episode.summary],
+  });
   return {
     ...TIME_MARGINS,
     height: kinds.length * STRIP_HEIGHT + 4,
     marginTop: 0,
     marginBottom: 4,
-    x: { ...timeScale(story, width), axis: null },
-    y: { domain: kinds, type: "point", padding: 0.5, axis: null },
+    x: { ...timeScale(frame, width), axis: null },
+    y: { domain: [kinds.length - 0.7, -0.7], axis: null },
+    opacity: { type: "identity" },
     marks: [
-      Plot.ruleY(kinds, { y: (kind) => kind, dy: 7, stroke: "#eef0f3", strokeWidth: 10 }),
-      rowLabels(kinds, width, {
-        y: (kind) => kind,
-        dy: -9,
-        text: (kind) => `${EPISODES[kind].label}: ${EPISODES[kind].meaning}`,
-      }),
-      Plot.ruleY(story.episodes, {
-        y: "kind",
+      Plot.ruleY(d3.range(kinds.length), { stroke: "#eef0f3", strokeWidth: 10 }),
+      rowLabels(kinds, width, { y: (_, index) => index, dy: -16, text: (kind) => EPISODES[kind].label }),
+      Plot.ruleY(episodes, {
+        y,
         x1: "from",
         x2: "to",
-        dy: 7,
         insetRight: -1,
         stroke: "colour",
         strokeOpacity: (episode) => (episode.kind === "gap" ? 0.45 : 1), // Features' gaps overlap.
@@ -50,28 +53,34 @@ function episodeStrips(story, width) {
       }),
       Plot.dot(sustained, { ...numbers, r: 8, fill: "colour", stroke: "white", strokeWidth: 1 }),
       Plot.text(sustained, { ...numbers, text: "number", fill: "white", fontWeight: "bold", fontSize: 10 }),
-      pointerRing(targets, { x: "at", y: "kind", dy: 7 }),
     ],
-    explain: (episode) => [element("b", `${episode.label}, ${story.stretch(episode)}`), episode.summary],
+    frame,
+    targets: kinds.flatMap((kind) => d3.sort(ofKind(kind), (episode) => episode.from).map(target)),
   };
 }
 
 function shareBars(story, choices, width) {
+  const { frame } = story;
   const rows = story.layers.flatMap((layer) => layer.rows);
-  const byBin = d3.group(rows, (row) => row.bin);
-  const explain = (bin) => {
-    const largest = d3.sort(byBin.get(bin.bin), (row) => -row.share).slice(0, TIP_LINES);
+  const byPiece = d3.group(rows, (row) => row.from);
+  const explain = (piece) => {
+    const largest = d3.sort(byPiece.get(piece.from), (row) => -row.share).slice(0, TIP_LINES);
     const lines = largest.map((row) => [`${percent(row.share)} `, badge(row.series)]);
-    return [element("b", `${story.stretch(bin)}: ${counted(bin.count, "point")}`), ...lines];
+    return [element("b", frame.stretch(piece)), ...lines];
   };
+  const silence = (each) => [element("b", frame.stretch(each)), `No data for ${duration(each.length)}`];
+  const target = (lines) => (span) => ({ x: span.at, lines: () => lines(span) });
+  const targets = [...story.everything.rows.map(target(explain)), ...frame.silent.map(target(silence))];
   return {
     ...TIME_MARGINS,
     height: 250,
     marginTop: 8,
     marginBottom: 36,
-    x: timeScale(story, width),
+    x: timeScale(frame, width),
     y: { domain: [0, 1], tickFormat: "%", ticks: 4, label: null },
+    opacity: { type: "identity" },
     marks: [
+      silenceBands(frame, width),
       Plot.rectY(rows, {
         x1: "from",
         x2: "to",
@@ -79,12 +88,12 @@ function shareBars(story, choices, width) {
         fill: (row) => row.series.colour,
         fillOpacity: (row) => emphasis(choices, row.series),
         shapeRendering: "crispEdges",
+        className: "shares",
       }),
       driftLines(story, { stroke: "white", strokeDasharray: null, strokeWidth: 3 }),
       driftLines(story),
-      Plot.ruleX(story.everything.rows, Plot.pointerX({ x: "at", stroke: INK, maxRadius: width })),
     ],
-    explain,
-    opacity: { type: "identity" },
+    frame,
+    targets: d3.sort(targets, (each) => each.x),
   };
 }

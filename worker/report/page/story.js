@@ -17,13 +17,6 @@ const PALETTE = [
 ];
 const GOLDEN_ANGLE = 137.508;
 const INK = "#1d2430";
-const EPISODES = {
-  sustained: { label: "Sustained drift", meaning: "a lasting change", colour: "#b3261e" },
-  temporary: { label: "Temporary drift", meaning: "it passed", colour: "#d99a1e" },
-  suspected: { label: "Suspected drift", meaning: "no verdict yet", colour: "#7a4fd0" },
-  gap: { label: "Data gap", meaning: "values stopped coming, or stuck", colour: "#6b7280" },
-};
-
 const LEAST_SHARE = 0.01;
 const MAIN_COVERAGE = 0.7;
 
@@ -42,27 +35,61 @@ function mainClusters(bySize) {
   return held(main) >= MAIN_COVERAGE * held(bySize) ? main : bySize;
 }
 
-function toSeries(sent, part, identity) {
+/** The cluster whose mean in one feature is the most standard deviations from that of all points. */
+function mostExtreme(clusters, { features, everything }) {
+  const departures = features.flatMap((feature, index) => {
+    const usual = everything.mean[index];
+    const known = feature.angle ? [] : clusters.filter((cluster) => cluster.mean[index] != null);
+    const square = ({ mean, spread }) => (mean[index] - usual) ** 2 + (spread?.[index] ?? 0) ** 2;
+    const deviation = Math.max(Math.sqrt(d3.sum(known, (each) => each.share * square(each))), feature.scale);
+    return known.map((cluster) => {
+      const value = cluster.mean[index];
+      return { cluster, feature, value, usual, distance: Math.abs(value - usual) / deviation };
+    });
+  });
+  return clusters.length > 1 ? d3.greatest(departures, (each) => each.distance) : undefined;
+}
+
+/** Its `rows` are those of the bins in the frame, cut at the frame's ends and at silences. */
+function toSeries(sent, frame, part, identity) {
   const { edges, everything, points } = sent;
   const series = { ...part, ...identity, share: d3.sum(part.counts) / points };
   series.label = series.description ? `${series.name} (${series.description})` : series.name;
-  series.rows = part.bins.map((bin, index) => ({
-    series,
-    bin,
-    from: edges[bin],
-    to: edges[bin + 1],
-    at: (edges[bin] + edges[bin + 1]) / 2,
-    count: part.counts[index],
-    share: part.counts[index] / everything.counts[bin],
-    means: part.means?.[index],
-  }));
+  series.rows = part.bins.flatMap((bin, index) =>
+    frame.pieces({
+      series,
+      bin,
+      from: edges[bin],
+      to: edges[bin + 1],
+      count: part.counts[index],
+      share: part.counts[index] / everything.counts[bin],
+      means: part.means?.[index],
+    }),
+  );
   return series;
+}
+
+/** All points, in the trace's fine steps. Bins stand in for the time before an upgrade began the trace. */
+function toTrace(sent, frame, everything) {
+  const { edges, means, stride, neighbours } = sent.trace;
+  const steps = means.flatMap((row, step) =>
+    frame.pieces({
+      series: everything,
+      bin: sent.edges.length + step,
+      from: edges[step],
+      to: edges[step + 1],
+      count: stride,
+      means: row,
+      quartiles: neighbours?.quartiles.map((quartile) => quartile[step]),
+    }),
+  );
+  return [...everything.rows.filter((row) => sent.edges[row.bin + 1] <= edges[0]), ...steps];
 }
 
 /** The points of each bin that are in none of `drawn`. */
 function remainder(everything, drawn) {
   const left = [...everything.counts];
-  for (const row of drawn.flatMap((series) => series.rows)) left[row.bin] -= row.count;
+  for (const series of drawn) series.bins.forEach((bin, index) => (left[bin] -= series.counts[index]));
   const bins = everything.bins.filter((bin) => left[bin] > 0);
   return { bins, counts: bins.map((bin) => left[bin]) };
 }
@@ -77,41 +104,43 @@ function toEpisodes({ episodes, events, sustained }) {
   }));
 }
 
-function prepare(sent, choices) {
+/** `range` is the part of the axis that the reader has narrowed the charts to, if any. */
+function prepare(sent, choices, range) {
+  const frame = frameOf(sent, range);
+  const series = (part, identity) => toSeries(sent, frame, part, identity);
   const nameOf = ({ id }) => `Cluster ${id}${sent.clusterNames[id] ? ` "${sent.clusterNames[id]}"` : ""}`;
-  const known = sent.clusters.map((cluster) => toSeries(sent, cluster, { name: nameOf(cluster) }));
+  const known = sent.clusters.map((cluster) => series(cluster, { name: nameOf(cluster) }));
   const bySize = d3.sort(known, (cluster) => -cluster.share);
-  const main = mainClusters(bySize);
-  for (const cluster of [...known.filter((each) => main.includes(each)), ...known]) {
+  const extreme = mostExtreme(known, sent);
+  const main = new Set([...mainClusters(bySize), ...(extreme ? [extreme.cluster] : [])]);
+  for (const cluster of [...known.filter((each) => main.has(each)), ...known]) {
     cluster.colour = colourOf(cluster, choices.colours);
   }
-  const clusters = known.filter((cluster) => choices.everyCluster || main.includes(cluster));
+  const clusters = known.filter((cluster) => choices.everyCluster || main.has(cluster));
   const found = known.length + sent.clustersLeftOut;
-  const outliers = toSeries(sent, sent.outliers, {
-    id: "outliers",
-    name: "No cluster",
-    description: "outliers and warm-up",
-    colour: "#dde0e6",
-  });
-  const others = toSeries(sent, remainder(sent.everything, [...clusters, outliers]), {
+  const outliers = series(sent.outliers, { id: "outliers", name: "No cluster", colour: "#c9ced6" });
+  const warmUp = series(sent.warmUp, { id: "warm-up", name: "Warming up", colour: "#f0e6d2" });
+  const others = series(remainder(sent.everything, [...clusters, outliers, warmUp]), {
     id: "others",
     name: counted(found - clusters.length, "smaller cluster"),
-    colour: "#9aa3b0",
+    colour: "#8b94a3",
   });
+  const everything = series(sent.everything, { id: "everything", name: "All points", colour: INK });
   const episodes = toEpisodes(sent);
-  const place = placeFormat(sent);
   return {
     ...sent,
+    frame,
     found,
     bySize,
+    extreme,
     clusters,
-    minor: known.length - main.length,
-    layers: [...clusters, ...[others, outliers].filter((each) => each.rows.length)],
+    minor: known.length - main.size,
+    layers: [...clusters, ...[others, outliers, warmUp].filter((each) => each.bins.length)],
     outliers,
-    everything: toSeries(sent, sent.everything, { id: "everything", name: "All points", colour: INK }),
+    warmUp,
+    everything,
+    steps: toTrace(sent, frame, everything),
     episodes,
     episodesOf: (kind) => episodes.filter((episode) => episode.kind === kind),
-    place,
-    stretch: ({ from, to }) => `${place(from)} to ${place(to)}`,
   };
 }

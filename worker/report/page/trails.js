@@ -6,15 +6,17 @@ const LEAST_STEPS = 4;
 function trailsSection(story, choices, choose) {
   const heading = "Where the clusters travelled";
   if (story.features.length < 2) return section("trails", heading, "Trails need two features.");
-  const names = story.features.map((feature) => feature.name);
+  const { features } = story;
   const axes = tellingPair(story).map((usual, axis) => {
-    const chosen = names.indexOf(choices[`axis${axis}`]);
-    return chosen < 0 ? usual : chosen;
+    const chosen = features.findIndex((feature) => feature.id === choices[`axis${axis}`]);
+    const index = chosen < 0 ? usual : chosen;
+    choices[`axis${axis}`] = features[index].id; // New points must not change it.
+    return index;
   });
   const picker = (word, axis) => {
-    const options = names.map((name, index) => new Option(name, index, false, index === axes[axis]));
-    const select = withProperties(element("select", options), { id: `axis${axis}` });
-    select.onchange = () => choose({ [select.id]: names[select.value] });
+    const options = features.map(({ name, id }, index) => new Option(name, id, false, index === axes[axis]));
+    const onchange = ({ target }) => choose({ [target.id]: Number(target.value) });
+    const select = withProperties(element("select", options), { id: `axis${axis}`, onchange });
     return element("label", `${word} `, select);
   };
   return section(
@@ -79,14 +81,10 @@ function trails(story, axes, choices, width) {
   const [firsts, lasts] = [0, -1].map((end) => paths.map((path) => path.at(end)));
   const outlines = lasts.flatMap((stop) => outline(stop, axes));
   const drawn = [...stops.flat(), ...outlines];
-  const xDomain = valueDomain(
-    drawn.map((stop) => stop.x),
-    across,
-  );
-  const yDomain = valueDomain(
-    drawn.map((stop) => stop.y),
-    up,
-  );
+  const [xDomain, yDomain] = Object.entries({ x: across, y: up }).map(([axis, feature]) => {
+    const values = drawn.map((stop) => stop[axis]);
+    return steadyDomain(choices, "trails", values, feature);
+  });
   const at = { x: "x", y: "y" };
   const z = (stop) => stop.series.id;
   const colour = (stop) => stop.series.colour;
@@ -97,8 +95,8 @@ function trails(story, axes, choices, width) {
     marginTop: 28,
     marginLeft: valueMargin(yDomain, up),
     marginBottom: 40,
-    x: { domain: xDomain, label: across.name, grid: true, ticks: width / 100 },
-    y: { domain: yDomain, label: up.name, grid: true, ticks: 6 },
+    x: { domain: xDomain, label: titled(across), grid: true, ticks: width / 100 },
+    y: { domain: yDomain, label: titled(up), grid: true, ticks: 6 },
     opacity: { type: "identity" },
     marks: [
       Plot.line(outlines, {
@@ -113,13 +111,12 @@ function trails(story, axes, choices, width) {
       Plot.dot(firsts, { ...at, r: 4, fill: "white", stroke: colour, strokeWidth: 2, opacity }),
       Plot.dot(lasts, { ...at, r: 9, fill: colour, stroke: "white", strokeWidth: 1, opacity }),
       Plot.text(lasts, { ...at, text: (stop) => `${stop.series.id}`, fill: "white", fontWeight: "bold" }),
-      pointerRing(stops.flat(), at),
     ],
-    explain: (stop) => [
-      badge(stop.series),
-      story.stretch(stop),
-      reading(stop.x, across),
-      reading(stop.y, up),
-    ],
+    targets: stops.flat().map((stop) => ({
+      x: stop.x,
+      y: stop.y,
+      row: stop.series.id,
+      lines: () => [badge(stop.series), story.frame.stretch(stop), reading(stop.x, across), reading(stop.y, up)],
+    })),
   };
 }

@@ -3,6 +3,7 @@
 
 const HOUR = 3600e3;
 const DAY = 24 * HOUR;
+const SPANS = Object.entries({ month: 30.44 * DAY, day: DAY, hour: HOUR, minute: 60e3, second: 1e3 });
 
 const whole = d3.format(",d");
 const counted = (count, noun, plural = `${noun}s`) => `${whole(count)} ${count === 1 ? noun : plural}`;
@@ -22,12 +23,23 @@ function amount(value, feature) {
   return d3.format(plain ? `,.${decimals}f` : ".4~g")(value);
 }
 
-const reading = (value, feature) => `${feature.name}: ${amount(value, feature)}`;
+function inUnits(value, feature) {
+  const space = /^[°%]( |$)/.test(feature.unit) ? "" : " ";
+  return amount(value, feature) + (value != null && feature.unit ? space + feature.unit : "");
+}
 
-/** How to write a place on the axis, as exactly as the length of the story calls for. */
-function placeFormat({ timed, edges }) {
+const titled = (feature) => (feature.unit ? `${feature.name} (${feature.unit})` : feature.name);
+const reading = (value, feature) => `${feature.name}: ${inUnits(value, feature)}`;
+
+/** In the largest unit that it holds twice. */
+function duration(milliseconds) {
+  const [unit, length] = SPANS.find(([, length]) => milliseconds >= 2 * length) ?? SPANS.at(-1);
+  return counted(Math.round(milliseconds / length), unit);
+}
+
+/** How to write a place on an axis, as exactly as the axis' length calls for. */
+function placeFormat(timed, { from, to }) {
   if (!timed) return (offset) => `offset ${whole(offset)}`;
-  const span = edges.at(-1) - edges[0];
-  if (span > 60 * DAY) return d3.utcFormat("%-d %b %Y");
-  return span > 3 * HOUR ? minute : d3.utcFormat("%-d %b %Y %H:%M:%S");
+  if (to - from > 60 * DAY) return d3.utcFormat("%-d %b %Y");
+  return to - from > 3 * HOUR ? minute : d3.utcFormat("%-d %b %Y %H:%M:%S");
 }
