@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+import numpy as np
+
 from driftnest.core.compiled import F64, I64, Parameters, array, kernel, reserve
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.interface.wording import MICROSECOND
+from driftnest.core.preprocess.lagging import LaggingClocks
+from driftnest.core.preprocess.leaps import follow, resumes
 from driftnest.core.settings import MIN_PERIOD, SECOND, ModelSettings
 
 HOUR = 3600 * SECOND
@@ -61,6 +65,8 @@ class EventTimeTracker(Stage):
     known: int = 0
     sources: I64 = array("source", 7)
     steps: F64 = array("source")
+    lag: int = 0  # of the current point's clock
+    lagging: LaggingClocks
     parameters: TimeParameters
 
     def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
@@ -73,7 +79,8 @@ class EventTimeTracker(Stage):
 
     @kernel
     def is_late(self, source: int, time: int) -> bool:
-        """Whether `time` is over a period behind the source's newest. Moves that time on if not."""
+        """Whether `time` is over a period behind the source's newest, and on no steady clock of its own."""
+        self.lag = 0
         if time == NO_TIME:
             return False
         self.seen += 1
@@ -86,28 +93,27 @@ class EventTimeTracker(Stage):
             entry[KEY], entry[TRUST], self.steps[index] = source, 0, 0.0
         entry[TOUCHED] = self.seen
         allowed = max(self.period_span + self.period_points * self.steps[index], LEAST_LATENESS)
-        if entry[NEWEST] != NO_TIME and entry[NEWEST] - time > allowed:
-            # The newest time was wrong if the stream resumes in a stretch that it lately leapt over,
-            # or if more points have been behind it than on time.
-            before, after = entry[BEFORE_LEAP], entry[AFTER_LEAP]
-            resumed = before != NO_TIME and before <= time < after and entry[NEWEST] - after < after - before
-            if not resumed and entry[TRUST] > 0:
-                entry[TRUST] -= 1
-                return True
-            entry[NEWEST], entry[PREVIOUS], entry[BEFORE_LEAP] = time, time, NO_TIME
+        newest, before, after = entry[NEWEST], entry[BEFORE_LEAP], entry[AFTER_LEAP]
+        if newest != NO_TIME and newest - time > allowed:
+            self.lag = self.lagging.lag_of(source, time, newest, allowed)
+            if self.lag > 0:
+                return False
+            if not resumes(time, newest, before, after):
+                if entry[TRUST] > 0:
+                    entry[TRUST] -= 1
+                    return True
+                # More points have been behind the newest time than on time, so it was wrong.
+                newest, before, after, entry[PREVIOUS] = time, NO_TIME, NO_TIME, time
         entry[TRUST] += 1
-        # A time counts as the newest once the next point confirms it, so one wild stamp does nothing.
-        confirmed = min(time, entry[PREVIOUS])
+        longest = allowed if self.steps[index] > 0 or self.period_span > 0 else np.inf
+        entry[NEWEST], entry[BEFORE_LEAP], entry[AFTER_LEAP] = follow(
+            time, entry[PREVIOUS], newest, before, after, longest
+        )
         entry[PREVIOUS] = time
-        if entry[NEWEST] == NO_TIME:
-            entry[NEWEST] = confirmed
-        elif confirmed >= entry[NEWEST]:
-            step = confirmed - entry[NEWEST]
-            if step > allowed and (self.steps[index] > 0 or self.period_span > 0):
-                entry[BEFORE_LEAP], entry[AFTER_LEAP] = entry[NEWEST], confirmed
-            if step > 0:
-                self.steps[index] = typical_step(self.steps[index], float(step), self.parameters)
-            entry[NEWEST] = confirmed
+        if newest != NO_TIME and entry[NEWEST] > newest:
+            self.steps[index] = typical_step(
+                self.steps[index], float(entry[NEWEST] - newest), self.parameters
+            )
         return False
 
     @kernel
@@ -150,6 +156,7 @@ class EventTimeTracker(Stage):
         span, parameters = self.period_span, self.parameters
         if span == 0 or time == NO_TIME:
             return False
+        time += self.lag
         if self.period_end != NO_TIME:
             ahead = time - self.period_end
             has_leapt = ahead >= span or ahead < -parameters.periods_to_leap_back * span

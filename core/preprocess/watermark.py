@@ -3,17 +3,18 @@
 from driftnest.core.compiled import State, kernel, link
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.preprocess.event_time import TimeParameters, typical_step
+from driftnest.core.preprocess.leaps import follow
 
 
 class Watermark(State):
     newest: int = NO_TIME
     previous: int = NO_TIME  # the last point's time
     before_leap: int = NO_TIME
+    after_leap: int = NO_TIME
     step: float = 0.0  # the usual one, of those given to `learn_step`
     least_leap: float = 0.0  # no shorter step is a leap
     elapsed: float = 0.0  # the sum of the steps, in which a leap counts as the longest step
     elapsed_before_leap: float = 0.0
-    leaping: bool = False  # whether the last step was a leap
     parameters: TimeParameters = link()
 
     @kernel
@@ -27,21 +28,19 @@ class Watermark(State):
 
     @kernel
     def advance(self, time: int) -> float:
-        """How far `newest` moves on. Two points must confirm a time.
-
-        Leaps in a row are taken back if the stream resumes before them.
-        """
-        confirmed, self.previous = min(time, self.previous), time
-        before, step = self.before_leap, 0.0
-        if self.newest == NO_TIME:
-            self.newest = confirmed
-        elif confirmed > self.newest:
-            step, longest = float(confirmed - self.newest), self.longest_step()
-            if step > longest and not self.leaping:
-                self.before_leap, self.elapsed_before_leap = self.newest, self.elapsed
-            self.newest, self.leaping = confirmed, step > longest
-            self.elapsed += min(step, longest)
-        elif before != NO_TIME and confirmed >= before and 0 <= time - before < self.newest - time:
-            self.newest, self.before_leap, self.leaping = time, NO_TIME, False
+        """How far `newest` moves on."""
+        newest, before, longest = self.newest, self.before_leap, self.longest_step()
+        self.newest, self.before_leap, self.after_leap = follow(
+            time, self.previous, newest, before, self.after_leap, longest
+        )
+        self.previous = time
+        if newest == NO_TIME:
+            return 0.0
+        if self.newest < newest:
             self.elapsed = self.elapsed_before_leap
+            return 0.0
+        if self.before_leap != before:
+            self.elapsed_before_leap = self.elapsed
+        step = float(self.newest - newest)
+        self.elapsed += min(step, longest)
         return step

@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from driftnest.worker.pipeline import PARTITION_MODEL
@@ -64,6 +66,39 @@ def test_lateness_is_judged_within_a_key():
     ahead, behind = points(500, first_hour=20_000), points(500, seed=1)
     mixed = [each for pair in zip(ahead, behind, strict=True) for each in pair]
     assert late_ids(drive(pipeline(), mixed, keys=[b"live", b"backfill"] * 500)) == []
+
+
+def take_turns(feeds, burst):
+    turns = (feed[start : start + burst] for start in range(0, len(feeds[0]), burst) for feed in feeds)
+    return [*itertools.chain.from_iterable(turns)]
+
+
+@PERIODS
+@pytest.mark.parametrize("burst", [1, 5, 100, 500])
+@pytest.mark.parametrize("first_hours", [(3600, 0), (0, 3600), (3600, 0, 9000)])
+def test_producers_without_keys_whose_clocks_differ_are_all_learned_from(period, burst, first_hours):
+    feeds = [points(6000, seed, first) for seed, first in enumerate(first_hours)]
+    for document in feeds[first_hours.index(0)][4000:]:
+        document["features"]["c"] += 6
+    seen = drive(pipeline(period), take_turns(feeds, burst))
+    assert not any(each.get("late") for each in seen["assignments"][1000 * len(feeds) :])
+    sustained = [each["offset"] for each in seen["drift"] if each["type"] == "drift.sustained"]
+    assert sustained and sustained[0] > 4000 * len(feeds)
+
+
+@PERIODS
+def test_a_backfill_beside_live_points_and_a_poll_that_overlaps_are_late(period):
+    live, old = points(3000, first_hour=20_000), [each | {"id": "old"} for each in points(4000, seed=1)]
+    mixed = [
+        each for row in range(1000) for each in (*live[2000 + row : 2001 + row] * 2, *old[4 * row :][:2])
+    ]
+    assert late_ids(drive(pipeline(period), live[:2000] + mixed)) == ["old"] * 2000
+    polls = [
+        each
+        for end in range(2000, 3000, 250)
+        for each in [again | {"id": "old"} for again in live[end - 600 : end - 200]] + live[end : end + 250]
+    ]
+    assert late_ids(drive(pipeline(period), live[:2000] + polls)) == ["old"] * 1600
 
 
 def test_each_of_many_keys_keeps_its_own_clock():
