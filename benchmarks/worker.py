@@ -4,6 +4,7 @@ Points are simulated and have 8 features. The worker has its default settings, s
 """
 
 import argparse
+import itertools
 import sys
 import tempfile
 import time
@@ -14,6 +15,7 @@ from typing import Any
 
 from benchmarks.rig import gauges
 from benchmarks.rig.gauges import simulated
+from benchmarks.rig.points import with_key_field
 from benchmarks.rig.stage import Stage
 from benchmarks.tables import print_table
 from driftnest.worker.kafka.broker import Broker
@@ -102,6 +104,26 @@ def keys(bench: Bench) -> Rows:
     return rows
 
 
+def regrouping(bench: Bench) -> Rows:
+    """Named points of 6 partitions, read directly or through the repartition topic"""
+    rows: Rows = []
+    # Each partition gets a stretch of the chunk: its own ten keys, over the same times as the others.
+    parts = [with_key_field(simulated(bench.points // 6, True, 10), b"%d-" % each) for each in range(6)]
+    warm_up = gauges.WARM_UP // 6
+    ordered = [*(part[:warm_up] for part in parts), *(part[warm_up:] for part in parts)]
+    keys, values = zip(*itertools.chain.from_iterable(ordered), strict=True)
+    chunk = keys, values
+    for direct, regrouped in (({}, {"model_per": "topic"}), ({"model_per": "key"}, {"key": "host"})):
+        costs = []
+        for settings in (direct, regrouped):
+            with bench.stage(6, **settings) as stage:
+                costs.append(gauges.drain_by_workers(stage, chunk))
+            name = " ".join(f"--{flag.replace('_', '-')} {value}" for flag, value in settings.items())
+            ratio = costs[-1].microseconds / costs[0].microseconds
+            rows.append({"settings": name or "none", **_figures(costs[-1]), "times the direct CPU": ratio})
+    return rows
+
+
 def workers(bench: Bench) -> Rows:
     """Two workers against one, on the machine that also runs the broker"""
     rows = []
@@ -140,7 +162,7 @@ def recovery(bench: Bench) -> Rows:
     return [{"after": event, "seconds": seconds} for event, seconds in times.items()]
 
 
-SECTIONS = {each.__name__: each for each in (peers, latency, partitions, keys, workers, recovery)}
+SECTIONS = {each.__name__: each for each in (peers, latency, partitions, keys, regrouping, workers, recovery)}
 
 
 def _figures(drain: gauges.Drain) -> dict[str, Any]:

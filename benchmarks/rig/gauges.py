@@ -20,7 +20,7 @@ from benchmarks.rig.stage import Process, Stage, WorkerProcess
 from driftnest.worker.kafka import clients
 from driftnest.worker.kafka.topics import TopicPartition
 
-WARM_UP = 2000  # points, over all partitions
+WARM_UP = 2400  # points, over all partitions
 _STEP = 10_000
 _TICK_SECONDS = 0.005
 

@@ -1,4 +1,4 @@
-"""Simulated input for one partition: four blobs that shift now and then, for a while or for good."""
+"""Simulated input: four blobs that shift now and then, for a while or for good."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ import orjson
 
 FEATURES = 8
 _NAMES = [f"sensor{number}" for number in range(FEATURES)]
-_EPOCH = 1_420_070_400
+EPOCH = 1_420_070_400
 _BAD_VALUES = (None, b"", b"\xff\xfe", b'{"features": [1, 2', b'{"features": ["x"]}', b"[]")
 
 Chunk = tuple[Sequence[bytes | None], Sequence[bytes | None]]  # keys and values
@@ -48,5 +48,25 @@ class Points:
     def _encode(self, row: int, point: list[float]) -> bytes:
         if not self._named:
             return orjson.dumps({"features": point})
-        features, time = dict(zip(_NAMES, point, strict=True)), datetime.fromtimestamp(_EPOCH + row, UTC)
+        features, time = dict(zip(_NAMES, point, strict=True)), datetime.fromtimestamp(EPOCH + row, UTC)
         return orjson.dumps({"id": f"p{row}", "time": time, "features": features}, option=orjson.OPT_UTC_Z)
+
+
+def as_readings(points: Chunk, measures: int) -> list[bytes | None]:
+    """Named points as records of one reading each, with their key in a field. Bad ones stay as they are."""
+    readings: list[bytes | None] = []
+    for key, value in zip(*points, strict=True):
+        if value in _BAD_VALUES or not (key and value):
+            readings.append(value)
+            continue
+        point = orjson.loads(value)
+        shared = {"host": key.decode(), "time": point["time"]}
+        for name in _NAMES[:measures]:
+            readings.append(orjson.dumps(shared | {"name": name, "value": point["features"][name]}))
+    return readings
+
+
+def with_key_field(points: Chunk, prefix: bytes) -> list[tuple[bytes, bytes]]:
+    """Each key, with `prefix` in front, and its point with that key in the field `host`."""
+    keyed = ((prefix + (key or b""), value or b"") for key, value in zip(*points, strict=True))
+    return [(key, b'{"host":"%b",%b' % (key, value[1:])) for key, value in keyed]

@@ -103,7 +103,7 @@ class Stage:
         self.app, self.partitions = f"app-{uuid.uuid4().hex[:8]}", partitions
         self.topics = [f"points{number}-{self.app}" for number in range(topics)]
         self.topic, self.folder = self.topics[0], folder / self.app
-        self.address, self.kafka = address, KafkaSettings(brokers=(address,))
+        self.address, self.kafka = address, KafkaSettings(brokers=tuple(address.split(",")))
         self.admin, self.settings = KafkaAdmin(self.kafka, self.app), settings
         self._offsets = self.admin.offset_reader(stable=False)
         self.processes: list[Process] = []
@@ -144,6 +144,17 @@ class Stage:
         self.until(
             lambda: self.admin.offset_ranges([TopicPartition(name, each) for each in range(partitions)])
         )
+
+    def await_replicas(self) -> None:
+        """Wait until every replica of every partition is in sync, so that any one broker may go."""
+
+        def in_sync() -> bool:
+            topics = self.admin.client.list_topics(timeout=10).topics.values()
+            return all(
+                len(each.isrs) == len(each.replicas) for topic in topics for each in topic.partitions.values()
+            )
+
+        self.until(in_sync)
 
     def start(
         self, home: str = "first", traps: bool = False, code: Path | None = None, **settings: object

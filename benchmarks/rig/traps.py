@@ -36,6 +36,7 @@ def lay_traps(file: Path) -> None:
     from aiokafka import AIOKafkaProducer
 
     from driftnest.worker.runtime.outbox import Outbox
+    from driftnest.worker.runtime.topic_watch import TopicWatch
     from driftnest.worker.state.snapshots import Snapshots
     from driftnest.worker.state.table import PartitionStore
 
@@ -53,11 +54,12 @@ def lay_traps(file: Path) -> None:
             snapshots_in_flight.clear()
             reach("snapshot")
 
-    _before(Outbox, "add_outputs", lambda: reach("agent"))
+    _before(Outbox, "add_records", lambda: reach("agent"))
     _before(Snapshots, "write", lambda: snapshots_in_flight.append(True))
     _before(AIOKafkaProducer, "send_offsets_to_transaction", lambda: reach("offsets"))
     _before(AIOKafkaProducer, "send_batch", lambda: reach("outputs"))
     _before(PartitionStore, "advance", lambda: reach("disk"))
+    TopicWatch.purge = lambda *_: None  # type: ignore[method-assign]  # The audit reads the whole topic.
     commit = AIOKafkaProducer.commit_transaction
 
     async def commit_between_traps(producer: AIOKafkaProducer) -> None:

@@ -117,6 +117,29 @@ def test_a_worker_of_the_release_is_continued(new_stage, release, engine, disk):
     }
 
 
+def test_the_release_s_models_by_a_key_field_are_regrouped_and_each_host_keeps_one(new_stage, release):
+    stage, stream = new_stage(partitions=3, key="host", period=100), points(1500)
+
+    def send_rows(rows, worker):
+        for row in rows:  # The release gives "roaming" two models, and most of its points to the one in 2.
+            for host, partition in (("a", 0), ("b", 0), ("c", 1), ("roaming", 2 if row % 4 else 1)):
+                stage.send(([None], [orjson.dumps(stream[row] | {"host": host})]), partition)
+        stage.drain(worker)
+
+    send_rows(range(1000), old := stage.start(code=release))
+    stop_cleanly(old)
+    send_rows(range(1000, 1500), new := stage.start())
+    assert "1 keys of" in new.output()
+    seen = [each for partition in range(3) for each in outputs(stage, partition=partition)]
+    later = [each for each in seen if int(each["id"][1:]) >= 1000]
+    names = [f"{stage.topic}/{each}" for each in ("0/a", "0/b", "1/c", "2/roaming")]
+    assert Counter((each["model"], each["generation"]) for each in later) == {
+        (name, 0): 500 for name in names
+    }
+    assert {each["status"] for each in later} <= {"member", "outlier"}
+    assert not any(outputs(stage, "drift", partition) for partition in range(3))
+
+
 def assert_within(old, new, unless=()):
     """All that `old` says is in `new`, which may have gained fields."""
     if isinstance(old, dict):

@@ -5,5 +5,8 @@ app             the Faust app: an agent for each input topic, and the state tabl
 assignment      one assignment of partitions: fence, recover, commit, and begin again after a fault
 dispatcher      routes fetched batches to partition tasks, and buffers their output until commit
 partition_task  one partition's pipeline, its replay and its snapshots
+forwarder       merges the partitions of a regrouped input into its repartition topic
+handover        moves an input's models to that topic, once
+control         follows the commands in the control topic
 hooks           all use of the internals of Faust and aiokafka
 """

@@ -23,7 +23,7 @@ from driftnest.worker.runtime.faults import DISK_FAILURES, describe, raise_if_fa
 from driftnest.worker.runtime.hooks.services import App, Assignor, Batches, Tables
 from driftnest.worker.runtime.hooks.store import state_table
 from driftnest.worker.runtime.hooks.transport import Transport
-from driftnest.worker.runtime.purging import Purger
+from driftnest.worker.runtime.topic_watch import TopicWatch
 from driftnest.worker.web import Metrics, NotHeld
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,9 @@ class Worker:
         app.on_partitions_assigned.connect(self._on_assigned)
         app.on_partitions_revoked.connect(self._on_revoked)
         app.fetch_control = _FetchControl(self, config)
-        self._context = WorkerContext(config, admin, app, table, self.dispatcher, Purger(admin))
+        self._context = WorkerContext(
+            config, admin, app, table, self.dispatcher, TopicWatch(config.kafka, config.app)
+        )
         self.assignment: PartitionAssignment | None = None
         self._stopping = False
 

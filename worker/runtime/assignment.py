@@ -33,8 +33,8 @@ from driftnest.worker.runtime.faults import (
 from driftnest.worker.runtime.handover import hand_over
 from driftnest.worker.runtime.hooks.transport import connection
 from driftnest.worker.runtime.partition_task import PartitionTask
-from driftnest.worker.runtime.purging import Purger
 from driftnest.worker.runtime.recovery import Recovery
+from driftnest.worker.runtime.topic_watch import TopicWatch
 from driftnest.worker.runtime.topics import AppTopics, partitions_of, prepare_topics
 from driftnest.worker.runtime.transactions import TRANSACTION_TIMEOUT_SECONDS, Transactions, fenced
 from driftnest.worker.state.changelog import OpenTransaction
@@ -60,7 +60,7 @@ class WorkerContext:
     app: faust.App
     table: faust.Table
     dispatcher: BatchDispatcher
-    purger: Purger
+    topic_watch: TopicWatch
     reusable: dict[TopicPartition, PartitionTask] = field(default_factory=dict)
     # One thread, so that a recovery that is given up ends before the next begins.
     _executor: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "recovery"))
@@ -212,7 +212,7 @@ class PartitionAssignment:
 
     async def _watch(self, app_topics: AppTopics, unused: list[TopicPartition]) -> None:
         """Poll for topics that change, partitions that no worker holds, and brokers that do not answer."""
-        app, admin = self._context.app, self._context.admin
+        app, watch = self._context.app, self._context.topic_watch
         idle = set(self._tps).isdisjoint(app_topics.tps)
         while True:
             owners = app.assignor.owners()
@@ -222,11 +222,9 @@ class PartitionAssignment:
                 app.consumer.rejoin()
             await asyncio.sleep(RETRY_SECONDS if unused else WATCH_SECONDS)
             try:
-                if not await asyncio.to_thread(app_topics.are_unchanged, admin):
+                if await asyncio.to_thread(watch.has_news, app_topics, unused):
                     return self.restart()
-                if await asyncio.to_thread(app_topics.any_in_use, admin, unused):
-                    return self.restart()
-                await asyncio.to_thread(self._context.purger.purge, self._dispatcher.snapshot_offsets())
+                await asyncio.to_thread(watch.purge, self._dispatcher.snapshot_offsets())
                 if self._deadline or idle:
                     self.problem = None
             except KAFKA_FAILURES as failure:

@@ -15,7 +15,6 @@ KAFKA_VERSION = "4.3.2"
 _KAFKA = f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}"
 _LOG_BINDING = "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5"  # Kafka leaves this to whoever runs it.
 _LIGHT_JAVA = (
-    "-Xmx1g",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",

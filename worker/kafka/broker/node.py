@@ -58,7 +58,9 @@ class Broker:
         properties: Mapping[str, object] | None = None,
         listeners: Mapping[str, str] | None = None,
     ) -> None:
-        self._directory, self._properties = Path(data_dir).absolute(), properties or {}
+        self._directory, self.properties = Path(data_dir).absolute(), properties or {}
+        self.cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        self.heap_megabytes = 1024
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._child: Child | None = None
         try:
@@ -87,7 +89,7 @@ class Broker:
 
     def start(self) -> None:
         """Return once it takes clients."""
-        java, config = java_command(), self._write_config()
+        java, config = [*java_command(), f"-Xmx{self.heap_megabytes}m"], self._write_config()
         try:
             if not (self._directory / "logs" / "meta.properties").exists():
                 self._format(java, config)
@@ -118,8 +120,7 @@ class Broker:
         return DriftnestError(f"Kafka {what}. Its log, {self.log_file}, ends:\n{said}")
 
     def _format(self, java: list[str], config: Path) -> None:
-        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
-        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", f"--config={config}"]
+        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={self.cluster_id}", f"--config={config}"]
         self._child = Child([*java, *tool], self.log_file)
         if self._child.process.wait():
             raise self._failure("could not format its data directory")
@@ -135,7 +136,7 @@ class Broker:
             "advertised.listeners": ",".join(endpoints.values()),
             "listener.security.protocol.map": ",".join(map(":".join, self._protocols.items())),
             "controller.quorum.voters": f"1@{self.addresses['CONTROLLER']}",
-            **self._properties,
+            **self.properties,
         }
         self._directory.mkdir(parents=True, exist_ok=True)
         config = self._directory / "server.properties"
