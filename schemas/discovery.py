@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from driftnest.schemas.settings import FieldSettings, envelope_of
 MOST_DEPTH = 8
 
 Types = tuple[type, ...]
+Table = tuple[tuple[str, ...], list[Any]]  # names, and every record's values for them, end to end
 
 _ABSENT = object()
 _NUMBER, _CATEGORY = (float, int), (float, int, str, bool)
@@ -46,6 +48,13 @@ class FlatFields:
             )
         return found
 
+    def read_alike(self, documents: list[Any]) -> Table | None:
+        """The same as `read` of each but far quicker, if they all have the same features."""
+        if (fields := _shared_fields(documents)) is None or "features" in fields:
+            return None
+        names, reading = self._plan(fields)
+        return None if reading else _table(documents, {name: (name, types) for name, types in names.items()})
+
     def _new_plan(self, fields: tuple[str, ...]) -> tuple[dict[str, Types], tuple[str, str] | None]:
         """The fields that may be features, and the measure and value if there seem to be such."""
         free = [name for name in fields if name not in self._taken]
@@ -70,6 +79,16 @@ class PatternFields:
         for root in self._roots:
             self._collect(follow(document, root[:-1]) if root else document, root, found, MOST_DEPTH)
         return found
+
+    def read_alike(self, documents: list[Any]) -> Table | None:
+        """The same as `read` of each but far quicker, if they all have the same features in one object."""
+        root = self._roots[0]
+        if len(self._roots) > 1 or any(column(documents, "features")):
+            return None
+        nodes = column(documents, root[:-1]) if root else documents
+        if (fields := _shared_fields(nodes)) is None:
+            return None
+        return _table(nodes, {field: self._name_of(root, field) for field in fields}, nested=(dict, list))
 
     def _collect(self, node: Any, path: str, found: dict[str, Any], depth: int) -> None:
         if depth and type(node) in (dict, list):
@@ -113,6 +132,28 @@ class Readings:
 
     def is_wanted(self, name: str) -> bool:
         return bool(self._matches(name)) and name not in self._settings.exclude
+
+
+def _shared_fields(nodes: list[Any]) -> tuple[str, ...] | None:
+    if set(map(type, nodes)) != {dict}:
+        return None
+    fields = list(map(tuple, nodes))
+    return fields[0] if fields.count(fields[0]) == len(fields) else None
+
+
+def _table(nodes: list[Any], plan: dict[str, tuple[str, Types]], nested: Types = ()) -> Table | None:
+    """None unless each field of the plan is a feature in all nodes or in none, and is never `nested`."""
+    chosen = {}
+    for field, (name, types) in plan.items():
+        found = set(map(type, map(operator.itemgetter(field), nodes)))
+        if found.issubset(types):
+            chosen[field] = name
+        elif found.intersection(types + nested):
+            return None
+    if not chosen:
+        return None
+    rows = map(operator.itemgetter(*chosen), nodes)
+    return tuple(chosen.values()), [*(itertools.chain.from_iterable(rows) if len(chosen) > 1 else rows)]
 
 
 def _names_in(documents: list[Any], field: str, problems: Problems) -> list[str]:

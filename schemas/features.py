@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from driftnest.core.interface.batch import MAX_FEATURES, positional_names
 from driftnest.core.interface.categories import Words, encode_category
 from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
 from driftnest.schemas.dead_letters import Rejection
-from driftnest.schemas.discovery import FlatFields, PatternFields, Readings
+from driftnest.schemas.discovery import FlatFields, PatternFields, Readings, Table
 from driftnest.schemas.records import MAX_NAME_LENGTH
 from driftnest.schemas.settings import FieldSettings
 
@@ -61,7 +61,10 @@ class FeatureReader:
 
     def read(self, documents: list[Any], problems: Problems) -> Features:
         positional = np.zeros(len(documents), np.uint8)
-        if self._readings:
+        rows: Iterable[Any]
+        if table := self._read_alike(documents):
+            name_lists, rows = [table[0]] * len(documents), table[1:]
+        elif self._readings:
             name_lists, rows = self._readings.read(documents, problems)
         elif self._patterns:
             found = each(self._matching, documents, problems, {})
@@ -79,6 +82,13 @@ class FeatureReader:
             self._encode_categories(flat, entries.tolist(), words)
         values = self._numbers(flat, name_lists, lengths, problems)
         return Features(values, lengths, names, name_starts, positional, words)
+
+    def _read_alike(self, documents: list[Any]) -> Table | None:
+        if self._readings or self._named:
+            return None
+        if self._patterns:
+            return self._patterns.read_alike(documents)
+        return self._flat.read_alike(documents) if self.takes_flat else None
 
     def _encode_categories(self, flat: list[Any], entries: list[int], words: dict[float, str]) -> None:
         codes: dict[Any, float] = dict.fromkeys(self._missing_words, math.nan)

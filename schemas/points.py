@@ -137,8 +137,10 @@ class PointDecoder:
         parts = []
         for name in self._settings.key:
             found = column(documents, name, records.keys if len(self._settings.key) == 1 else None)
-            if set(map(type, found)) == {str}:
+            if (kinds := set(map(type, found))) == {str}:
                 parts.append(list(map(str.encode, found)))
+            elif kinds == {int}:
+                parts.append([*map({key: b"%d" % key for key in set(found)}.get, found)])
             else:
                 parts.append(each(_as_key, _unrounded(found, records, name), problems, None))
         if len(parts) < 2:
