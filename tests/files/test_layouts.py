@@ -110,9 +110,11 @@ def test_a_list_of_codes_is_not_a_large_number(tmp_path):
     assert read(tmp_path, table("volume,status", rows)).features == ["volume"]
 
 
-def test_a_stand_in_is_named_wherever_it_is(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "BLOCK_BYTES", 512)
-    assert "-999 recurs in b." in read(tmp_path, "a,b\n" + "1.5,2\n" * 500 + "1.5,-999\n" * 4).said
+def test_a_stand_in_is_named_wherever_it_is_and_is_no_value(tmp_path, caplog):
+    file = save(tmp_path, "a,depth\n" + "1.5,2\n" * 500 + "1.5,-999\n" * 4)
+    assert driftnest("run", *file, "--out", tmp_path) == 0
+    assert "-999 in 'depth' is read as no value" in caplog.text
+    assert [each.get("missing") for each in output(tmp_path, "assignments")] == [None] * 500 + [1] * 4
 
 
 def test_missing_matches_a_32_bit_float(tmp_path):
@@ -215,6 +217,45 @@ def test_epa_s_daily_data_is_its_concentration_for_each_monitor(tmp_path):
     header = "Date,Site ID,POC,Daily Mean PM2.5 Concentration,Daily AQI Value,Percent Complete"
     found = read(tmp_path, table(header, [("01/13/2015", "060010007", poc, 1.5, 9, 100) for poc in (1, 3)]))
     assert (found.rows, found.keys) == ([[1.5]] * 2, [b"060010007/1", b"060010007/3"])
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "key"),
+    [
+        (
+            "State Code,County Code,Site Num,POC,Parameter Name,Date Local,Time Local,Date GMT,Time GMT,"
+            "Sample Measurement,MDL",
+            "01,003,0010,1,{name},2014-12-31,18:00,2015-01-01,00:00,{value},0.005",
+            b"01/003/0010/1",
+        ),
+        (
+            "State Code,County Code,Site Num,POC,Parameter Name,Sample Duration,Date Local,"
+            "Arithmetic Mean,AQI",
+            "01,003,0010,1,{name},24 HOUR,2015-01-01,{value},30",
+            b"01/003/0010/1/24 HOUR",
+        ),
+        (
+            "AirQualityStation,SamplingPoint,AirPollutant,Concentration,DatetimeBegin,DatetimeEnd,Validity",
+            "STA-1,SPO-{name},{name},{value},2015-01-01 01:00:00 +01:00,2015-01-01 02:00:00 +01:00,1",
+            b"STA-1",
+        ),
+    ],
+)
+def test_a_network_s_long_download_is_joined_for_each_monitor(tmp_path, header, row, key):
+    text = "\n".join([header, row.format(name="NO2", value=1.5), row.format(name="O3", value=2.5)])
+    found = read(tmp_path, text)
+    assert (found.features, found.rows, found.times, found.keys) == (
+        ["NO2", "O3"],
+        [[1.5, 2.5]],
+        hours(1),
+        [key],
+    )
+
+
+def test_a_buoy_s_two_header_lines_and_its_word_for_no_value(tmp_path):
+    head = "#YY  MM DD hh mm WSPD  WVHT\n#yr  mo dy hr mn m/s      m\n"
+    found = read(tmp_path, head + "2015 01 01 00 00  5.0    MM\n2015 01 01 01 00  4.0   1.3\n")
+    assert (found.features, found.times, found.rows) == (["WSPD", "WVHT"], hours(2), [[5, None], [4, 1.3]])
 
 
 def test_usgs_s_row_of_types_is_no_data(tmp_path):

@@ -4,16 +4,33 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftnest.core.settings import matcher
 from driftnest.schemas.settings import FieldSettings
 from driftnest.worker.files.tables.sheet import Block, Layout, Sheet, texts_of, trimmed
 from driftnest.worker.files.tables.sniffing import split
 from driftnest.worker.settings.files import FileSettings
+
+
+def _long(measure: str, value: str, *time: str, key: tuple[str, ...] = ()) -> dict[str, Any]:
+    return {"measure": (measure,), "value": value, "time": time, "key": key}
+
+
+_MONITOR = ("State Code", "County Code", "Site Num", "POC")  # POC tells apart a site's monitors.
+# Layouts that need only field settings. A table is one of these if it has all the columns that they name.
+_FIELDS: list[tuple[str, dict[str, Any]]] = [
+    ("US EPA", {"key": ("Site ID", "POC"), "features": ("* Concentration",)}),
+    ("US EPA", _long("Parameter Name", "Sample Measurement", "Date GMT", "Time GMT", key=_MONITOR)),
+    ("US EPA", _long("Parameter Name", "Arithmetic Mean", "Date Local", key=(*_MONITOR, "Sample Duration"))),
+    ("EEA", _long("AirPollutant", "Concentration", "DatetimeBegin", key=("AirQualityStation",))),
+    ("InfluxDB", _long("_field", "_value", "_time")),
+]
 
 
 def uk_air(lines: list[str], found: Layout) -> Layout | None:
@@ -55,12 +72,19 @@ def arff(lines: list[str], found: Layout) -> Layout | None:
     return Layout(names, ",", data[0] + 1, publisher="ARFF", defaults={"exclude": classes})
 
 
-def epa(lines: list[str], found: Layout) -> Layout | None:
-    """Daily data. POC tells apart a site's monitors, and the other numbers describe the measuring."""
-    measured = tuple(name for name in found.names if name.endswith(" Concentration"))
-    if not measured or not {"Site ID", "POC"} <= {*found.names}:
+def ndbc(lines: list[str], found: Layout) -> Layout | None:
+    """The names and then the units, each after a '#'."""
+    if not re.match(r"#YY +MM +DD +hh", lines[0]):
         return None
-    return replace(found, publisher="US EPA", defaults={"key": ("Site ID", "POC"), "features": measured})
+    return Layout(split(lines[0][1:], " "), " ", 2, publisher="NDBC", zone=UTC, defaults={"missing": ("MM",)})
+
+
+def by_columns(lines: list[str], found: Layout) -> Layout | None:
+    for publisher, defaults in _FIELDS:
+        named = (name for each in defaults.values() for name in ([each] if isinstance(each, str) else each))
+        if all(any(map(matcher([name]).fullmatch, found.names)) for name in named):
+            return replace(found, publisher=publisher, defaults=defaults)
+    return None
 
 
 def usgs(lines: list[str], found: Layout) -> Layout | None:
@@ -69,14 +93,16 @@ def usgs(lines: list[str], found: Layout) -> Layout | None:
     return Layout(split(lines[types[0] - 1], "\t"), "\t", types[0] + 1, publisher="USGS") if types else None
 
 
-PRESETS = (uk_air, cpcb, epa, usgs, toa5, arff)
+PRESETS = (uk_air, cpcb, usgs, toa5, arff, ndbc, by_columns)
 
 
 def with_defaults(fields: FieldSettings, layout: Layout, files: FileSettings) -> FieldSettings:
     """What the user has set wins over what a preset would."""
-    given = vars(fields) | {"key": fields.key or files.fixed_key, "exclude": fields.features}
+    given = vars(fields) | {"key": fields.key or files.fixed_key, "exclude": fields.features, "missing": ()}
+    if "measure" in layout.defaults and not {*layout.names}.isdisjoint(fields.features):
+        return fields  # The rows are wanted as points, not as readings.
     unset = {name: value for name, value in layout.defaults.items() if not given[name]}
-    unset["exclude"] = (*fields.exclude, *unset.get("exclude", ()))
+    unset |= {name: (*getattr(fields, name), *unset.get(name, ())) for name in ("exclude", "missing")}
     return replace(fields, **unset)
 
 
