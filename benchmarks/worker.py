@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.rig import gauges
 from benchmarks.rig.gauges import simulated
-from benchmarks.rig.points import with_key_field
+from benchmarks.rig.points import MEASURES, readings, with_key_field
 from benchmarks.rig.stage import Stage
 from benchmarks.tables import print_table
 from driftnest.worker.kafka.broker import Broker
@@ -60,6 +60,26 @@ def peers(bench: Bench) -> Rows:
             for name, each in drains.items()
         ]
     return rows
+
+
+def joining(bench: Bench) -> Rows:
+    """Readings joined into points of five and clustered, beside Quix Streams only joining them"""
+    whole = 4 * len(MEASURES)  # so that each partition gets whole points
+    keys, values = readings(bench.points // whole * whole)
+    with bench.stage(measure="parameter", value="value", time="date.utc", model_per="key") as stage:
+        ours = gauges.drain_by_workers(stage, (keys, values))
+    part = slice(gauges.WARM_UP + bench.points // 5 // whole * whole)
+    with bench.stage() as stage:
+        chunk = keys[part], values[part]
+        theirs = gauges.drain_by_copier(stage, chunk, "quix_join", bench.quix_python, len(MEASURES))
+    return [
+        {
+            "program": name,
+            "CPU µs a reading": each.microseconds,
+            "times our CPU": each.microseconds / ours.microseconds,
+        }
+        for name, each in {"driftnest": ours, "Quix Streams, joining": theirs}.items()
+    ]
 
 
 def latency(bench: Bench) -> Rows:
@@ -162,7 +182,9 @@ def recovery(bench: Bench) -> Rows:
     return [{"after": event, "seconds": seconds} for event, seconds in times.items()]
 
 
-SECTIONS = {each.__name__: each for each in (peers, latency, partitions, keys, regrouping, workers, recovery)}
+SECTIONS = {
+    each.__name__: each for each in (peers, joining, latency, partitions, keys, regrouping, workers, recovery)
+}
 
 
 def _figures(drain: gauges.Drain) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Peers that only copy records from one topic to another, each written as its own docs show.
+"""Peers that only copy or join records from one topic to another, each written as its own docs show.
 
     python -P copiers.py NAME BROKERS SOURCE TARGET SCRATCH_FOLDER
 
@@ -31,6 +31,30 @@ def quix(brokers: str, source: str, target: str) -> None:
     app.run()
 
 
+def quix_join(brokers: str, source: str, target: str) -> None:
+    """The least join that survives a restart: a key's point goes out once it has five readings."""
+    from quixstreams import Application
+
+    def join(reading: dict[str, Any], state: Any) -> Any:
+        time = reading["date"]["utc"]
+        point = state.get(time, {}) | {reading["parameter"]: reading["value"]}
+        if len(point) < 5:
+            state.set(time, point)
+            return None
+        state.delete(time)
+        return {"time": time, "features": point}
+
+    app = Application(
+        broker_address=brokers,
+        consumer_group=target,
+        auto_offset_reset="earliest",
+        state_dir=f"{sys.argv[5]}/quix",
+    )
+    points = app.dataframe(app.topic(source, value_deserializer="json")).apply(join, stateful=True)
+    points.filter(bool).to_topic(app.topic(target, value_serializer="json"))
+    app.run()
+
+
 def stock_faust(brokers: str, source: str, target: str) -> None:
     import faust
 
@@ -46,4 +70,4 @@ def stock_faust(brokers: str, source: str, target: str) -> None:
 
 
 if __name__ == "__main__":
-    {"bare": bare, "quix": quix, "faust": stock_faust}[sys.argv[1]](*sys.argv[2:5])
+    {"bare": bare, "quix": quix, "quix_join": quix_join, "faust": stock_faust}[sys.argv[1]](*sys.argv[2:5])

@@ -69,7 +69,7 @@ def drain_by_workers(stage: Stage, chunk: Chunk, count: int = 1) -> Drain:
     return drain(stage, workers, chunk, lambda: stage.drain(*workers))
 
 
-def drain_by_copier(stage: Stage, chunk: Chunk, name: str, python: Path) -> Drain:
+def drain_by_copier(stage: Stage, chunk: Chunk, name: str, python: Path, per_output: int = 1) -> Drain:
     target = f"{stage.app}.copies"
     stage.create_topic(target, stage.partitions)
     tps = [TopicPartition(target, each) for each in range(stage.partitions)]
@@ -78,7 +78,7 @@ def drain_by_copier(stage: Stage, chunk: Chunk, name: str, python: Path) -> Drai
     stage.processes.append(copier)
 
     def finish() -> None:
-        sent = sum(stage.ends().values())
+        sent = sum(stage.ends().values()) // per_output
         stage.until(lambda: sum(map(len, stage.admin.offset_ranges(tps).values())) >= sent, copier)
 
     return drain(stage, [copier], chunk, finish)

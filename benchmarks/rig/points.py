@@ -7,11 +7,25 @@ import numpy as np
 import orjson
 
 FEATURES = 8
+MEASURES = ("no2", "o3", "so2", "co", "pm25")
 _NAMES = [f"sensor{number}" for number in range(FEATURES)]
 EPOCH = 1_420_070_400
 _BAD_VALUES = (None, b"", b"\xff\xfe", b'{"features": [1, 2', b'{"features": ["x"]}', b"[]")
 
 Chunk = tuple[Sequence[bytes | None], Sequence[bytes | None]]  # keys and values
+
+
+def readings(count: int, stations: int = 20) -> Chunk:
+    """One to a record, each station's MEASURES in turn, hour after hour."""
+    values = np.random.default_rng(0).gamma(4, 5, count).round(1).tolist()
+    keys, records = [], []
+    for row, value in enumerate(values):
+        hour, station = divmod(row // len(MEASURES), stations)
+        time, parameter = datetime.fromtimestamp(EPOCH + 3600 * hour, UTC), MEASURES[row % len(MEASURES)]
+        record = {"date": {"utc": time}, "parameter": parameter, "value": value, "unit": "µg/m³"}
+        keys.append(b"station-%d" % station)
+        records.append(bytes(memoryview(orjson.dumps(record, option=orjson.OPT_UTC_Z))))
+    return keys, records
 
 
 class Points:
