@@ -3,7 +3,7 @@
 import pytest
 
 from driftnest.core.errors import DriftnestError
-from tests.files.reading import read
+from tests.files.reading import driftnest, output, read, save
 
 PM10 = "PM<sub>10</sub> particulate matter (Hourly measured)"
 AURN = f"""Data supplied by AEA on 2/2/2016
@@ -95,7 +95,8 @@ def test_decimal_commas_dotted_hours_and_a_number_for_no_value(tmp_path):
     assert table.times == ["2004-03-10T23:00:00Z", "2004-03-11T00:00:00Z"]
 
 
-def test_a_recurring_stand_in_is_pointed_out(tmp_path):
+def test_a_stand_in_is_no_value_from_the_first_row_and_missing_may_name_it(tmp_path):
     text = "a,b\n-200,1.5\n3,2\n-200,4\n"
-    assert "--missing=-200" in read(tmp_path, text).said
-    assert "--missing" not in read(tmp_path, text, missing=("-200",)).said
+    assert driftnest("run", *save(tmp_path, text), "--out", tmp_path) == 0
+    assert [each.get("missing") for each in output(tmp_path, "assignments")] == [1, None, 1]
+    assert read(tmp_path, text, missing=("-200",)).rows == [[None, 1.5], [3, 2], [None, 4]]

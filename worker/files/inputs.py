@@ -72,7 +72,7 @@ class InputFiles:
         lines = [f"Rows passed over: {count:,}"] * bool(count)
         if repeats := sum(table.repeats for table in self._tables if isinstance(table, LongTable)):
             lines.append(f"Readings replaced by a later one of the same key, time and measure: {repeats:,}")
-        return [*lines, *self._aligned.sentinels()]
+        return lines
 
     def chunks(self, timed: bool = False, quiet: bool = False) -> Iterator[Chunk]:
         """Every record, with a progress bar on a terminal. A pipe can give them only once."""
