@@ -140,7 +140,7 @@ class PointDecoder:
             if (kinds := set(map(type, found))) == {str}:
                 parts.append(list(map(str.encode, found)))
             elif kinds == {int}:
-                parts.append([*map({key: b"%d" % key for key in set(found)}.get, found)])
+                parts.append([*map({key: b"%d" % key for key in set(found)}.__getitem__, found)])
             else:
                 parts.append(each(_as_key, _unrounded(found, records, name), problems, None))
         if len(parts) < 2:
