@@ -174,7 +174,7 @@ def _write(
     labels: Labels,
     unusual: U8,
 ) -> int:
-    clusters, statuses, scores, missing, late, unusual_features, _ = labels
+    clusters, statuses, scores, missing, late, unusual_features, _, _ = labels
     at = count = id_end = unusual_end = 0
     for point in range(len(offsets)):
         id_start = id_end + 1

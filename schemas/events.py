@@ -78,6 +78,11 @@ class DriftEvent(Event):
     severity: NotRequired[Annotated[Severity, "From the size of the change. Earlier releases sent none."]]
     clusters: Annotated[list[ClusterChange], "The clusters that gained, lost or moved."]
     features: Annotated[list[FeatureChange], "The most changed first, in your units."]
+    neighbours: NotRequired[
+        Annotated[
+            list[FeatureChange], "With `compare-keys`: the same features at the median of the other keys."
+        ]
+    ]
     feature: NotRequired[Annotated[str | None, "Data events: the feature, or null for the whole key."]]
     reverts: NotRequired[Annotated[str, "The earlier sustained episode that this one undoes."]]
 
@@ -154,6 +159,8 @@ def encode_event(
         ],
         features=[cast(FeatureChange, change._asdict()) for change in event.features],
     )
+    if event.neighbours:
+        drift["neighbours"] = [cast(FeatureChange, change._asdict()) for change in event.neighbours]
     if event.type.startswith("data."):
         drift["feature"] = event.feature
     if event.reverts is not None:

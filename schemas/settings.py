@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from driftnest.core.errors import DriftnestError
@@ -112,10 +113,20 @@ class PipelineSettings(ModelSettings, FieldSettings):
         Span | None, "drop a key's model after this much silence in event time, such as 90d (default: never)"
     ] = None
     enrich: Annotated[bool, "put the original record and its headers in each assignment"] = False
+    compare_keys: Annotated[bool, "also judge each key against the others at the same event time"] = False
+    start_from: Annotated[Path | None, "a file of `run --save-model`, from which new models begin"] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.compare_keys and not self.per_key:
+            raise DriftnestError(
+                f"compare-keys needs a model for each key, but model-per is {self.model_per}. "
+                "Leave model-per out."
+            )
 
     @property
     def per_key(self) -> bool:
-        return self.model_per == "key" or (self.model_per is None and bool(self.key))
+        return self.model_per == "key" or (self.model_per is None and bool(self.key or self.compare_keys))
 
     @property
     def spans_partitions(self) -> bool:
@@ -130,7 +141,9 @@ class PipelineSettings(ModelSettings, FieldSettings):
     @property
     def in_one_partition(self) -> bool:
         """Whether regrouping brings a whole topic together. One record's elements can have several keys."""
-        return self.model_per == "topic" or (self.per_key and bool(self.key and self.each))
+        return (
+            self.compare_keys or self.model_per == "topic" or (self.per_key and bool(self.key and self.each))
+        )
 
     def for_model(self) -> ModelSettings:
         return ModelSettings(
@@ -139,7 +152,11 @@ class PipelineSettings(ModelSettings, FieldSettings):
 
     def as_metadata(self) -> dict[str, Any]:
         spans = {name: int(getattr(self, name) or 0) for name in ("key_retention", "join_wait")}
-        return vars(self) | {"period": str(self.period)} | spans
+        return (
+            vars(self)
+            | {"period": str(self.period), "start_from": self.start_from and str(self.start_from)}
+            | spans
+        )
 
     @classmethod
     def from_metadata(cls, metadata: dict[str, Any]) -> Self:
@@ -147,6 +164,7 @@ class PipelineSettings(ModelSettings, FieldSettings):
             name: tuple(value) if isinstance(value, list) else value for name, value in metadata.items()
         }
         parsed["period"] = Period.parse(metadata["period"])
+        parsed["start_from"] = Path(path) if (path := metadata.get("start_from")) else None
         parsed |= {name: Span(metadata.get(name, 0)) or None for name in ("key_retention", "join_wait")}
         if not isinstance(key := parsed["key"], tuple):  # Format 1 has one field, or None.
             parsed["key"] = () if key is None else (key,)

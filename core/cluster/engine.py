@@ -38,7 +38,9 @@ class Engine(Stage):
     @kernel
     def learn(self) -> None:
         point = self.point
-        if point.scaled:
+        if point.frozen:
+            self.predict()
+        elif point.scaled:
             self.label(self.learn_one(point.row, point.complete))
         # The points that gave the first scale are learned now, but keep their `warming_up` label.
         for held in range(self.scaler.released):

@@ -56,6 +56,10 @@ class PeriodStats(Stage):
                 self.sums[slot] = 0
                 self.squares[slot] = 0
 
+    def restart_stream(self) -> None:
+        self.points = self.unready = 0
+        self.counts[:] = self.absent[:] = self.sums[:] = self.squares[:] = 0
+
     def add_features(self, first: int) -> None:
         """The period's earlier points lacked them."""
         self.absent[:, first:] = self.counts[:, None]

@@ -36,14 +36,25 @@ _EVENTS: dict[int, tuple[ClusterEventType, str]] = {
 class Catalog(Stage):
     """Counts each cluster's points, and words the registry's notices."""
 
+    unlisted: bool = False  # whether this stream's catalog has yet to hear of the clusters
     describer: ClusterDescriber = link()
     event_time: EventTimeTracker = link()
     scaler: Scaler = link()
     registry: ClusterRegistry = link()
 
+    def restart_stream(self) -> None:
+        self.unlisted = True
+
+    @kernel
+    def prepare(self) -> None:
+        for slot in range(len(self.registry.states) if self.unlisted else 0):
+            if self.registry.states[slot] != codes.FREE:
+                self.registry.notify(codes.REFRESHED, slot, codes.NO_CLUSTER)
+        self.unlisted = False
+
     @kernel
     def learn(self) -> None:
-        if self.point.scaled:
+        if self.point.scaled and not self.point.frozen:
             self.registry.count(max(self.point.slot, codes.NO_CLUSTER), self.event_time.hour_of_day())
 
     @kernel

@@ -81,12 +81,14 @@ class Labels(NamedTuple):
     # For an outlier, the features that make it one, the farthest off first.
     unusual_features: I32  # each one's number in the model, from 1; then zeros
     unusual_values: F64  # each one's value and its usual value
+    # If there is room: each of `Rows.values`, but NaN for a sentinel and for what is not a plain number.
+    measurements: F64
 
     @classmethod
-    def room_for(cls, count: int) -> Self:
+    def room_for(cls, count: int, values: int = 0) -> Self:
         kinds = (np.int64, np.uint8, np.float32, np.int64, np.uint8)
         unusual = np.zeros((count, MOST_UNUSUAL), np.int32), np.zeros((count, MOST_UNUSUAL, 2))
-        return cls._make([*(np.zeros(count, kind) for kind in kinds), *unusual])
+        return cls._make([*(np.zeros(count, kind) for kind in kinds), *unusual, np.zeros(values)])
 
 
 @functools.lru_cache(maxsize=4 * MAX_FEATURES)

@@ -30,6 +30,7 @@ from driftnest.core.explain.history import History
 from driftnest.core.explain.outliers import OutlierExplainer
 from driftnest.core.explain.trace import Trace
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP, Labels, Rows
+from driftnest.core.interface.encodings import PLAIN
 from driftnest.core.interface.stage import NOT_READY, Point
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.event_time import EventTimeTracker
@@ -101,7 +102,8 @@ class Chain(State):
         self.event_time.measure_period()
         if self.period_stats.points > 0:  # A period with no values ages nothing.
             verdict = max(call_hook(self, "judge_period", ()))
-            call_hook(self, "close_period", (verdict,))
+            if not self.point.frozen:
+                call_hook(self, "close_period", (verdict,))
         call_hook(self, "open_period", ())
 
     @kernel
@@ -119,6 +121,14 @@ class Chain(State):
         if self.encoder.derived:
             centre = self.registry.centres[self.outliers.nearest()]
             self.encoder.restate(features, values, centre, self.scaler.origin, self.scaler.gain)
+
+    @kernel
+    def measure(self, codes: I64, measurements: F64) -> None:
+        """The last point's plain numbers, in the order that it gave them."""
+        for entry in range(len(codes)):
+            feature = self.features.feature_of(codes[entry])
+            plain = feature >= 0 and self.encoder.roles[feature] == PLAIN
+            measurements[entry] = self.point.values[feature] if plain else np.nan
 
     def migrate(self, stored: StoredFields) -> None:
         self.next_offset = int(stored.take("next_offset"))
@@ -159,7 +169,7 @@ def feed(
     NEXT_MODEL before a point whose model has no address, or at the end.
     """
     values, starts, codes, code_starts, positional, times, offsets, sources = rows
-    clusters, statuses, scores, missing, late, unusual_features, unusual_values = labels
+    clusters, statuses, scores, missing, late, unusual_features, unusual_values, measurements = labels
     values, codes = borrow(values), borrow(codes)
     for position in range(done, len(points)):
         point = points[position]
@@ -183,6 +193,8 @@ def feed(
         missing[point], late[point] = chain.point.missing_inputs, chain.point.late
         if statuses[point] == OUTLIER:
             chain.explain(unusual_features[point], unusual_values[point])
+        if len(measurements) > 0:
+            chain.measure(codes[first_code : first_code + width], measurements[first : first + width])
         if needs_python(chain):
             return HAS_EVENTS, position
     return NEXT_MODEL, len(points)

@@ -45,9 +45,15 @@ class Model:
         """Use these settings from the next point on."""
         self.settings = settings
         if self.names:
-            self.chain.history.brief = self.brief
+            self.chain.history.brief, self.chain.point.frozen = self.brief, settings.freeze
             for stage in self._stages("configure"):
                 stage.configure(settings, self.names)
+
+    def restart_stream(self) -> None:
+        """Go on with another stream, whose offsets and times have nothing to do with those so far."""
+        self.chain.next_offset, self.event_log = 0, EventLog(self.event_log.capacity)
+        for stage in self._stages("restart_stream"):
+            stage.restart_stream()
 
     def parameters(self) -> dict[str, float]:
         """Every tuned number, by a dotted name such as `scaler.parameters.growth`."""

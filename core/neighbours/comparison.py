@@ -56,8 +56,8 @@ class KeyComparison:
         self._episodes = 0
         self._last = Moment(0, None)
         self._window: Window | None = None  # until the table changes
-        self._departures = Departures(self._names)
-        self._suspicions = Suspicions(self._names, self._departures, self._name_of)
+        self._departures = Departures(self._names, self._name_of, self._new_episode)
+        self._suspicions = Suspicions(self._names, self._departures, self._new_episode)
         self.table.start_over(slot_length(settings.period.span) if settings.period.span else 0)
 
     def configure(self, settings: ModelSettings) -> None:
@@ -157,12 +157,9 @@ class KeyComparison:
         return [(None if row == GROUP else self._members[row], event) for row, event in told]
 
     def _judge(self, window: Window, at: Moment, last: bool) -> Iterator[Told]:
-        departures = self._departures
-        for row, features, onset in [*departures.found(window)]:
-            if departure := departures.begin(window, row, features, onset, self._new_episode):
-                yield row, departures.suspicion(window, departure, self._name_of(row), at)
-        yield from self._suspicions.settle(window, at, self._new_episode, last)
-        yield from departures.verdicts(window, self._name_of, at)
+        yield from self._departures.find(window, at)
+        yield from self._suspicions.settle(window, at, last)
+        yield from self._departures.verdicts(window, at)
 
     def _can_hold(self, event: DriftEvent) -> bool:
         """Whether the key has neighbours at this time."""

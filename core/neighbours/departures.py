@@ -15,6 +15,7 @@ from driftnest.core.neighbours.window import Levels, Window
 
 LASTING = 3 * PERIOD  # slots
 MOST_FEATURES = 8
+CLEAR = 3.5  # standard errors, for a shift that is judged from a few slots
 MEDIUM, HIGH = 1.4, 3.5  # shifts, in limits
 PLAIN_RATIO = 1.35  # One nearer to 1 reads better as a difference.
 
@@ -48,65 +49,42 @@ class Departure:
 
 
 class Departures:
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = names
+    def __init__(
+        self, names: Sequence[str], key_name: Callable[[int], str], new_episode: Callable[[], int]
+    ) -> None:
+        self._names, self._key_name, self._new_episode = names, key_name, new_episode
         self.open: dict[tuple[int, int], Departure] = {}  # by key and feature
         self._sustained: dict[tuple[int, int], Departure] = {}  # the last of each, which another may undo
 
-    def begin(
-        self, window: Window, key: int, features: Sequence[int], onset: int, new_episode: Callable[[], int]
-    ) -> Departure | None:
-        """Open an episode, if the key's first feature is beyond its limit from this place in the window."""
-        lead = features[0]
-        before, during = _split(window.compared(key, lead), onset)
-        if not (len(before) and len(during)):
-            return None
-        residuals, limit = window.residuals[key, lead], window.shifts.limits[key, lead]
-        shift = float(np.median(residuals[during]) - np.median(residuals[before]))
-        if not abs(shift) > limit:
-            return None
-        during = during[np.argmax((residuals[during] - np.median(residuals[before])) / shift > 0.5) :]
-        levels = [window.levels(key, lead, each) for each in (before, during)]
-        severity: Severity = (
-            "high" if abs(shift) > HIGH * limit else "medium" if abs(shift) > MEDIUM * limit else "low"
-        )
-        by_ratio = bool(window.by_ratio[lead]) and abs(shift) > math.log(PLAIN_RATIO)
-        since, side = window.start_of(key, during[0]), 1 if shift > 0 else -1
-        departure = Departure(
-            key, [*features[:MOST_FEATURES]], side, new_episode(), since, severity, by_ratio, *levels
-        )
-        self.open |= {(key, feature): departure for feature in departure.features}
-        return departure
-
-    def begin_near(
-        self, window: Window, key: int, feature: int, onset: int, new_episode: Callable[[], int]
-    ) -> Departure | None:
-        """The same for a change that began inside this slot, and so may show only from the next."""
-        return self.begin(window, key, [feature], onset, new_episode) or self.begin(
-            window, key, [feature], onset + 1, new_episode
-        )
-
-    def found(self, window: Window) -> Iterator[tuple[int, list[int], int]]:
-        """Each key that has newly departed, with those features, the clearest first, and the onset."""
-        sizes, limits, departed = window.shifts
+    def find(self, window: Window, at: Moment) -> Iterator[tuple[int, DriftEvent]]:
+        """Open an episode for each key that has newly departed, with its clearest feature first."""
+        sizes, limits, _, departed = window.shifts
         for key in np.flatnonzero(departed.any(axis=1)).tolist():
             features = [
                 each for each in np.flatnonzero(departed[key]).tolist() if (key, each) not in self.open
             ]
-            if features:
-                features.sort(key=lambda each: -abs(sizes[key, each]) / limits[key, each])
-                yield key, features, onset_of(window, key, features[0], sizes[key, features[0]])
-
-    def suspicion(self, window: Window, departure: Departure, name: str, at: Moment) -> DriftEvent:
-        return self._event("drift.suspected", window, departure, self._sentence(departure, name), at)
-
-    def verdicts(
-        self, window: Window, name_of: Callable[[int], str], at: Moment
-    ) -> Iterator[tuple[int, DriftEvent]]:
-        for (key, feature), departure in [*self.open.items()]:
-            if feature == departure.features[0] and (
-                event := self._verdict(window, departure, name_of(key), at)
+            features.sort(key=lambda each: -abs(sizes[key, each]) / limits[key, each])
+            if features and (
+                event := self._begin(window, key, features, _likeliest_onset(window, key, features[0]), at)
             ):
+                yield key, event
+
+    def confirm(self, window: Window, key: int, feature: int, onset: int, at: Moment) -> DriftEvent | None:
+        """Open one for a change that began inside this slot, if it shows from there or from the next."""
+        return self._begin(window, key, [feature], onset, at) or self._begin(
+            window, key, [feature], onset + 1, at
+        )
+
+    def covers(self, window: Window, key: int, feature: int, onset: int) -> bool:
+        """Whether a change from this slot on has been told already."""
+        last = self._sustained.get((key, feature))
+        return (key, feature) in self.open or (
+            last is not None and abs(window.place_of(last.since) - onset) <= PERIOD
+        )
+
+    def verdicts(self, window: Window, at: Moment) -> Iterator[tuple[int, DriftEvent]]:
+        for (key, feature), departure in [*self.open.items()]:
+            if feature == departure.features[0] and (event := self._verdict(window, departure, at)):
                 for each in departure.features:
                     del self.open[key, each]
                 yield key, event
@@ -126,9 +104,42 @@ class Departures:
         self.open = {(each.key, feature): each for each in opened for feature in each.features}
         self._sustained = {(each.key, each.features[0]): each for each in sustained}
 
-    def _verdict(self, window: Window, departure: Departure, name: str, at: Moment) -> DriftEvent | None:
+    def _begin(
+        self, window: Window, key: int, features: list[int], onset: int, at: Moment
+    ) -> DriftEvent | None:
+        """None unless the first feature is beyond its limit from this place in the window."""
+        lead = features[0]
+        before, during = _split(window.compared(key, lead), onset)
+        if not (len(before) and len(during)):
+            return None
+        residuals = window.residuals[key, lead] - np.median(window.residuals[key, lead, before])
+        shift, limit = float(np.median(residuals[during])), window.shifts.limits[key, lead]
+        if not (
+            abs(shift) > limit and abs(shift) > CLEAR * window.shifts.noise[key, lead] / len(during) ** 0.5
+        ):
+            return None
+        during = during[np.argmax(residuals[during] / shift > 0.5) :]
+        departure = Departure(
+            key=key,
+            features=features[:MOST_FEATURES],
+            side=1 if shift > 0 else -1,
+            episode=self._new_episode(),
+            since=window.start_of(key, during[0]),
+            severity="high"
+            if abs(shift) > HIGH * limit
+            else "medium"
+            if abs(shift) > MEDIUM * limit
+            else "low",
+            by_ratio=bool(window.by_ratio[lead]) and abs(shift) > math.log(PLAIN_RATIO),
+            before=window.levels(key, lead, before),
+            during=window.levels(key, lead, during),
+        )
+        self.open |= {(key, feature): departure for feature in departure.features}
+        return self._event("drift.suspected", window, departure, self._sentence(departure), at)
+
+    def _verdict(self, window: Window, departure: Departure, at: Moment) -> DriftEvent | None:
         key, lead, onset = departure.key, departure.features[0], _onset(window, departure)
-        subject, since = f"{self._names[lead]} at {name}", when(departure.since)
+        subject, since = f"{self._names[lead]} at {self._key_name(key)}", when(departure.since)
         before, during = _split(window.compared(key, lead), onset)
         if not (len(before) and len(during)):
             summary = (
@@ -150,7 +161,7 @@ class Departures:
         if during[-1] - onset + 1 < LASTING:
             return None
         window.set_aside(key, departure.features, slice(onset))
-        summary, reverts = self._sentence(departure, name), self._undone_by(departure)
+        summary, reverts = self._sentence(departure), self._undone_by(departure)
         self._sustained[key, lead] = departure
         return self._event("drift.sustained", window, departure, summary, at, reverts)
 
@@ -161,7 +172,8 @@ class Departures:
         now, before, during = map(earlier.contrast, (departure.during, earlier.before, earlier.during))
         return earlier.episode if abs(now - before) < abs(during - before) / 2 else None
 
-    def _sentence(self, departure: Departure, name: str) -> str:
+    def _sentence(self, departure: Departure) -> str:
+        name = self._key_name(departure.key)
         lead, *others = (self._names[each] for each in departure.features)
         own, neighbours = departure.during
         gap = max(abs(own - neighbours), abs(departure.before.own - departure.before.neighbours))
@@ -210,9 +222,9 @@ class Departures:
         )
 
 
-def onset_of(window: Window, key: int, feature: int, shift: float) -> int:
+def _likeliest_onset(window: Window, key: int, feature: int) -> int:
     """The place from which the residuals are most often nearer the shifted level than the earlier one."""
-    places = window.compared(key, feature)
+    places, shift = window.compared(key, feature), window.shifts.sizes[key, feature]
     residuals = window.residuals[key, feature, places]
     baseline = np.median(residuals[: max(PERIOD, len(places) - 2 * PERIOD)])
     votes = np.clip((residuals[-LASTING:] - baseline) / shift, 0, 1) - 0.5
@@ -220,7 +232,7 @@ def onset_of(window: Window, key: int, feature: int, shift: float) -> int:
 
 
 def _onset(window: Window, departure: Departure) -> int:
-    return max(0, window.place_of(departure.since.time or 0))
+    return max(0, window.place_of(departure.since))
 
 
 def _split(places: I64, onset: int) -> tuple[I64, I64]:

@@ -28,9 +28,9 @@ class Suspicion:
 
 
 class Suspicions:
-    def __init__(self, names: Sequence[str], departures: Departures, key_name: Callable[[int], str]) -> None:
-        self._names, self._departures, self._key_name = names, departures, key_name
-        self.shared = SharedEpisodes(names)
+    def __init__(self, names: Sequence[str], departures: Departures, new_episode: Callable[[], int]) -> None:
+        self._names, self._departures = names, departures
+        self.shared = SharedEpisodes(names, new_episode)
         self._known: dict[tuple[int, int], Suspicion] = {}  # by key and episode, but for those that were told
         self._counted: list[tuple[int, DriftEvent]] = []  # verdicts that a group's episode has yet to count
 
@@ -53,53 +53,51 @@ class Suspicions:
             self._end(place)
         return []
 
-    def settle(
-        self, window: Window, at: Moment, new_episode: Callable[[], int], last: bool
-    ) -> Iterator[Told]:
+    def settle(self, window: Window, at: Moment, last: bool) -> Iterator[Told]:
         """Decide those whose slots have closed, or if this is the `last` chance, all of them."""
-        changes, reporting = Changes(window), window.keys_reporting()
-        held = [(place, each) for place, each in self._known.items() if each.held]
-        by_feature = Counter(name for name, _ in {(_lead(each.events[0]), key) for (key, _), each in held})
-        for place, suspicion in held:
-            key, event = place[0], suspicion.events[0]
-            raised, onset = (window.place_of(each.time or 0) for each in (event.at, event.since))
-            if CLOSED <= raised < CLOSED + AHEAD and not last:
-                continue
-            name, onset = _lead(event), max(onset, CLOSED // 2)
-            feature = self._names.index(name) if name in self._names and onset < CLOSED else None
-            found = None if feature is None else changes.shared(key, feature, onset)
-            if found or 2 * by_feature[name] > reporting >= 3:
-                suspicion.shared_in = self.shared.joined_by(window, event, found)
-                if suspicion.shared_in is None:
-                    suspicion.shared_in = episode = new_episode()
-                    if found:
-                        yield GROUP, self.shared.begin(window, event, found, key, episode, at)
-                    else:
-                        yield (
-                            GROUP,
-                            self.shared.begin_by_count(
-                                window, event, by_feature[name], reporting, episode, at
-                            ),
-                        )
-            elif feature is not None and (key, feature) in self._departures.open:
-                pass
-            elif feature is not None and (
-                departure := self._departures.begin_near(window, key, feature, onset, new_episode)
-            ):
-                yield key, self._departures.suspicion(window, departure, self._key_name(key), at)
-            elif feature is not None and onset == CLOSED - 1 and not last:
-                continue  # It may have begun too late in its slot to show there.
-            else:
-                del self._known[place]
-                yield from ((key, replace(each, at=at)) for each in suspicion.events)
-                continue
-            suspicion.held = False
-            if len(suspicion.events) > 1:
-                self._end(place)
+        changes = Changes(window)
+        held = {place: each for place, each in self._known.items() if each.held}
+        leads = {(key, _lead(each.events[0])) for (key, _), each in held.items()}
+        alike = Counter(name for _, name in leads)
+        for place, suspicion in held.items():
+            event = suspicion.events[0]
+            if last or not CLOSED <= window.place_of(event.at) < CLOSED + AHEAD:
+                yield from self._decide(changes, place, alike[_lead(event)], at, last)
         counted, self._counted = self._counted, []
         for episode, verdict in counted:
             if told := self.shared.count_verdict(window, episode, replace(verdict, at=at)):
                 yield GROUP, told
+
+    def _decide(
+        self, changes: Changes, place: tuple[int, int], alike: int, at: Moment, last: bool
+    ) -> Iterator[Told]:
+        """`alike` keys have a held suspicion of the same feature."""
+        window, departures, suspicion = changes.window, self._departures, self._known[place]
+        key, event = place[0], suspicion.events[0]
+        name, onset = _lead(event), max(window.place_of(event.since), CLOSED // 2)
+        feature = self._names.index(name) if name in self._names and onset < CLOSED else None
+        found = None if feature is None else changes.shared(key, feature, onset)
+        may_depart = feature is not None and event.causes[:1] != ("feature_spread",)
+        if found or 2 * alike > window.keys_reporting >= 3:
+            suspicion.shared_in, told = self.shared.add(window, key, event, found, alike, at)
+            yield from ((GROUP, each) for each in told)
+        elif feature is not None and departures.covers(window, key, feature, onset):
+            pass
+        elif (
+            feature is not None
+            and may_depart
+            and (opened := departures.confirm(window, key, feature, onset, at))
+        ):
+            yield key, opened
+        elif may_depart and onset == CLOSED - 1 and not last:
+            return  # It may have begun too late in its slot to show there.
+        else:
+            del self._known[place]
+            yield from ((key, replace(each, at=at)) for each in suspicion.events)
+            return
+        suspicion.held = False
+        if len(suspicion.events) > 1:
+            self._end(place)
 
     def forget(self, key: int) -> None:
         self._known = {place: each for place, each in self._known.items() if place[0] != key}

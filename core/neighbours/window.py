@@ -33,13 +33,15 @@ class Shifts(NamedTuple):
 
     sizes: F64  # the median residual of the recent slots, less that of the baseline
     limits: F64
-    departed: I64  # 1 or -1 where the key has left its neighbours, else 0
+    noise: F64  # the standard deviation of single slots
+    departed: NDArray[np.bool_]  # where the key has left its neighbours
 
 
 class Window:
     def __init__(self, table: SlotTable, parameters: ComparisonParameters, sensitivity: float) -> None:
         self._table, self._parameters, self._sensitivity = table, parameters, sensitivity
         self.first_slot, self.length = table.now - CLOSED, table.length
+        self.keys_reporting = table.keys_lately
         counts = table.closed(table.counts).astype(np.float64)
         counts[counts == 0] = np.nan
         # Part of a slot may be all night or all day, so it must have half the key's usual readings.
@@ -51,9 +53,10 @@ class Window:
         return median_of_others(self.means)
 
     @cached_property
-    def deviations(self) -> F64:
-        """Standard deviations within slots."""
-        return np.sqrt(self._table.closed(self._table.squares) / self.counts)
+    def spreads(self) -> F64:
+        """Standard deviations within slots; over the slot's mean, if the feature is in logarithms."""
+        deviations = np.sqrt(self._table.closed(self._table.squares) / self.counts)
+        return deviations / np.where(self.by_ratio[:, None], np.where(self.means > 0, self.means, np.nan), 1)
 
     @cached_property
     def _fit(self) -> tuple[NDArray[np.bool_], F64, F64]:
@@ -105,7 +108,7 @@ class Window:
             departed &= sides * (sizes - median(sizes, 0)) > limits / 2
             # If the others leap and this key stays where it was, the change is theirs.
             departed &= ~((abs(moved) < abs(sizes) / 2) & (abs(moved - sizes) > parameters.leap * step))
-        return Shifts(sizes[..., 0], limits[..., 0], np.where(departed, sides, 0)[..., 0].astype(np.int64))
+        return Shifts(sizes[..., 0], limits[..., 0], noise[..., 0], departed[..., 0])
 
     @cached_property
     def _level(self) -> F64:
@@ -128,9 +131,6 @@ class Window:
         least = np.maximum(least, parameters.following * abs(others_moved))
         return np.maximum(least, LEAST_CHANGE * np.where(by_ratio, 1, median(abs(self._level))))
 
-    def keys_reporting(self) -> int:
-        return self._table.keys_lately
-
     def compared(self, key: int, feature: int) -> I64:
         """The slots in which the key has a residual, as places in the window."""
         return np.flatnonzero(~np.isnan(self.residuals[key, feature]))
@@ -150,8 +150,8 @@ class Window:
         offset = self._table.first_offsets[key, self._table.columns()[place]]
         return Moment(int(offset), (self.first_slot + int(place)) * self.length)
 
-    def place_of(self, time: int) -> int:
-        return time // self.length - self.first_slot
+    def place_of(self, moment: Moment) -> int:
+        return (moment.time or 0) // self.length - self.first_slot
 
     def set_aside(self, key: int, features: list[int], places: slice) -> None:
         """From the next window on."""

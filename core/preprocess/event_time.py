@@ -77,6 +77,11 @@ class EventTimeTracker(Stage):
         winter = datetime(2025, 1, 1, tzinfo=settings.zone())
         self.utc_offset = ((winter.utcoffset() or timedelta()) - (winter.dst() or timedelta())) // MICROSECOND
 
+    def restart_stream(self) -> None:
+        """The open period runs on, from the next point."""
+        self.sources[:] = self.lagging.clocks[:] = self.known = 0
+        self.last_offset, self.last_time, self.leaps = -1, NO_TIME, self.parameters.points_to_leap_back
+
     @kernel
     def is_late(self, source: int, time: int) -> bool:
         """Whether `time` is over a period behind the source's newest, and on no steady clock of its own."""
@@ -170,7 +175,7 @@ class EventTimeTracker(Stage):
     @kernel
     def prepare(self) -> None:
         point = self.point
-        if self.points == 0:
+        if self.points == 0 or self.last_offset < 0:
             self.first_offset, self.first_time = point.offset, point.time
         self.points += 1
         self.last_offset, self.last_time = point.offset, point.time

@@ -102,6 +102,9 @@ class Scaler(Stage):
         point.scaled, point.rescaled, self.released = False, False, 0
         if point.missing == len(point.values):
             return
+        if point.frozen:
+            self.predict()
+            return
         if not self.ready:
             self.observe(point.values)
             return

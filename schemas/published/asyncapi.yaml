@@ -538,6 +538,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/FeatureChange'
+        neighbours:
+          description: 'With `compare-keys`: the same features at the median of the
+            other keys.'
+          type: array
+          items:
+            $ref: '#/components/schemas/FeatureChange'
         feature:
           description: 'Data events: the feature, or null for the whole key.'
           anyOf:

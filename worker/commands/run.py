@@ -25,5 +25,5 @@ def main(
     BUDGET.configure(memory, output.out)
     with InputFiles(files, settings, parser_for(registry)) as inputs:
         say(*inputs.describe())
-        say("", *run(inputs, settings, output.out).lines(), *inputs.remarks())
+        say("", *run(inputs, settings, output.out, output.save_model).lines(), *inputs.remarks())
     return 0

@@ -27,9 +27,12 @@ def main(
 
     from driftnest.worker.kafka.registry import parser_for
     from driftnest.worker.pipeline.memory import BUDGET
+    from driftnest.worker.pipeline.saved_models import saved_models
     from driftnest.worker.runtime.config import WorkerConfig
     from driftnest.worker.runtime.process import run_worker
 
+    if pipeline.start_from:
+        saved_models(pipeline)  # A file that cannot be used is refused before the worker joins its group.
     config = WorkerConfig(app.app, kafka, worker, pipeline, parser_for(registry, timeout=LOOK_UP_SECONDS))
     BUDGET.configure(memory, config.data_dir)
     return run_worker(config, web)

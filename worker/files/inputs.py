@@ -8,14 +8,17 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
+from driftnest.core.settings import Period
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.settings import KAFKA_TIME, FieldSettings
+from driftnest.schemas.settings import KAFKA_TIME, FieldSettings, PipelineSettings
 from driftnest.schemas.times import format_time
 from driftnest.worker.files.chunks import Chunk, repeated
 from driftnest.worker.files.documents import JsonLines
 from driftnest.worker.files.features import AlignedFeatures
 from driftnest.worker.files.formats import open_reader
+from driftnest.worker.files.interleaving import interleaved_order, reordered
 from driftnest.worker.files.merging import Extent, by_time, extent_of
 from driftnest.worker.files.names import folded, listing, unknown_name
 from driftnest.worker.files.recording import Recording
@@ -38,6 +41,7 @@ class InputFiles:
             raise DriftnestError("Both key and fixed-key are set. Give one of them.")
         self.settings, self.fields, self.parse = files, fields, parse
         self._notes: list[str] = []
+        self._order: I64 | None = None  # of all records, if they are sorted
         with contextlib.ExitStack() as resources:
             self._sources = [Source(path, resources, len(files.files)) for path in files.files]
             self._readers = [open_reader(source, fields, files, parse) for source in self._sources]
@@ -50,6 +54,8 @@ class InputFiles:
             if self._tables and not self.features:
                 raise self._no_features()
             self._merged = self._choose_order()
+            if isinstance(fields, PipelineSettings) and fields.compare_keys and files.order != "given":
+                self._interleave(fields.period)
             self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:
@@ -78,10 +84,10 @@ class InputFiles:
         """Every record, with a progress bar on a terminal. A pipe can give them only once."""
         for source in self._sources:
             source.last_pass, source.position = True, 0
-        streams = [self._chunks_of(at, timed or self._merged) for at in range(len(self._readers))]
+        chunks = self._in_file_order(timed)
         sizes = [source.size for source in self._sources]
         with progress_bar(None if None in sizes else sum(filter(None, sizes)), "B", quiet) as reach:
-            for chunk in by_time(streams) if self._merged else itertools.chain(*streams):
+            for chunk in chunks if self._order is None else reordered(chunks, self._order):
                 yield chunk
                 reach(sum(source.position for source in self._sources))
 
@@ -119,6 +125,10 @@ class InputFiles:
 
     def reads(self, path: Path) -> bool:
         return path.exists() and any(os.path.samestat(path.stat(), each.status) for each in self._sources)
+
+    def _in_file_order(self, timed: bool) -> Iterator[Chunk]:
+        streams = [self._chunks_of(at, timed or self._merged) for at in range(len(self._readers))]
+        return by_time(streams) if self._merged else itertools.chain(*streams)
 
     def _chunks_of(self, at: int, timed: bool) -> Iterator[Chunk]:
         keys, reader = self.settings.fixed_key, self._readers[at]
@@ -218,3 +228,8 @@ class InputFiles:
             )
         self._notes.append("The files are merged by time.")
         return True
+
+    def _interleave(self, period: Period) -> None:
+        self._order = interleaved_order(self._in_file_order(timed=True), period)
+        if self._order is not None:
+            self._notes.append("The records are sorted by time, so that their keys can be compared.")

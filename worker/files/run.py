@@ -10,6 +10,7 @@ import numpy as np
 
 from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
+from driftnest.core.model.model import Model
 from driftnest.schemas.enrichment import enrichment_of
 from driftnest.schemas.events import Stream
 from driftnest.schemas.records import Points
@@ -23,6 +24,7 @@ from driftnest.worker.files.summary import Summary
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.pipeline import Outputs, Pipeline
 from driftnest.worker.pipeline.regrouping import process_regrouped
+from driftnest.worker.pipeline.saved_models import Owner, save_models, saved_models
 from driftnest.worker.warmup import compile_kernels
 
 
@@ -36,7 +38,12 @@ def settings_for(inputs: InputFiles, settings: PipelineSettings) -> PipelineSett
         }
         for setting in ("scale", "weight", "kind")
     }
-    return dataclasses.replace(settings, **by_name)
+    settings = dataclasses.replace(settings, **by_name)
+    if settings.start_from:
+        saved_models(settings)
+    elif settings.freeze:
+        raise DriftnestError("freeze is set, but there are no models to freeze. Give them with --start-from.")
+    return settings
 
 
 class Runner:
@@ -51,10 +58,10 @@ class Runner:
             self._regrouper = ChunkRegrouper(self._settings, partitions, inputs.parse)
 
     def outputs(self) -> Iterator[list[tuple[Pipeline, Any, Outputs]]]:
-        """Those of each chunk, and last those of the points that the end of the input closes."""
+        """Those of each chunk, and last those that the end of the input brings."""
         for chunk in self._inputs.chunks(timed=self._regrouper is not None):
             yield [*self.process(chunk)]
-        for tp in sorted(self.pipelines) if self._settings.measure else ():
+        for tp in sorted(self.pipelines) if self._settings.measure or self._settings.compare_keys else ():
             yield [(self.pipelines[tp], None, self.pipelines[tp].finish())]
 
     def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
@@ -87,9 +94,11 @@ class Runner:
         return dataclasses.replace(points, enrichment=list(map(enrichment_of, records)))
 
 
-def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:
+def run(inputs: InputFiles, settings: PipelineSettings, out: Path, model_file: Path | None = None) -> Summary:
     """Write every output and the report to `out`. If no record is accepted, that is an error."""
     runner, summary = Runner(inputs, settings), Summary(out)
+    if model_file:
+        _check_model_file(model_file, inputs)
     with output_folder(out, inputs) as (files, report):
         compile_kernels(settings.engine)
         for results in runner.outputs():
@@ -99,9 +108,31 @@ def run(inputs: InputFiles, settings: PipelineSettings, out: Path) -> Summary:
         summary.pipelines = [runner.pipelines[tp] for tp in sorted(runner.pipelines)]
         if summary.points:
             summary.write_report(report, inputs)
+        if summary.points and model_file:
+            save_models(model_file, settings.engine, _models(summary.pipelines))
+            summary.model_file = model_file
     if not summary.points:
         raise DriftnestError(summary.failure())
     return summary
+
+
+def _check_model_file(path: Path, inputs: InputFiles) -> None:
+    """Before the work is done."""
+    if path.is_dir() or inputs.reads(path):
+        fact = "a folder" if path.is_dir() else "an input, and would be replaced"
+        raise DriftnestError(f"{path} is {fact}. Give --save-model another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def _models(pipelines: list[Pipeline]) -> Iterator[tuple[Owner, Model]]:
+    """Keys of `start-from` that sent nothing keep their models."""
+    keys, settings = set[bytes](), pipelines[0].settings
+    for pipeline in pipelines:
+        for entry in pipeline.entries():
+            keys.add(entry.key)
+            yield Owner(pipeline.topic, pipeline.partition, entry.key), pipeline.model(entry.key)
+    if settings.start_from and settings.per_key:
+        yield from saved_models(settings).others(keys)
 
 
 def _write(results: list[tuple[Pipeline, Any, Outputs]], files: Mapping[Stream, IO[bytes]]) -> None:

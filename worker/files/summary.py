@@ -28,6 +28,7 @@ class Summary:
         self.pipelines: list[Pipeline] = []
         self.statuses = np.zeros(FIRST_REFUSAL, np.int64)
         self.late = 0
+        self.model_file: Path | None = None
         self.events: Counter[str] = Counter()
         self.rejections: Counter[str] = Counter()
         self._examples: dict[str, DeadLetter] = {}
@@ -85,7 +86,11 @@ class Summary:
             lines.append(f"Records passed over: {passed_over:,}")
         if waiting := sum(pipeline.intake.joiner.waiting for pipeline in self.pipelines):
             lines.append(f"Readings whose points are still open: {waiting:,}")
-        return [*lines, *self._clusters(), *self._drift(), f"Report: {self._report}"]
+        remarks = [
+            f"  {line}" for each in self.pipelines if each.neighbours for line in each.neighbours.remarks()
+        ]
+        saved = [f"Models saved: {self.model_file}"] if self.model_file else []
+        return [*lines, *self._clusters(), *self._drift(), *remarks, *saved, f"Report: {self._report}"]
 
     def write_report(self, path: Path, inputs: InputFiles) -> None:
         example = self._example().message if self.rejections else ""

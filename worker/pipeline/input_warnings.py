@@ -87,6 +87,13 @@ class InputWarnings:
                     "types", f" has records of several types in one model. `where {path}=VALUE` keeps one."
                 )
 
+    def frozen_without_model(self) -> None:
+        self._warn_once(
+            "frozen",
+            " has points with no model, and freeze lets none be learned, so they stay warming_up. "
+            "Give start-from a file that has their model, or leave freeze out.",
+        )
+
     def _check_rejections(self, letters: list[DeadLetter], accepted: int) -> None:
         """A stray record long ago must not use up the one warning for a stream that has now gone bad."""
         for letter in letters:

@@ -188,6 +188,10 @@ class ModelStore:
         """Names the events that are about all keys together. It has no model."""
         return ModelEntry(PARTITION_MODEL, self.generation, self._name_prefix, b"", BLANK)
 
+    def former_entry(self, key: bytes, generation: int) -> ModelEntry:
+        """Names the events about a key's model that has been dropped."""
+        return ModelEntry(key, generation, f"{self._name_prefix}/{key_text(key)}", b"", BLANK)
+
     @functools.cached_property
     def _scratch(self) -> ScratchFile:
         return ScratchFile()

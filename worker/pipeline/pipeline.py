@@ -1,5 +1,6 @@
 """Decode, label, detect drift, encode. A pure function of a partition's input, wherever batches end."""
 
+import copy
 import itertools
 import zlib
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import FIRST_REFUSAL, Labels, Rows
+from driftnest.core.interface.events import ModelEvent
 from driftnest.core.model.model import Model
 from driftnest.core.model.snapshot import ALGORITHM_VERSION, pack, unpacking
 from driftnest.core.preprocess.key_silence import FREE, KeySilenceMonitor
@@ -25,12 +27,15 @@ from driftnest.worker.pipeline.input_warnings import InputWarnings
 from driftnest.worker.pipeline.intake import Intake
 from driftnest.worker.pipeline.model_store import PARTITION_MODEL, Changes, Loader, ModelEntry, ModelStore
 from driftnest.worker.pipeline.mutes import Mutes
+from driftnest.worker.pipeline.neighbours import Neighbours
 from driftnest.worker.pipeline.origins import Origins
 from driftnest.worker.pipeline.overviews import Overviews
 from driftnest.worker.pipeline.routing import BatchRouter
+from driftnest.worker.pipeline.saved_models import Owner, saved_models
 
 # Points labelled between two looks at the time. One that adds a feature to a wide model takes milliseconds.
 FIRST_STEP, LARGEST_STEP = 64, 1024
+_AFTER_ALL = 2**62  # the rank of the first event that the end of the input raises
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,10 @@ class Pipeline:
         self.algorithm_version = ALGORITHM_VERSION  # after `restore`, the one that wrote the snapshot
         self.settings, self.intake = settings, Intake(settings, parse, topic)
         self._models = ModelStore(f"{topic}/{partition}", settings, generation, load)
+        self._models.seed = self._saved_model
         self.origins, self.mutes = Origins(partition), Mutes()
         self._monitor = KeySilenceMonitor()
+        self.neighbours: Neighbours | None = None  # with `compare-keys`
         self._warnings = InputWarnings(f"{topic}[{partition}]")
         self.configure(settings)
 
@@ -97,6 +104,11 @@ class Pipeline:
         self.settings = settings
         self.intake.configure(settings)
         self._models.configure(settings)
+        if settings.compare_keys:
+            self.neighbours = self.neighbours or Neighbours(settings, self._models)
+            self.neighbours.comparison.configure(settings)
+        else:
+            self.neighbours = None
         monitor = self._monitor
         monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
         monitor.retention = settings.key_retention or 0
@@ -118,8 +130,20 @@ class Pipeline:
         return outputs
 
     def finish(self) -> Outputs:
-        """Label the points that still wait for readings, as the input has ended."""
-        return self.label(self.intake.finish())
+        """The input has ended: label the points that wait for readings, and tell the drift that waits."""
+        outputs = self.label(self.intake.finish())
+        for rank, (entry, event) in enumerate(
+            self.neighbours.finish() if self.neighbours else (), _AFTER_ALL
+        ):
+            outputs.messages.append(_message(event, entry, entry.key or None, rank))
+        return outputs
+
+    def _saved_model(self, key: bytes) -> Model | None:
+        owner = Owner(self.topic, self.partition, key)
+        model = saved_models(self.settings).model_for(owner) if self.settings.start_from else None
+        if model is None and self.settings.freeze:
+            self._warnings.frozen_without_model()
+        return model
 
     def _points(self, records: Records) -> Points:
         if not self.settings.enrich or self.settings.measure:
@@ -145,7 +169,12 @@ class Pipeline:
     def label(self, points: Points, out_of_time: Callable[[], bool] | None = None) -> Outputs:
         rows, model_keys = points.batch.rows, points.model_keys or points.keys
         router = BatchRouter(
-            self._models, points.batch, model_keys, self.mutes, self.settings.period.span > 0
+            self._models,
+            points.batch,
+            model_keys,
+            self.mutes,
+            self.settings.period.span > 0,
+            bool(self.neighbours),
         )
         count = self._route(router, rows, model_keys, out_of_time)
         stopped_at = int(rows.offsets[count]) if count < len(rows.offsets) else None
@@ -171,16 +200,10 @@ class Pipeline:
         dead_letters = self.origins.trace_letters(dead_letters)
         # The points of one record share its offset, so their events are told apart by rank.
         first_ranks = np.zeros(count, np.int64) if points.elements is None else points.elements << 32
+        events = self.neighbours.follow(points.batch, router, count) if self.neighbours else router.events
         messages = [
-            encode_event(
-                event,
-                entry.name,
-                entry.generation,
-                self._key_of(entry, points, point),
-                rank,
-                entry.cluster_names,
-            )
-            for point, raised in itertools.groupby(router.events, key=lambda item: item[0])
+            _message(event, entry, self._key_of(entry, points, point), rank)
+            for point, raised in itertools.groupby(events, key=lambda item: item[0])
             for rank, (_, entry, event) in enumerate(raised, int(first_ranks[point]))
         ]
         self._warnings.check(self.settings, model_keys, labels, dead_letters)
@@ -225,7 +248,12 @@ class Pipeline:
 
     def model(self, key: bytes) -> Model:
         """A model to read, between batches."""
-        return self._models.peek(self._models.indexes[key])
+        index = self._models.indexes[key]
+        model = self._models.peek(index)
+        if self.neighbours:
+            model = copy.copy(model)
+            model.event_log = self.neighbours.event_log(self._models.entries[index], model.event_log)
+        return model
 
     def overviews(self, out_of_time: Callable[[], bool] = bool) -> Overviews:
         """Every model's present state. If time runs out, some may still be called learning, or unread."""
@@ -240,6 +268,8 @@ class Pipeline:
     def reset_model(self, key: bytes) -> None:
         """Forget one model. Its key's next point starts the next generation."""
         index = self._models.indexes[key]
+        if self.neighbours:
+            self.neighbours.forget(self._models.entries[index])
         self._models.drop(index)
         self._monitor.states[index] = FREE
 
@@ -256,6 +286,7 @@ class Pipeline:
             "intake": self.intake.as_metadata(),
             "origins": self.origins.as_metadata(),
             "mutes": self.mutes.as_metadata(),
+            "neighbours": self.neighbours and self.neighbours.to_bytes(),
         }
         return Snapshot(pack(metadata, self._monitor), self._models.take_changes())
 
@@ -274,8 +305,14 @@ class Pipeline:
             pipeline.intake.restore(metadata.get("intake"), [*pipeline._models.indexes])
             pipeline.origins.restore(metadata.get("origins"))
             pipeline.mutes.restore(metadata.get("mutes", []))
+            if pipeline.neighbours:
+                pipeline.neighbours.restore(metadata["neighbours"])
             pipeline._monitor = monitor.restore(KeySilenceMonitor, KeySilenceMonitor.migrate)
             return pipeline
+
+
+def _message(event: ModelEvent, entry: ModelEntry, key: bytes | None, rank: int) -> Message:
+    return encode_event(event, entry.name, entry.generation, key, rank, entry.cluster_names)
 
 
 def _refused(points: Points, reasons: dict[int, Rejection]) -> list[DeadLetter]:

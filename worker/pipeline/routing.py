@@ -40,14 +40,17 @@ class BatchRouter:
         keys: Sequence[bytes | None] | None,
         mutes: Mutes,
         needs_time: bool,
+        measuring: bool,
     ) -> None:
         self._models, self._batch, self._keys, self._mutes = models, batch, keys, mutes
         self._monitor: KeySilenceMonitor | None = None  # if each key has a model
         self.muted = mutes.cover(keys, batch.rows.times)
-        self.labels = Labels.room_for(len(batch))
+        self.labels = Labels.room_for(len(batch), len(batch.rows.values) * measuring)
         self.rejections: dict[int, Rejection] = {}
         self.events: list[tuple[int, ModelEntry, ModelEvent]] = []
         self.line_prefixes: list[bytes] = [b""]
+        self.owners: list[ModelEntry | None] = [None]  # of each prefix
+        self.dropped: list[tuple[int, ModelEntry]] = []  # models, each after some point
         self.prefix_of = np.zeros(len(batch), np.int64)
         self.unusual_names: list[str] = []  # of `labels.unusual_features`, in order
         self.indexes = np.full(len(batch), UNKNOWN)  # of each point's model
@@ -118,6 +121,7 @@ class BatchRouter:
             if monitor.states[index] == key_silence.ABANDONED:
                 events = model.retire(at)
                 models.drop(index)
+                self.dropped.append((point, entry))
                 monitor.states[index] = key_silence.FREE
                 self.indexes[self.indexes == index] = UNKNOWN
             else:
@@ -186,6 +190,7 @@ class BatchRouter:
         positions[present] = np.arange(len(present)) + len(self.line_prefixes)
         self.prefix_of[points] = positions[indexes]
         self.line_prefixes += [entries[index].line_prefix for index in present.tolist()]
+        self.owners += map(entries.__getitem__, present.tolist())
         named = [index for index in present.tolist() if entries[index].cluster_names]
         if named or self._mutes:
             self._add_notes(points[np.isin(indexes, named) | self.muted[points]])
@@ -199,6 +204,7 @@ class BatchRouter:
         for index, cluster, muted in positions:
             entry = self._models.entries[index]
             self.line_prefixes.append(with_notes(entry.line_prefix, entry.cluster_names.get(cluster), muted))
+            self.owners.append(entry)
 
     def _reject(self, point: int, rejection: Rejection) -> None:
         self.indexes[point], self.labels.statuses[point] = REJECTED, FIRST_REFUSAL

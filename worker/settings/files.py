@@ -46,6 +46,7 @@ class RunSettings:
     """Output"""
 
     out: Annotated[Path, "the folder for the outputs and report.html"]
+    save_model: Annotated[Path | None, "a file to store every model in at the end, for start-from"] = None
 
 
 @dataclass(frozen=True, kw_only=True)
