@@ -85,7 +85,7 @@ def drain_by_copier(stage: Stage, chunk: Chunk, name: str, python: Path, per_out
 
 
 def await_balance(stage: Stage, workers: Sequence[WorkerProcess]) -> None:
-    share = f"driftnest_partitions {stage.partitions // len(workers)}.0"
+    share = f"driftnest_partitions {stage.partitions // len(workers)}.0" if len(workers) > 1 else ""
     stage.until(
         lambda: all(each.get("/readyz") and share in (each.get("/metrics") or "") for each in workers),
         *workers,

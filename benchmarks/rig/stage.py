@@ -20,7 +20,7 @@ from confluent_kafka.admin import NewTopic
 from benchmarks.rig.points import Chunk
 from driftnest.worker.children import Child
 from driftnest.worker.kafka import clients
-from driftnest.worker.kafka.topics import TopicPartition, repartition_topic
+from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.admin import KafkaAdmin, read_offsets
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.state.checkpoint import Checkpoint
@@ -192,13 +192,9 @@ class Stage:
         ends = self.ends()
         self.until(lambda: self.reached(ends), *watched)
         firsts = self.until(lambda: self.checkpoints([TopicPartition(topic, 0) for topic in self.topics]))
-        regrouped = [
-            TopicPartition(repartition_topic(self.app, tp.topic), number)
-            for tp, each in firsts.items()
-            if each.repartition_id
-            for number in range(each.partitions)
-        ]
-        if regrouped:
+        if regrouped := [
+            each for tp, first in firsts.items() for each in first.forwarded_to(self.app, tp.topic)
+        ]:
             ends = self.ends(regrouped)
             self.until(lambda: self.reached(ends), *watched)
 

@@ -17,6 +17,8 @@ spec:
         operations: [Read, DescribeConfigs]
       - resource: {type: topic, name: driftnest., patternType: prefix}
         operations: [Read, Write, Create, Alter, DescribeConfigs]
+      - resource: {type: topic, name: driftnest.repartition., patternType: prefix}
+        operations: [Delete]
       - resource: {type: group, name: driftnest, patternType: literal}
         operations: [Read]
       - resource: {type: group, name: driftnest.watch, patternType: prefix}

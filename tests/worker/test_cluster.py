@@ -24,7 +24,7 @@ def test_a_first_start_works_and_the_loss_of_any_one_broker_costs_no_recovery(tm
         before, unready = recoveries(worker), []
         for node in cluster.nodes:
             node.kill()
-            deadline = time.monotonic() + 25
+            deadline = time.monotonic() + 20
             while time.monotonic() < deadline:
                 feed(stage, 50, worker)
                 unready += [] if worker.get("/readyz") else [time.strftime("%X")]

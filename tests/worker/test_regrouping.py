@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import orjson
+import pytest
 from confluent_kafka.admin import NewPartitions
 
 from driftnest.worker import cli
@@ -105,6 +106,7 @@ def test_a_topic_has_one_model_that_takes_a_backlog_in_order_of_time_as_run_does
         )
 
 
+@pytest.mark.slow
 def test_a_key_field_gives_each_host_one_model_across_workers_and_crashes(new_stage):
     stage = new_stage(partitions=3, key="host", period=100)
     scatter(stage, of_hosts(range(400)))
@@ -138,6 +140,7 @@ def test_keys_keep_their_models_when_partitions_are_added_while_a_worker_runs(ne
     assert_one_model_a_host(stage, 1200)
 
 
+@pytest.mark.slow
 def test_a_model_of_one_partition_goes_on_when_the_topic_grows_after_a_crash(new_stage):
     stage, stream = new_stage(model_per="topic", period=100), points(3000)
     worker = stage.start()
@@ -151,6 +154,7 @@ def test_a_model_of_one_partition_goes_on_when_the_topic_grows_after_a_crash(new
     assert labels(everything(stage)) == labels(drive(pipeline(), stream)["assignments"])
 
 
+@pytest.mark.slow
 def test_a_reset_ends_the_regrouping_and_no_generation_recurs(new_stage):
     stage = new_stage(partitions=2, period=100)
     name, model = (

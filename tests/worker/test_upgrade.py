@@ -129,7 +129,7 @@ def test_the_release_s_models_by_a_key_field_are_regrouped_and_each_host_keeps_o
     send_rows(range(1000), old := stage.start(code=release))
     stop_cleanly(old)
     send_rows(range(1000, 1500), new := stage.start())
-    assert "1 keys of" in new.output()
+    assert "a model in several partitions: 1." in new.output()
     seen = [each for partition in range(3) for each in outputs(stage, partition=partition)]
     later = [each for each in seen if int(each["id"][1:]) >= 1000]
     names = [f"{stage.topic}/{each}" for each in ("0/a", "0/b", "1/c", "2/roaming")]

@@ -45,15 +45,21 @@ def collect_outputs(
                     summary.count_event(Message(stream, None, body))
 
 
+def model_partitions(admin: KafkaAdmin, tps: list[TopicPartition]) -> list[TopicPartition]:
+    """Those of the input, or of its repartition topic if it has one."""
+    checkpoint = admin.progress(tps[:1])[tps[0]].checkpoint
+    return (checkpoint and checkpoint.forwarded_to(admin.app, TOPIC)) or tps
+
+
 def stored_pipelines(admin: KafkaAdmin, tps: list[TopicPartition]) -> list[Pipeline]:
     """Of a worker that has stopped cleanly, so that its snapshots are up to date."""
     tables: dict[int, Entries] = {tp.partition: {} for tp in tps}
     for partition, entries, _ in read_changelog(admin.kafka, admin.app, admin.changelog_ranges(tps)):
         tables[partition].update(entries)
     pipelines = []
-    for tp, (_, checkpoint) in sorted(admin.progress(tps).items()):
+    for tp, (_, checkpoint) in sorted(admin.progress(model_partitions(admin, tps)).items()):
         if checkpoint and checkpoint.snapshot:
-            snapshots = Snapshots(tp.topic, tables[tp.partition].get)
+            snapshots = Snapshots(TOPIC, tables[tp.partition].get)
             head = snapshots.head(checkpoint.snapshot)
             pipelines.append(Pipeline.restore(head.pipeline, functools.partial(snapshots.model, head)))
     return pipelines

@@ -12,6 +12,7 @@ from typing import Any
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.children import Child
+from driftnest.worker.demo.outputs import model_partitions
 from driftnest.worker.files.chunks import TOPIC
 from driftnest.worker.kafka.topics import TopicPartition
 from driftnest.worker.runtime.admin import KafkaAdmin
@@ -50,10 +51,13 @@ class DemoWorker:
         return url
 
     def await_progress(self, records: int) -> None:
-        def committed() -> int:
-            return sum(each.offset or 0 for each in self._admin.progress(self._tps).values())
+        def committed(tps: list[TopicPartition]) -> int:
+            return sum(each.offset or 0 for each in self._admin.progress(tps).values())
 
-        self._await(lambda: committed() >= records)
+        self._await(lambda: committed(self._tps) >= records)
+        if (labelled := model_partitions(self._admin, self._tps)) != self._tps:
+            forwarded = sum(each.stop for each in self._admin.offset_ranges(labelled).values())
+            self._await(lambda: committed(labelled) >= forwarded)
 
     def check_running(self) -> None:
         if not self.child.running:

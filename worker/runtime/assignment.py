@@ -126,11 +126,13 @@ class PartitionAssignment:
                 self._report_problem(describe(failure))
                 if not self._ending:
                     await asyncio.sleep(RETRY_SECONDS)
-                    await self._context.run_blocking(self._context.admin.reconnect)
 
     async def _serve(self) -> None:
         context, settings, began = self._context, self._config.worker, time.monotonic()
         self._restarting, self._failure = False, None
+        await context.run_blocking(
+            context.admin.reconnect
+        )  # Its broker may have gone since it was last used.
         app_topics = await context.run_blocking(
             prepare_topics, context.admin, settings.topics, settings.topic_wait, self._config.pipeline
         )

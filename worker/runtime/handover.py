@@ -67,7 +67,7 @@ def hand_over(
             pending = task.prepare_commit(False, changelog_id, changelog_ends[number])
             assert pending
             outbox.add_state(task.tp, pending.checkpoint, pending.writes.entries())
-    log.info("%s is regrouped through %s from now on, and keeps its %d models.", topic, target, len(homes))
+    log.info("%s is regrouped through %s from now on. Models kept: %d.", topic, target, len(homes))
     return outbox
 
 
@@ -99,8 +99,8 @@ def _keep_one_model_a_key(pipelines: Sequence[Pipeline]) -> dict[bytes, int]:
             pipeline.reset_model(key)
     if shared:
         log.warning(
-            "%d keys of %s had a model in several partitions. Each keeps the one that has learned most.",
-            *(len(shared), pipelines[0].topic),
+            "Keys of %s that had a model in several partitions: %d. Each keeps the one that learned most.",
+            *(pipelines[0].topic, len(shared)),
         )
     return {key: each[0].partition for key, each in holders.items()}
 

@@ -13,6 +13,7 @@ import orjson
 
 from driftnest.core.compiled import I64
 from driftnest.core.errors import DriftnestError
+from driftnest.worker.kafka.topics import TopicPartition, repartition_topic
 
 FORMAT = 2
 NO_TOPIC_ID = "A" * 22  # all zeros, as brokers before Kafka 2.8 give for every topic
@@ -66,6 +67,11 @@ class Checkpoint:
     def is_of(self, input_id: str) -> bool:
         """Whether it can belong to the topic with this id. Release 0.1.0 also ran where topics had none."""
         return self.input_id in (input_id, NO_TOPIC_ID)
+
+    def forwarded_to(self, app: str, topic: str) -> list[TopicPartition]:
+        """Of an input's partition 0: the partitions that hold the input's models, if it is regrouped."""
+        count = self.partitions if self.repartition_id else 0
+        return [TopicPartition(repartition_topic(app, topic), number) for number in range(count)]
 
     def encode(self) -> str:
         return orjson.dumps({"driftnest": FORMAT, **vars(self)}, default=list).decode()
