@@ -9,6 +9,7 @@ import pytest
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.files import source
+from driftnest.worker.files.tables import long
 from tests.files.reading import driftnest, hours, output, parquet, read, save
 
 TIMES = hours(12)
@@ -38,6 +39,29 @@ def test_a_long_table_is_joined_whatever_its_order(tmp_path, rows):
         tmp_path, table("utc,parameter,value,latitude,sensor_id", [(*row, 51.5, len(row[1])) for row in rows])
     )
     assert (found.features, found.times, found.rows) == (["no2", "o3"], TIMES, JOINED)
+
+
+def test_a_long_table_s_readings_may_differ_a_little_in_time(tmp_path):
+    rows = [
+        (time.replace(":00Z", ":05Z") if name == "o3" else time, name, value)
+        for time, name, value in READINGS
+    ]
+    found = read(tmp_path, table("time,parameter,value", rows))
+    assert (found.times, found.rows) == (TIMES, JOINED)
+
+
+@pytest.mark.parametrize("lost", [0.02, 0.5])
+def test_each_site_s_readings_keep_their_place_when_some_are_lost(tmp_path, monkeypatch, lost):
+    monkeypatch.setattr(long, "SLICE_CELLS", 20)
+    random = np.random.default_rng(0)
+    values = np.where(random.random((40, 2, 3)) < lost, None, random.integers(50, size=(40, 2, 3)))
+    values[:3] = 1
+    times = hours(40)
+    rows = [
+        (times[t], "ab"[s], f"m{m}", each) for (t, s, m), each in np.ndenumerate(values) if each is not None
+    ]
+    found = read(tmp_path, table("time,site,parameter,value", rows), key=("site",))
+    assert found.rows == [row for row in values.reshape(-1, 3).tolist() if row != [None] * 3]
 
 
 def test_settings_choose_among_the_measures_of_a_long_table(tmp_path):

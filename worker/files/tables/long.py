@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from driftnest.worker.files.chunks import Chunk, listed, objects, repeated
+from driftnest.core.compiled import I64
+from driftnest.worker.files.chunks import Chunk, listed, repeated
 from driftnest.worker.files.names import listing
 from driftnest.worker.files.tables.header import Header
 from driftnest.worker.files.tables.table import Table
-from driftnest.worker.pipeline.joining import Joiner, Moment
+from driftnest.worker.pipeline.joining import Joiner
 
-SLICE_READINGS = 2**15
+SLICE_CELLS = 2**16
 
 
 class LongTable:
@@ -40,25 +41,38 @@ class LongTable:
         return [f"Each row is a reading, {named}. They are joined by time.", *self._rows.describe()]
 
     def chunks(self, timed: bool) -> Iterator[Chunk]:
-        joiner, self.repeats = Joiner(self.fields.join_wait), 0
-        for start in range(0, len(self._readings), SLICE_READINGS):
-            part: Any = self._readings[start : start + SLICE_READINGS]
-            keys, rows = listed(part.keys) or [None] * len(part), range(start, start + len(part))
-            columns = keys, part.times.tolist(), part.ids, part.values[:, 0].tolist(), rows, rows, keys
-            yield from self._as_chunks(joiner.add(zip(*columns, strict=True)))
-        yield from self._as_chunks(joiner.finish())
+        readings: Any = self._readings
+        places, self.repeats = np.fromiter(map(self._places.__getitem__, readings.ids), np.int64), 0
+        firsts = self._first_readings(places)
+        order, leaders = np.argsort(firsts, kind="stable"), np.flatnonzero(firsts == np.arange(len(firsts)))
+        sorted_firsts, step = firsts[order], max(1, SLICE_CELLS // max(1, len(self.features)))
+        for start in range(0, len(leaders), step):
+            points = leaders[start : start + step]
+            rows = order[slice(*np.searchsorted(sorted_firsts, [points[0], points[-1] + 1]))]
+            cells = np.searchsorted(points, firsts[rows]) * len(self.features) + places[rows]
+            cells, last = np.unique(cells[::-1], return_index=True)
+            values = np.full((len(points), len(self.features)), np.nan)
+            values.flat[cells] = readings.values[rows[::-1][last], 0]
+            self.repeats += len(rows) - len(cells)
+            words = repeated(self._words, len(points)) if self._words else None
+            yield replace(readings[points], values=values, words=words, ids=None, problems=None)
         if count := len(self._bad):
             yield replace(self._bad, values=np.full((count, len(self.features)), np.nan), ids=None)
 
-    def _as_chunks(self, points: list[Moment]) -> Iterator[Chunk]:
-        values = np.full((len(points), len(self.features)), np.nan)
-        rows = np.repeat(np.arange(len(points)), [len(point.values) for point in points])
-        places = [self._places[name] for point in points for name in point.values]
-        values[rows, places] = [value for point in points for value in point.values.values()]
-        self.repeats += sum(len(point.offsets) for point in points) - len(places)
-        keys = objects(point.key for point in points) if self._rows.schema.key else None
-        if points:
-            words = repeated(self._words, len(points)) if self._words else None
-            yield Chunk(
-                repeated(None, len(points)), keys, np.array([point.time for point in points]), values, words
-            )
+    def _first_readings(self, places: I64) -> I64:
+        """For each reading, the first of its point. Moments that share a measure are never one point."""
+        times: Any = self._readings.times
+        keys = listed(self._readings.keys) or [None] * len(times)
+        series = np.fromiter(map({key: at for at, key in enumerate({*keys})}.__getitem__, keys), np.int64)
+        order = np.argsort(series, kind="stable")
+        begins = np.r_[True, (np.diff(series[order]) != 0) | (np.diff(times[order]) != 0)][: len(order)]
+        moments, firsts = np.cumsum(begins) - 1, np.empty_like(order)
+        firsts[order] = order[begins][moments]
+        by_measure = moments[np.argsort(places[order], kind="stable")]
+        recurs = (np.diff(by_measure) == 1) & (np.diff(np.sort(places)) == 0)
+        if not np.isin(np.flatnonzero(np.diff(series[order][begins]) == 0), by_measure[:-1][recurs]).all():
+            joiner, rows = Joiner(self.fields.join_wait), range(len(times))
+            found: Any = zip(keys, times.tolist(), places.tolist(), rows, rows, rows, keys, strict=True)
+            for point in joiner.add(found) + joiner.finish():
+                firsts[point.offsets] = point.offset
+        return firsts
