@@ -9,6 +9,7 @@ are one point, as long as no measure repeats. A point closes when the first of t
 """
 
 import bisect
+import functools
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -49,6 +50,11 @@ class _Series:
     step: int = DAY  # until a measure has come twice
 
 
+@functools.lru_cache(maxsize=1024)
+def _usual_wait(step: int) -> int:
+    return max(LEAST_WAIT, int(WAIT_STEPS * step))
+
+
 class Joiner:
     def __init__(self, wait: int | None = None) -> None:
         self.wait = wait
@@ -64,22 +70,23 @@ class Joiner:
         """The points that these readings close. A measure that comes twice for one time keeps the last."""
         closed: list[Moment] = []
         closed_at = self.closed_at = []
+        all_series = self._series
         for key, time, measure, value, offset, element, record_key in readings:
-            if (series := self._series.get(key)) is None:
-                series = self._series[key] = _Series()
-            self.waiting += 1
-            if (moment := series.moments.get(time)) is None:
-                moment = Moment(offset, element, record_key, key, time, {measure: value}, [offset])
-                self._open(series, moment, measure, closed)
-            else:
+            series = all_series.get(key) or all_series.setdefault(key, _Series())
+            self.waiting = waiting = self.waiting + 1
+            if moment := series.moments.get(time):
                 moment.values[measure], series.latest[measure] = value, time
-                moment.offsets.append(offset)
-                if len(moment.offsets) >= MAX_FEATURES:
+                (offsets := moment.offsets).append(offset)
+                if len(offsets) >= MAX_FEATURES:
                     self._close(moment, closed)
+                elif waiting <= MOST_WAITING:
+                    continue
+            else:
+                fields = offset, element, record_key, key, time, {measure: value}, [offset]
+                self._open(series, tuple.__new__(Moment, fields), measure, closed)
             while self.waiting > MOST_WAITING and self._deadlines:
                 self._close(heapq.heappop(self._deadlines)[2], closed)
-            if len(closed) > len(closed_at):
-                closed_at += [offset] * (len(closed) - len(closed_at))
+            closed_at += [offset] * (len(closed) - len(closed_at))
         return closed
 
     def finish(self) -> list[Moment]:
@@ -132,18 +139,22 @@ class Joiner:
 
     def _open(self, series: _Series, moment: Moment, measure: str, closed: list[Moment]) -> None:
         time, times, before = moment.time, series.times, self._newest
-        if gap := abs(time - series.latest.get(measure, time)):
+        gap = abs(time - series.latest.get(measure, time))
+        if gap and series.gaps.count(gap) < KEPT_GAPS:
             series.gaps = gaps = [*series.gaps[1 - KEPT_GAPS :], gap]
             series.step = sorted(gaps)[(len(gaps) - 1) // 4]  # the lower quartile, as losses lengthen gaps
         if len(series.latest) > MAX_FEATURES:
             series.latest.clear()
         series.latest[measure], series.moments[time], self._newest = time, moment, moment
         bisect.insort(times, time)
-        while time - times[0] > self._wait_of(series):
+        wait = self._wait_of(series)
+        while time - times[0] > wait:
             closed.append(self._close_from(series, 0))
         if before is None:
             return
-        deadlines, self._clock = self._deadlines, max(self._clock, min(before.time, time))
+        deadlines = self._deadlines
+        if before.time > self._clock < time:
+            self._clock = min(before.time, time)
         if own := self._holder(before):
             self._serial += 1
             heapq.heappush(deadlines, (self._clock + self._wait_of(own) + 2 * own.step, self._serial, before))
@@ -153,7 +164,7 @@ class Joiner:
             self._deadlines = sorted(each for each in deadlines if self._holder(each[2]))
 
     def _wait_of(self, series: _Series) -> int:
-        return self.wait or max(LEAST_WAIT, int(WAIT_STEPS * series.step))
+        return self.wait or _usual_wait(series.step)
 
     def _holder(self, moment: Moment) -> _Series | None:
         """The moment's series, if it is still open."""
