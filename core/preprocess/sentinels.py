@@ -15,7 +15,9 @@ _FILL_VALUES = [1e20, 9.9e37, 9.96921e36, 3.4028235e38, -3.4028235e38]  # CMIP, 
 # As 32-bit floats, so that -999.9 matches however it was stored.
 LISTED = np.array([*_NINES, *np.negative(_NINES), *_LOGGERS, *_WORD_LIMITS, *_FILL_VALUES], np.float32)
 SMALLEST, LARGEST = 99.0, 3.40282351e38  # in size
-MARGIN = 0.2  # how far outside its feature's range a sentinel lies, as a part of its own size
+# How far outside its feature's range a sentinel lies, as a part of its own size. The second is for numbers
+# such as -127 and 999, which a real peak may well reach.
+MARGIN, SHORT_MARGIN = 0.2, 0.5
 TOLD_AT = 3  # sentinels in a feature
 
 
@@ -52,7 +54,8 @@ class Sentinels(State):
 
     @kernel
     def is_far(self, feature: int, value: float) -> bool:
-        lowest, highest, margin = self.lowest[feature], self.highest[feature], MARGIN * abs(value)
+        lowest, highest = self.lowest[feature], self.highest[feature]
+        margin = (SHORT_MARGIN if -999 < value < 1000 else MARGIN) * abs(value)
         if 0 < abs(value - self.previous[feature]) <= margin:
             return False
         if np.isinf(lowest):  # With nothing to compare it with, 999 may well be a reading.
