@@ -112,6 +112,7 @@ class Readings:
         self._settings, value = settings, settings.value or ""
         self._values = PatternFields([value], settings) if "*" in value else None
         self._matches = matcher(settings.features or ["*"]).fullmatch
+        self._kind_of = functools.lru_cache(2**14)(settings.kind_of)
         self._names_of: Any = functools.lru_cache(2**14)(lambda name: (name,) if self.is_wanted(name) else ())
 
     def read(self, documents: list[Any], problems: Problems) -> tuple[list[tuple[str, ...]], Iterable[Any]]:
@@ -120,7 +121,12 @@ class Readings:
         measures = parts[0] if len(parts) == 1 else list(map(".".join, zip(*parts, strict=True)))
         if self._values:
             found = [
-                {full: value for name, value in own.items() if self._names_of(full := f"{measure}.{name}")}
+                {
+                    full: value
+                    for name, value in own.items()
+                    if self._names_of(full := f"{measure}.{name}")
+                    and (type(value) in _NUMBER or self._kind_of(full) == "category")
+                }
                 for measure, own in zip(measures, map(self._values.read, documents), strict=True)
             ]
             return list(map(tuple, found)), map(dict.values, found)
@@ -170,7 +176,9 @@ def _types_of(name: str, field: str, settings: FieldSettings) -> Types:
     """What a field must hold to be the feature of this name. None will do if it is no measurement."""
     if name not in settings.kind and (role_of(field) or _BOOKKEEPING.fullmatch(folded(field))):
         return ()
-    return _CATEGORY if settings.kind_of(name) == "category" else _NUMBER
+    # A reading's name begins with its measure, so `Readings` decides.
+    kinds = settings.kind.values() if settings.measure else [settings.kind_of(name)]
+    return _CATEGORY if "category" in kinds else _NUMBER
 
 
 def _not_a_reading(field: str, found: Any) -> Rejection:

@@ -60,7 +60,7 @@ class FeatureEncoder(Stage):
     @kernel
     def needs_revision(self) -> bool:
         """Whether the gathered point must wait for Python."""
-        for feature in range(len(self.roles) if self.derived else 0):
+        for feature in range(len(self.roles) if self.derived and not self.point.frozen else 0):
             if self.has_room[feature] and self.is_unknown(feature):
                 return True
         return self.stale

@@ -174,6 +174,15 @@ def test_a_category_of_endless_values_has_bounded_state():
     assert len(model._model.names) == MOST_VALUES + 1 and "has over 24 values" in model.notes[0]
 
 
+def test_a_frozen_model_takes_on_no_value_and_finds_a_new_one_unusual(noise, truth):
+    model = (
+        MDSC(kind={"mode": "category"}).partial_fit(noise.assign(mode=MODES[truth])).set_params(freeze=True)
+    )
+    names = [*model._model.names]
+    assert model.learn_one({"a": 0, "b": 0, "c": 0, "mode": "new"}).status == "outlier"
+    assert model._model.names == names
+
+
 def test_text_needs_a_kind():
     with pytest.raises(DriftnestError, match="set the feature's kind to category"):
         MDSC().learn_one({"mode": "idle"})

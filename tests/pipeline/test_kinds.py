@@ -51,6 +51,13 @@ def test_a_category_keeps_its_words_while_its_reading_waits_in_a_snapshot(expect
     assert catalog[0]["centre"] == expected["catalog"][0]["centre"]
 
 
+def test_a_category_may_be_one_of_a_reading_s_several_values():
+    fields = [{"temp": row["temp"], "mode": row["mode"], "remark": "text"} for row in ROWS]
+    readings = [{"time": hour(at), "name": "pump", "in": each} for at, each in enumerate(fields)]
+    seen = drive(pipeline(kind={"pump.mode": "category"}, measure=("name",), value="in.*"), readings)
+    assert {*seen["catalog"][-1]["centre"]} == {"pump.temp", *(f"pump.mode={mode}" for mode in MODES)}
+
+
 @pytest.mark.parametrize("rows", [ROWS, READINGS], ids=["wide", "long"])
 def test_a_table_s_category_gives_the_labels_of_the_same_records(tmp_path, expected, rows):
     text = "".join("\t".join(map(str, row)) + "\n" for row in [rows[0], *map(dict.values, rows)])
