@@ -93,10 +93,10 @@ def test_the_trace_has_the_means_of_its_points(count):
     trace = only_story(fed(documents))["trace"]
     values = np.array([list(each["features"].values()) for each in documents], float)
     starts = np.rint((trace["edges"][:-1] - START.timestamp() * 1000) / 3_600_000).astype(int)
-    assert set(np.diff(starts)) == {trace["stride"]}
+    (stride,) = set(np.diff(starts))
     assert len(starts) > min(count / 2, 700)
     for start, means in zip(starts, trace["means"], strict=True):
-        step = values[start : start + trace["stride"]]
+        step = values[start : start + stride]
         assert [means[0], means[2]] == pytest.approx(step[:, ::2].mean(axis=0), abs=0.01)
         assert np.isnan(means[1]) == np.isnan(step[:, 1]).all()
 

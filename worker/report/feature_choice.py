@@ -18,19 +18,19 @@ def choose_features(
 ) -> list[int]:
     """Those that tell the clusters in `slots` apart, in turn with those that drifts `named`.
 
-    Those that vary most fill any room. What a reader already sees is `kept`, and stays in its order.
+    Those that vary most fill any room. What a reader already sees is `kept`, and stays first.
     """
     shown, registry = model.names.shown(), model.chain.registry
     if len(shown) <= FEW_FEATURES:
         return list(shown)
     by_name = {name: feature for feature, name in shown.items()}
     drifted = [by_name[name] for name in named if name in by_name]
-    telling = separating(registry.centres[slots], registry.spreads[slots])
+    telling = list(separating(registry.centres[slots], registry.spreads[slots]))
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(telling, drifted))
     wanted = itertools.chain(drifted[: MOST_FEATURES // 4], kept) if kept else ()
     ranked = dict.fromkeys(itertools.chain(wanted, in_turn, np.argsort(-variation, kind="stable").tolist()))
     chosen = [feature for feature in ranked if feature in shown][:MOST_FEATURES]
-    return sorted(chosen, key=lambda feature: kept.index(feature) if feature in kept else len(kept))
+    return [feature for feature in dict.fromkeys([*kept, *telling, *chosen]) if feature in chosen]
 
 
 def separating(centres: F32, spreads: F32) -> Iterator[int]:

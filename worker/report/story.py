@@ -8,29 +8,30 @@ import numpy as np
 from driftnest.core.cluster.registry import LIVE, MERGED
 from driftnest.core.compiled import I64
 from driftnest.core.explain.catalog import STATE_NAMES
+from driftnest.core.explain.trace import MOST_STEPS
 from driftnest.core.model.model import Model
-from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.pipeline.episodes import Episode, episodes_of
 from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.binned_history import OUTLIERS, BinnedHistory, weighted_means
 from driftnest.worker.report.feature_choice import choose_features
+from driftnest.worker.report.neighbourhood import Neighbour, quartiles_beside
 from driftnest.worker.report.readout import Readout
 from driftnest.worker.report.text import SENTENCE_LETTERS, clipped
 from driftnest.worker.report.time_scales import time_scales
 from driftnest.worker.report.timeline import timeline
-from driftnest.worker.report.traces import trace_of
+from driftnest.worker.report.traces import silences_of, steps_of
 
 MOST_CLUSTERS, MOST_NOTES = 60, 10
-NEIGHBOURS = 15  # other keys that a key is shown beside
 
 
 def story_of(
     model_entry: ModelEntry,
     model: Model,
-    neighbours: Sequence[Model] = (),
+    neighbours: Sequence[Neighbour] = (),
     units: Mapping[str, str] | None = None,
     kept: Sequence[int] = (),
+    most_steps: int = MOST_STEPS,
 ) -> dict[str, Any]:
     """A model that has labelled nothing yet has no `edges`, and only the first few fields.
 
@@ -61,6 +62,7 @@ def story_of(
     episodes, clusters = episodes_of(model), _Clusters(model, binned)
     features = choose_features(model, clusters.slots(), _named_by(episodes), kept, binned.variation())
     readout = Readout(model, features)
+    steps = steps_of(model, axis, readout, most_steps)
     return story | {
         "timed": axis.timed,
         "edges": axis.edges,
@@ -68,16 +70,14 @@ def story_of(
         "features": readout.describe(units or {}),
         "featuresLeftOut": len(model.names.shown()) - len(features),
         **clusters.describe(readout),
-        **trace_of(model, axis, readout, neighbours),
+        "trace": {
+            "edges": steps.edges,
+            "means": readout.rounded(steps.means),
+            "neighbours": quartiles_beside(steps, readout, neighbours),
+        },
+        "silences": silences_of(model, steps),
         **timeline(model.event_log, episodes, axis, readout, model_entry.cluster_names),
     }
-
-
-def neighbours_in(pipeline: Pipeline, entry: ModelEntry) -> list[Model]:
-    """Some of the partition's other keys, spread evenly over the order in which they came."""
-    entries = pipeline.entries()
-    sample = [each for each in entries[:: max(len(entries) // (NEIGHBOURS + 1), 1)] if each is not entry]
-    return [pipeline.model(each.key) for each in sample[:NEIGHBOURS]]
 
 
 def _named_by(episodes: list[Episode]) -> list[str]:
@@ -100,7 +100,7 @@ class _Clusters:
         live = [id_ for id_, slot in self._slots.items() if self._registry.states[slot] == LIVE]
         totals = dict.fromkeys(live, 0) | binned.totals()
         totals.pop(OUTLIERS, None)
-        self._shown = sorted(sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS])
+        self._shown = sorted(totals, key=lambda id_: -totals[id_])[:MOST_CLUSTERS]
         self._left_out = len(totals) - len(self._shown)
 
     def slots(self) -> list[int]:
@@ -109,7 +109,7 @@ class _Clusters:
     def describe(self, readout: Readout) -> dict[str, Any]:
         warm_up, outliers = map(_sparse, self._binned.unclustered())
         return {
-            "clusters": [self._cluster(id_, readout) for id_ in self._shown],
+            "clusters": [self._cluster(id_, readout) for id_ in sorted(self._shown)],
             "clustersLeftOut": self._left_out,
             "warmUp": warm_up,
             "outliers": outliers,

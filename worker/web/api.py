@@ -12,7 +12,8 @@ from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.pipeline.model_store import ModelEntry
 from driftnest.worker.pipeline.overviews import joined
 from driftnest.worker.report.fleet import ORDERS, STATES, Query, fleet_of, merged
-from driftnest.worker.report.story import neighbours_in, story_of
+from driftnest.worker.report.neighbourhood import Neighbourhood
+from driftnest.worker.report.story import story_of
 from driftnest.worker.web.access import HttpError, json_response
 from driftnest.worker.web.group import SOON, Answer, Group, text_of
 from driftnest.worker.web.metrics import Metrics
@@ -93,7 +94,7 @@ class Api:
         kept = list(map(int, re.findall("[0-9]{1,9}", request.query.get("features", ""))))
 
         def story(pipeline: Pipeline, entry: ModelEntry) -> Answer:
-            return story_of(entry, pipeline.model(entry.key), neighbours_in(pipeline, entry), kept=kept)
+            return story_of(entry, pipeline.model(entry.key), Neighbourhood(pipeline).of(entry), kept=kept)
 
         return await self._about_model(request, story)
 

@@ -83,7 +83,8 @@ function patterns(story) {
 function extremeInWords({ cluster, feature, value, usual }) {
   return element(
     "p.extreme",
-    element("b", "Most extreme: ", swatch(cluster.colour), cluster.name),
+    element("b", "Most extreme: "),
+    badge(cluster),
     `, with ${percent(cluster.share)} of points. ${feature.name} averages ${inUnits(value, feature)} in it, ` +
       `against ${inUnits(usual, feature)} over all.`,
   );
@@ -94,10 +95,11 @@ function fate(cluster) {
   return element("span.fate", cluster.mergedInto ? `merged into ${cluster.mergedInto}` : "no longer seen");
 }
 
-/** The most severe lasting and possible changes. Passing ones fill what room is left. */
+/** The most severe lasting changes, possible ones and open gaps. Passing ones fill what room is left. */
 function changes(story) {
   const [sustained, suspected, temporary] = ["sustained", "suspected", "temporary"].map(story.episodesOf);
-  const pressing = worstFirst([...worstFirst(sustained).slice(0, TOLD_DRIFTS), ...suspected]);
+  const open = story.episodesOf("gap").filter((gap) => gap.open);
+  const pressing = worstFirst([sustained, suspected, open].flatMap((all) => worstFirst(all).slice(0, TOLD_DRIFTS)));
   const passed = worstFirst(temporary).slice(0, Math.max(0, TOLD_DRIFTS - 1 - pressing.length));
   const told = [...pressing, ...passed];
   const line = (episode) => {
@@ -112,7 +114,7 @@ function changes(story) {
   const lesser = story.sustained - Math.min(sustained.length, TOLD_DRIFTS);
   return [
     element("h3", "What changed"),
-    element("ul.told", told.length ? told.map(line) : element("li", calm)),
+    element("ul.told", told.map(line), told.every((each) => each.kind === "gap") && element("li", calm)),
     element(
       "p.note",
       lesser > 0 && `There ${lesser > 1 ? "were" : "was"} ${counted(lesser, "more lasting change")}. `,
@@ -135,7 +137,7 @@ function gapsInWords(story) {
   const open = gaps.filter((gap) => gap.open);
   return [
     gaps.length > 0 && `The data had ${counted(story.gaps, "gap")}, in ${subjects(gaps)}. `,
-    open.length > 0 && `Still silent or stuck: ${subjects(open)}.`,
+    open.length > TOLD_DRIFTS && `Still silent or stuck: ${subjects(open)}.`,
   ];
 }
 

@@ -22,7 +22,7 @@ function page() {
   const many = status?.models > 1;
   const { name } = address;
   const back = (many || (error && !sent)) && link("#", many ? `All ${whole(status.models)} models` : "Overview");
-  const title = name && (back || partsOf(name).key) && element("nav.model", back, element("b", plainName(name)));
+  const title = name && (back || source.live || partsOf(name).key) && element("nav.model", back, element("b", plainName(name)));
   if (sent && name) return [title, ...modelPage(sent, address, choices, choose)];
   if (sent?.total > 0) return fleetPage(sent, address);
   if (status && (sent || (error && noticesOf(status).some((each) => each.title)))) return [title, ...emptyPage(status)];

@@ -39,7 +39,8 @@ function mainClusters(bySize) {
 function mostExtreme(clusters, { features, everything }) {
   const departures = features.flatMap((feature, index) => {
     const usual = everything.mean[index];
-    const known = feature.angle ? [] : clusters.filter((cluster) => cluster.mean[index] != null);
+    const measured = ({ counts, means }) => d3.sum(counts, (count, bin) => (means[bin][index] == null ? -count : count)) > 0;
+    const known = feature.angle ? [] : clusters.filter(measured);
     const square = ({ mean, spread }) => (mean[index] - usual) ** 2 + (spread?.[index] ?? 0) ** 2;
     const deviation = Math.max(Math.sqrt(d3.sum(known, (each) => each.share * square(each))), feature.scale);
     return known.map((cluster) => {
@@ -71,14 +72,13 @@ function toSeries(sent, frame, part, identity) {
 
 /** All points, in the trace's fine steps. Bins stand in for the time before an upgrade began the trace. */
 function toTrace(sent, frame, everything) {
-  const { edges, means, stride, neighbours } = sent.trace;
+  const { edges, means, neighbours } = sent.trace;
   const steps = means.flatMap((row, step) =>
     frame.pieces({
       series: everything,
       bin: sent.edges.length + step,
       from: edges[step],
       to: edges[step + 1],
-      count: stride,
       means: row,
       quartiles: neighbours?.quartiles.map((quartile) => quartile[step]),
     }),
