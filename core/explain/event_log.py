@@ -34,7 +34,7 @@ class LogEntry(NamedTuple):
     @property
     def subject(self) -> tuple[str, str | None]:
         """What a drift or data event is about."""
-        return subject_of(self.type, self.feature, self.episode == self.offset)
+        return subject_of(self.type, self.feature, self.episode is not None and self.episode >= self.offset)
 
     @property
     def key(self) -> tuple[str, str | None, int | None]:

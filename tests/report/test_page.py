@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from driftnest.schemas.commands import Mute
 from driftnest.worker.cli import main
 from driftnest.worker.report import Input, write_report
 from tests.pipeline.driving import CENTRES, START, drive, hour, pipeline, points
@@ -229,6 +230,14 @@ def test_months_with_no_data_are_left_blank(show, absent):
     drawn = tab.page.locator("#shares .shares rect, #means [aria-label=line] path")
     assert (drawn.count() > 20, drawn.evaluate_all(marks)) == (True, 0)
     assert "no data" in tab.text("#shares svg")
+
+
+def test_a_muted_stretch_is_not_called_missing(show):
+    subject, first = pipeline(), int(START.timestamp()) * 10**6
+    subject.mutes.add(Mute((), start=first + 300 * HOUR * 1000, end=first + 600 * HOUR * 1000))
+    drive(subject, points(900))
+    tab = show(subject)
+    assert "muted" in tab.text("#shares svg") and "no data" not in tab.text("main")
 
 
 def test_warm_up_is_not_counted_as_fitting_no_cluster(show):

@@ -18,6 +18,7 @@ class FakeWorker:
     problem: str | None = None
     step: str | None = None
     busy: bool = False
+    silence: float = 0
     reads: int = 0
     offset: int = 0
     metrics: Metrics = dataclasses.field(default_factory=Metrics)
@@ -27,6 +28,9 @@ class FakeWorker:
 
     def waiting_for(self):
         return self.step
+
+    def kafka_silence(self):
+        return self.silence
 
     def owners(self):
         return self.group

@@ -54,12 +54,16 @@ def test_with_no_model_to_show_it_says_why(serve, watch):
     says(tab, "waiting for a record")
     assert tab.text("h1") == "No points yet"
     host.feed([b"{"] * 30)
-    says(tab, "Rejecting every record", "Every record so far (30) was rejected")
+    says(tab, "Rejecting every record", "Every record read so far (30) was rejected")
     assert tab.text("h1") == "Rejecting every record"
     assert "JSON" in tab.text("main")
     host.feed(values(points(300)))
     says(tab, "Live", "30 records were rejected, and 300 points accepted")
     tab.wait_for("#headline")
+    host.feed(values(points(3000, first_hour=300)))
+    host.metrics.hold(*PLACE).progress.rejected_at -= 3600
+    says(tab, "Live")
+    assert tab.text("#notices") == ""
 
 
 def test_it_is_called_live_only_while_it_is(serve, watch, monkeypatch):
@@ -68,6 +72,9 @@ def test_it_is_called_live_only_while_it_is(serve, watch, monkeypatch):
     tab = watch(serve(host))
     tab.page.locator("#events").scroll_into_view_if_needed()
     says(tab, "Live")
+    host.silence = 4
+    says(tab, "Waiting for Kafka", "Kafka has not answered the worker for 4 seconds.")
+    host.silence = 0
     subject, host.pipeline, host.step = host.pipeline, None, "recovering from a failure (no broker answers)"
     says(tab, "Not ready", "no broker answers")
     assert "What is shown is from" in tab.text("#notices") and tab.count("#headline")
@@ -178,7 +185,8 @@ def test_a_real_worker_with_no_topic_then_only_bad_records_then_no_kafka(watch, 
                 tab.wait_for("#notices", "The worker does not answer")
             tab.wait_for("#status:not(.failed)")
             broker.kill()
-            tab.wait_for("#status.failed", "Not ready")
+            tab.wait_for("#status.failed", "Waiting for Kafka")
+            tab.wait_for("#notices", "Kafka cannot be reached")
             assert tab.count("#headline")
     finally:
         broker.kill()

@@ -55,7 +55,12 @@ def _stories(pipelines: Sequence[Pipeline], models: list[Any], units: Mapping[st
         pipeline, entry = found[model["name"]]
         steps = MOST_STEPS if rank < FINE_STORIES else LEAST_STEPS
         yield story_of(
-            entry, pipeline.model(entry.key), neighbours(pipeline).of(entry), units, most_steps=steps
+            entry,
+            pipeline.model(entry.key),
+            neighbours(pipeline).of(entry),
+            units,
+            most_steps=steps,
+            mutes=pipeline.mutes,
         )
 
 

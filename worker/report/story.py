@@ -12,7 +12,8 @@ from driftnest.core.explain.trace import MOST_STEPS
 from driftnest.core.model.model import Model
 from driftnest.worker.pipeline.episodes import Episode, episodes_of
 from driftnest.worker.pipeline.model_store import ModelEntry
-from driftnest.worker.report.axis import Axis
+from driftnest.worker.pipeline.mutes import Mutes
+from driftnest.worker.report.axis import MILLISECOND, Axis
 from driftnest.worker.report.binned_history import OUTLIERS, BinnedHistory, weighted_means
 from driftnest.worker.report.feature_choice import choose_features
 from driftnest.worker.report.neighbourhood import Neighbour, quartiles_beside
@@ -32,6 +33,7 @@ def story_of(
     units: Mapping[str, str] | None = None,
     kept: Sequence[int] = (),
     most_steps: int = MOST_STEPS,
+    mutes: Mutes | None = None,
 ) -> dict[str, Any]:
     """A model that has labelled nothing yet has no `edges`, and only the first few fields.
 
@@ -75,9 +77,15 @@ def story_of(
             "means": readout.rounded(steps.means),
             "neighbours": quartiles_beside(steps, readout, neighbours),
         },
-        "silences": silences_of(model, steps),
+        "silences": [(*span, _is_muted(model_entry, mutes, *span)) for span in silences_of(model, steps)],
         **timeline(model.event_log, episodes, axis, readout, model_entry.cluster_names),
     }
+
+
+def _is_muted(entry: ModelEntry, mutes: Mutes | None, start: float, end: float) -> bool:
+    """Whether most of a silence is points that were muted, and so not learned."""
+    first, last = int(start * MILLISECOND), int(end * MILLISECOND)
+    return mutes is not None and 2 * mutes.muted_time(entry.key, first, last) > last - first
 
 
 def _named_by(episodes: list[Episode]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -105,6 +106,10 @@ class Worker:
         return assignment.problem or (
             "replaying its partitions" if replaying else self.dispatcher.registry_problem
         )
+
+    def kafka_silence(self) -> float:
+        asked_at = self._context.topic_watch.asked_at
+        return time.monotonic() - asked_at if asked_at else 0
 
     def owners(self) -> Mapping[TopicPartition, str]:
         owners = self.app.assignor.owners()

@@ -52,7 +52,8 @@ def describe(failure: BaseException) -> str:
     if isinstance(failure, InputGrew):
         return f"partitions were added to {failure}"
     if isinstance(failure, KafkaException):
-        return f"{failure.args[0].name()}: {failure.args[0].str()}"
+        name, text = failure.args[0].name(), failure.args[0].str()
+        return f"{'Kafka cannot be reached' if name == '_TRANSPORT' else name}: {text}"
     name = type(failure).__name__
     return str(failure) if name in str(failure) else f"{name}: {failure}".removesuffix(": ")
 

@@ -116,6 +116,9 @@ class Process:
             return f"waiting for the topic {topic} to be created"
         return self._step or (self._worker.waiting_for() if self._worker else None)
 
+    def kafka_silence(self) -> float:
+        return self._worker.kafka_silence() if self._worker else 0
+
     def owners(self) -> Mapping[TopicPartition, str]:
         return self._worker.owners() if self._worker else {}
 

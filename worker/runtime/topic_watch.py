@@ -1,6 +1,7 @@
 """What a worker asks of Kafka every few seconds while it labels. Every call blocks."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 
 from confluent_kafka import KafkaError, KafkaException
@@ -19,6 +20,7 @@ class TopicWatch:
     def __init__(self, kafka: KafkaSettings, app: str) -> None:
         self._admin, self._warned = KafkaAdmin(kafka, app), False
         self._purged: dict[TopicPartition, int] = {}
+        self.asked_at: float | None = None  # on the monotonic clock, while `has_news` awaits an answer
 
     def has_news(self, app_topics: AppTopics, unused: Sequence[TopicPartition]) -> bool:
         """Whether a topic has changed, or an unused partition has come into use.
@@ -26,13 +28,15 @@ class TopicWatch:
         It raises only if no broker answers. An admin client puts its questions to one broker, and goes on
         waiting for that one when it is lost.
         """
-        admin = self._admin
+        admin, self.asked_at = self._admin, time.monotonic()
         try:
             return not app_topics.are_unchanged(admin) or app_topics.any_in_use(admin, unused)
         except KafkaException:
             admin.reconnect()
             admin.client.list_topics(admin.changelog, TIMEOUT_SECONDS / 2)
             return False
+        finally:
+            self.asked_at = None
 
     def purge(self, snapshot_offsets: Mapping[TopicPartition, int]) -> None:
         """Delete the records of repartition topics that no recovery can need, as Kafka Streams does."""

@@ -83,6 +83,7 @@ class Api:
             "url": self._url,
             "fault": self._worker.fault() or unanswered,
             "waiting": self._worker.waiting_for(),
+            "kafkaSeconds": self._worker.kafka_silence(),
             "input": summed([meter.progress for meter in self._metrics.meters.copy().values()]),
         }
         return {"workers": [worker], "models": sum(counts.values()), "partitions": list(map(text_of, counts))}
@@ -94,7 +95,13 @@ class Api:
         kept = list(map(int, re.findall("[0-9]{1,9}", request.query.get("features", ""))))
 
         def story(pipeline: Pipeline, entry: ModelEntry) -> Answer:
-            return story_of(entry, pipeline.model(entry.key), Neighbourhood(pipeline).of(entry), kept=kept)
+            return story_of(
+                entry,
+                pipeline.model(entry.key),
+                Neighbourhood(pipeline).of(entry),
+                kept=kept,
+                mutes=pipeline.mutes,
+            )
 
         return await self._about_model(request, story)
 

@@ -46,6 +46,7 @@ def summed(partitions: Collection[Progress]) -> dict[str, Any]:
         "lag": sum(each.lag for each in partitions),
         "inARow": max((each.in_a_row for each in partitions), default=0),
         "example": clipped(latest.example, SENTENCE_LETTERS),
+        "exampleSeconds": now - latest.rejected_at,
         "quietSeconds": min((now - at for each in partitions if (at := each.read_at)), default=None),
         "stalledSeconds": max((now - at for each in partitions if (at := each.waiting_since)), default=0),
     }

@@ -23,6 +23,9 @@ class WorkerView(Protocol):
     def waiting_for(self) -> str | None:
         """Why the worker is not ready. None once it has joined its group and recovered."""
 
+    def kafka_silence(self) -> float:
+        """For how many seconds Kafka has left a question unanswered. It tells before `waiting_for` does."""
+
     def owners(self) -> Mapping[TopicPartition, str]:
         """The URL of the group member that holds each input partition, this worker's included."""
 

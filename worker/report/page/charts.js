@@ -47,7 +47,7 @@ function silenceBands({ silent, from, to }, width) {
   const wide = silent.filter((each) => ((each.to - each.from) / (to - from)) * width > LABELLED_SILENCE);
   return [
     Plot.rectX(silent, { x1: "from", x2: "to", fill: "#f5f6f8", className: "silence" }),
-    Plot.text(wide, { x: "at", text: () => "no data", fill: "#5b6575" }),
+    Plot.text(wide, { x: "at", text: (each) => (each.muted ? "muted" : "no data"), fill: "#5b6575" }),
   ];
 }
 

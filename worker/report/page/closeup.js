@@ -7,9 +7,12 @@ function closeUpSection(story, choices, id) {
   const indexOf = (name) => story.features.findIndex((feature) => feature.name === name);
   const names = new Set([...episode.changes.map((change) => change.name), episode.feature]);
   const named = [...names].map(indexOf).filter((index) => index >= 0);
-  const panel = (index) => traceFigure(story, choices, "close-up", index, episodeMarks(story, episode, index));
+  const panel = (index) =>
+    traceFigure(story, choices, "close-up", index, episodeMarks(story, episode, index));
   const { from, to } = episode;
-  const end = episode.open ? "is still open" : `${episode.kind === "gap" ? "ended" : "was judged"} ${when(story, to)}`;
+  const end = episode.open
+    ? "is still open"
+    : `${episode.kind === "gap" ? "ended" : "was judged"} ${when(story, to)}`;
   return section(
     "close-up",
     [episode.label, " ", severityTag(episode.severity)],

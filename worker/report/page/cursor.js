@@ -37,7 +37,12 @@ function showCursor(wanted) {
   document.body.classList.toggle("opens", Boolean(pointer && target?.open));
   if (!target) return;
   const lines = [...target.lines(), target.open && element("i", "Click or press Enter to see it close up.")];
-  patchChildren(tip, [element("div", lines.filter(Boolean).map((line) => element("div", line)))]);
+  patchChildren(tip, [
+    element(
+      "div",
+      lines.filter(Boolean).map((line) => element("div", line)),
+    ),
+  ]);
   const [{ from, y }, box] = [placeOf(holder, target), holder.getBoundingClientRect()];
   ring.className = y == null ? "line" : "";
   ring.style.cssText = `left: ${from}px; top: ${y ?? box.top}px; ${y == null ? `height: ${box.height}px` : ""}`;
@@ -64,7 +69,9 @@ function restoreCursor() {
   if (!cursor) return;
   const { holder, target, pointer } = cursor;
   if (pointer) return pointAt(pointer);
-  showCursor(holder.isConnected && target ? { holder, target: nearestIn(rowOf(holder, target.row), target) } : null);
+  showCursor(
+    holder.isConnected && target ? { holder, target: nearestIn(rowOf(holder, target.row), target) } : null,
+  );
 }
 
 /** What each key does, given the target that the cursor is on. */
@@ -72,8 +79,10 @@ function keysOf(holder, target) {
   const rows = [...new Set(holder.targets.map((each) => each.row))];
   const along = rowOf(holder, target.row);
   const move = (next) => showCursor({ holder, target: next ?? target });
-  const step = (count) => () => move(along[Math.min(Math.max(along.indexOf(target) + count, 0), along.length - 1)]);
-  const cross = (count) => () => move(nearestIn(rowOf(holder, rows.at((rows.indexOf(target.row) + count) % rows.length)), target));
+  const step = (count) => () =>
+    move(along[Math.min(Math.max(along.indexOf(target) + count, 0), along.length - 1)]);
+  const cross = (count) => () =>
+    move(nearestIn(rowOf(holder, rows.at((rows.indexOf(target.row) + count) % rows.length)), target));
   return {
     ArrowLeft: step(-1),
     ArrowRight: step(1),

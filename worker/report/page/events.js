@@ -37,7 +37,11 @@ function eventLine(story, event, episode) {
   const line = element(
     "li",
     element("span.when", event.time == null ? `offset ${whole(event.offset)}` : minute(event.time)),
-    element("span.type", swatch(cluster?.colour ?? colour), episode ? closeUpLink(story, episode, label) : label),
+    element(
+      "span.type",
+      swatch(cluster?.colour ?? colour),
+      episode ? closeUpLink(story, episode, label) : label,
+    ),
     element("span", event.summary),
   );
   return keyed(`${event.offset} ${event.type}`, line);

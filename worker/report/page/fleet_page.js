@@ -12,16 +12,22 @@ const STATES = {
 function fleetPage(fleet, address) {
   const { total, counts } = fleet;
   const filter = (state, count, { label, colour }) =>
-    withProperties(link(hrefWith({ state, limit: null }), element("b", whole(count)), colour && swatch(colour), label), {
-      id: `state-${state || "all"}`,
-      ariaCurrent: (address.state ?? "") === state,
-    });
+    withProperties(
+      link(hrefWith({ state, limit: null }), element("b", whole(count)), colour && swatch(colour), label),
+      {
+        id: `state-${state || "all"}`,
+        ariaCurrent: (address.state ?? "") === state,
+      },
+    );
   const states = Object.entries(STATES).filter(([state]) => counts[state] > 0 || address.state === state);
   const filters = states.map(([state, words]) => filter(state, counts[state] ?? 0, words));
   const frame = fleetFrame(fleet.timeline);
   return [
     element("h1", fleetVerdict(fleet)),
-    element("p.scope", "A model needs attention while an episode is open, or a lasting change has not been undone."),
+    element(
+      "p.scope",
+      "A model needs attention while an episode is open, or a lasting change has not been undone.",
+    ),
     element("nav.states", filter("", total, { label: "All" }), filters),
     frame && timelineSection(fleet.timeline, frame),
     modelsSection(fleet, address, frame),
@@ -30,7 +36,8 @@ function fleetPage(fleet, address) {
 
 function fleetVerdict({ total, counts: { attention, stable } }) {
   const unjudged = total - attention - stable;
-  if (attention) return `${whole(attention)} of ${counted(total, "model")} need${attention > 1 ? "" : "s"} attention`;
+  if (attention)
+    return `${whole(attention)} of ${counted(total, "model")} need${attention > 1 ? "" : "s"} attention`;
   if (!unjudged) return `All ${counted(total, "model")} are stable`;
   if (!stable) return `It is too early to judge any of the ${counted(total, "model")}`;
   return `${counted(stable, "model is", "models are")} stable, and ${whole(unjudged)} cannot be judged yet`;
@@ -55,7 +62,14 @@ function timelineSection({ bars, width: length }, frame) {
     marginTop: 8,
     marginBottom: 36,
     x: timeScale(frame, width),
-    y: { domain: [0, highest], nice: true, ticks: Math.min(highest, 3), tickFormat: whole, grid: true, label: null },
+    y: {
+      domain: [0, highest],
+      nice: true,
+      ticks: Math.min(highest, 3),
+      tickFormat: whole,
+      grid: true,
+      label: null,
+    },
     marks: [
       Plot.rectY(rows, {
         x1: "from",

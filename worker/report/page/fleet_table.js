@@ -46,7 +46,8 @@ function modelsSection({ models, matching, note }, address, frame) {
     note,
     element("p.controls", search),
     rows.length > 0 && scrolling(element("table", head, element("tbody", rows))),
-    models.length < matching && element("p.controls.rest", `The first ${whole(models.length)} are listed. `, rest),
+    models.length < matching &&
+      element("p.controls.rest", `The first ${whole(models.length)} are listed. `, rest),
   );
 }
 
@@ -56,7 +57,11 @@ function modelRow(model, frame, withTopic) {
   const tags = states.slice(states[0] === "attention").map((state) => STATES[state]);
   const row = element(
     "tr",
-    element("th", undrawn ? title : link(hrefOf({ name }), title), withTopic && key && element("small", topic)),
+    element(
+      "th",
+      undrawn ? title : link(hrefOf({ name }), title),
+      withTopic && key && element("small", topic),
+    ),
     element(
       "td.state",
       tags.map(({ label, colour }) => element("b", swatch(colour), label)),

@@ -12,7 +12,7 @@ function frameOf({ timed, edges, silences }, range) {
   };
   const cut = (spans) =>
     spans.filter((span) => span.from <= to && span.to >= from).map((span) => cutTo({ from, to }, span));
-  const silent = cut(silences.map(([from, to]) => ({ from, to, length: to - from })));
+  const silent = cut(silences.map(([from, to, muted]) => ({ from, to, length: to - from, muted })));
   const heard = d3
     .zip([from, ...silent.map((each) => each.to)], [...silent.map((each) => each.from), to])
     .map(([from, to], run) => ({ from, to, run }));

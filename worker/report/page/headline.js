@@ -99,7 +99,9 @@ function fate(cluster) {
 function changes(story) {
   const [sustained, suspected, temporary] = ["sustained", "suspected", "temporary"].map(story.episodesOf);
   const open = story.episodesOf("gap").filter((gap) => gap.open);
-  const pressing = worstFirst([sustained, suspected, open].flatMap((all) => worstFirst(all).slice(0, TOLD_DRIFTS)));
+  const pressing = worstFirst(
+    [sustained, suspected, open].flatMap((all) => worstFirst(all).slice(0, TOLD_DRIFTS)),
+  );
   const passed = worstFirst(temporary).slice(0, Math.max(0, TOLD_DRIFTS - 1 - pressing.length));
   const told = [...pressing, ...passed];
   const line = (episode) => {
@@ -124,7 +126,7 @@ function changes(story) {
         `Cluster${moved.length > 1 ? "s" : ""} ${listed(moved)} moved by a whole width or more. `,
       gapsInWords(story),
     ),
-    story.silences.length > 0 && element("p.silences", silencesInWords(story)),
+    silencesInWords(story),
   ];
 }
 
@@ -142,9 +144,12 @@ function gapsInWords(story) {
 }
 
 function silencesInWords(story) {
-  const [from, to] = d3.greatest(story.silences, ([from, to]) => to - from);
+  const silences = story.silences.filter(([, , muted]) => !muted);
+  if (!silences.length) return null;
+  const [from, to] = d3.greatest(silences, ([from, to]) => to - from);
   const place = inWhole(story);
-  const others = story.silences.length - 1;
   const longest = `There is no data for ${duration(to - from)}, from ${place(from)} to ${place(to)}`;
-  return `${longest}${others ? `, nor in ${counted(others, "shorter stretch", "shorter stretches")}` : ""}.`;
+  const others =
+    silences.length > 1 && `, nor in ${counted(silences.length - 1, "other stretch", "other stretches")}`;
+  return element("p.silences", longest, others, ".");
 }

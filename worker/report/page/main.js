@@ -9,7 +9,7 @@ const contents = JSON.parse(document.getElementById("contents").textContent);
 const source = contents ? fileSource(contents) : workerSource();
 const scrolls = new Map(); // how far down each address was left
 let view = { address: {} }; // what has been fetched for the address, and the reader's choices in it
-let status = null;
+let status; // the source's latest, unless it gave none
 let requests = 0;
 
 function choose(choices) {
@@ -17,21 +17,23 @@ function choose(choices) {
   draw();
 }
 
-function page() {
-  const { address, sent, error, choices } = view;
-  const many = status?.models > 1;
-  const { name } = address;
-  const back = (many || (error && !sent)) && link("#", many ? `All ${whole(status.models)} models` : "Overview");
-  const title = name && (back || source.live || partsOf(name).key) && element("nav.model", back, element("b", plainName(name)));
-  if (sent && name) return [title, ...modelPage(sent, address, choices, choose)];
+/** The model's plain name, after the way back to the others. */
+function trail({ address: { name }, sent, error }) {
+  const back = status?.models > 1 ? `All ${whole(status.models)} models` : error && !sent && "Overview";
+  if (!name || !(back || source.live || partsOf(name).key)) return null;
+  return element("nav.model", back && link("#", back), element("b", plainName(name)));
+}
+
+function sections({ address, sent, error, choices }) {
+  if (sent && address.name) return modelPage(sent, address, choices, choose);
   if (sent?.total > 0) return fleetPage(sent, address);
-  if (status && (sent || (error && noticesOf(status).some((each) => each.title)))) return [title, ...emptyPage(status)];
-  return [title, error ? [element("h1", "Nothing to show"), element("p", error)] : element("p.note", "Loading…")].flat();
+  if (status && (sent || (error && failureIn(status)))) return emptyPage(status);
+  return error ? [element("h1", "Nothing to show"), element("p", error)] : [element("p.note", "Loading…")];
 }
 
 function draw() {
   keepingPlace(() => {
-    patchChildren(main, page().filter(Boolean));
+    patchChildren(main, [trail(view), ...sections(view)].filter(Boolean));
     drawCharts(main);
   });
   view.width = main.clientWidth;
@@ -43,30 +45,23 @@ function fetchView({ address, sent }) {
   return source.story(address.name, sent?.features?.map((feature) => feature.id) ?? []);
 }
 
-
+/** What was last fetched stays, if nothing better can be had. */
 async function refresh() {
   const request = ++requests;
-  const { sent, error } = view;
-  const models = status?.models;
-  const checked = source.status().then(
-    (answer) => request === requests && (status = answer),
-    (failure) => request === requests && ((status = null), (view.error = failure.message)),
-  );
-  const [answer] = await Promise.all([fetchView(view).catch((failure) => failure), checked]);
+  const [checked, fetched] = await Promise.allSettled([source.status(), fetchView(view)]);
   if (request !== requests) return;
-  if (answer instanceof Error) view.error = answer.message;
-  else if (status && !isPartial(answer)) Object.assign(view, { sent: answer, error: null, asOf: new Date() });
-  else if (status) view.error = "Some models cannot be read just now.";
+  const shown = () => JSON.stringify([view.sent, view.error, status?.models]);
+  const before = shown();
+  status = checked.value;
+  view.error = (checked.reason ?? fetched.reason)?.message;
+  // A worker that is recovering lists no models.
+  if (!view.error && view.sent?.total && !fetched.value.total) view.error = failureIn(status)?.text;
+  if (!view.error) Object.assign(view, { sent: fetched.value, asOf: new Date() });
   keepingPlace(() => showStatus({ ...view, status }, source.live));
-  if (view.sent?.total === 1 && !location.hash && !status?.unavailable?.length) {
-    return amendAddress({ name: view.sent.models[0].name });
-  }
-  const same = JSON.stringify([sent, error, models]) === JSON.stringify([view.sent, view.error, status?.models]);
-  if (!same || !view.sent?.edges) draw();
+  const isAlone = view.sent?.total === 1 && !location.hash && !status?.unavailable?.length;
+  if (isAlone) amendAddress({ name: view.sent.models[0].name });
+  else if (shown() !== before || !view.sent?.edges) draw();
 }
-
-/** A worker that is recovering lists none of its models. The last full list is then of more use. */
-const isPartial = (answer) => answer.total === 0 && view.sent?.total > 0 && noticesOf(status).some((each) => each.title);
 
 async function navigate(event) {
   const [before, address] = [view.address, currentAddress()];
@@ -96,6 +91,11 @@ async function follow() {
   }
 }
 
+function showFault() {
+  const error = "This page has failed to draw. Reload it, and report a bug if that does not help.";
+  showStatus({ error }, true);
+}
+
 history.scrollRestoration = "manual";
 addEventListener("hashchange", navigate);
 addEventListener("error", showFault);
@@ -108,8 +108,4 @@ navigate();
 if (source.live) {
   setTimeout(follow, REFRESH_MILLISECONDS);
   document.addEventListener("visibilitychange", () => document.hidden || refresh());
-}
-
-function showFault() {
-  showStatus({ ...view, error: "This page has failed to draw. Reload it, and report a bug if that does not help." }, true);
 }

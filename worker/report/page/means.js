@@ -4,7 +4,9 @@
 const LEAST_POINTS = 3; // A mean of fewer says little, and would set the chart's range.
 
 function meansSection(story, choices) {
-  const byCluster = story.clusters.flatMap((cluster) => cluster.rows).filter((row) => row.count >= LEAST_POINTS);
+  const byCluster = story.clusters
+    .flatMap((cluster) => cluster.rows)
+    .filter((row) => row.count >= LEAST_POINTS);
   const style = {
     stroke: (row) => row.series.colour,
     strokeWidth: (row) => (row.series === story.everything ? 0.6 : 1.5),

@@ -5,7 +5,10 @@ const DESCRIBED_LAYERS = 6; // With more, the legend has room only for names.
 
 function modelPage(sent, address, choices, choose) {
   if (!sent.edges) {
-    return [element("h1", "Still warming up"), element("p", "It has had too few points with values to find patterns in.")];
+    return [
+      element("h1", "Still warming up"),
+      element("p", "It has had too few points with values to find patterns in."),
+    ];
   }
   const story = prepare(sent, choices, address);
   const drawn = (...parts) => parts.map((part) => part(story, choices, choose));
@@ -30,11 +33,16 @@ function modelPage(sent, address, choices, choose) {
 function legend(story, { focus, everyCluster }, choose) {
   const pick = (series) =>
     withProperties(
-      button(`focus-${series.id}`, () => choose({ focus: focus === series.id ? null : series.id }), badge(series)),
+      button(
+        `focus-${series.id}`,
+        () => choose({ focus: focus === series.id ? null : series.id }),
+        badge(series),
+      ),
       { ariaPressed: focus === series.id },
     );
   const fold = () => choose({ everyCluster: !everyCluster, focus: null });
-  const more = story.minor > 0 && button("every-cluster", fold, `${everyCluster ? "Fold" : "Show"} small clusters`);
+  const more =
+    story.minor > 0 && button("every-cluster", fold, `${everyCluster ? "Fold" : "Show"} small clusters`);
   const form = story.layers.length > DESCRIBED_LAYERS ? "div.scrolls.terse" : "div.scrolls";
   return withProperties(element(form, more, story.layers.map(pick)), { id: "legend" });
 }
@@ -42,11 +50,14 @@ function legend(story, { focus, everyCluster }, choose) {
 function leftOutNote({ bySize, features, clustersLeftOut, featuresLeftOut, eventsLeftOut, pointsForgotten }) {
   const leftOut = [
     clustersLeftOut && `${counted(clustersLeftOut, "cluster")} smaller than the ${bySize.length} shown`,
-    featuresLeftOut && `${counted(featuresLeftOut, "feature")} less telling than the ${features.length} shown`,
+    featuresLeftOut &&
+      `${counted(featuresLeftOut, "feature")} less telling than the ${features.length} shown`,
     eventsLeftOut && counted(eventsLeftOut, "older event"),
     pointsForgotten && `the first ${counted(pointsForgotten, "point")}`,
   ].filter(Boolean);
-  return leftOut.length > 0 && element("p.note.left-out", `Left out to keep this page small: ${listed(leftOut)}.`);
+  return (
+    leftOut.length > 0 && element("p.note.left-out", `Left out to keep this page small: ${listed(leftOut)}.`)
+  );
 }
 
 function footer(story) {
@@ -55,5 +66,8 @@ function footer(story) {
     "Late points, empty points and the first few, which set the scale, are not counted. " +
     `Messages call this model ${story.name}. It is of generation ${story.generation}, ` +
     `has the engine ${story.engine}, and is shown up to offset ${whole(story.offset)}.`;
-  return element("footer", [...story.notes, about].map((text) => element("p.note", text)));
+  return element(
+    "footer",
+    [...story.notes, about].map((text) => element("p.note", text)),
+  );
 }

@@ -9,7 +9,9 @@ const identityOf = (node) => `${node.nodeName} ${node.id || node.dataset?.key ||
 /** Keeps the chart or section in the middle of the window where it is, whatever `change` does above it. */
 function keepingPlace(change) {
   const topOf = (node) => node.getBoundingClientRect().top;
-  const anchor = [...document.querySelectorAll("section, .chart")].findLast((node) => topOf(node) < innerHeight / 2);
+  const anchor = [...document.querySelectorAll("section, .chart")].findLast(
+    (node) => topOf(node) < innerHeight / 2,
+  );
   const [before, scrolled] = [anchor && topOf(anchor), scrollY > 0];
   change();
   if (scrolled && anchor?.isConnected) scrollBy(0, topOf(anchor) - before);
@@ -39,7 +41,8 @@ function patchNode(old, fresh) {
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) === value) continue;
-    if (name === "style") old.style.cssText = value; // The page's policy refuses the attribute.
+    if (name === "style")
+      old.style.cssText = value; // The page's policy refuses the attribute.
     else old.setAttribute(name, value);
   }
   for (const name of CARRIED) if (name in fresh) old[name] = fresh[name];

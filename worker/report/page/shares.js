@@ -10,9 +10,15 @@ function sharesSection(story, choices) {
     "shares",
     "How the mix changed",
     "Each colour's height is that cluster's share of the points. " +
-      (episodes.length ? "A bar runs from a change's start to its verdict: click it to see it close up. " : "") +
+      (episodes.length
+        ? "A bar runs from a change's start to its verdict: click it to see it close up. "
+        : "") +
       "Drag across a chart to narrow them all. By keyboard, arrows move, Enter opens, and + and − zoom.",
-    episodes.length > 0 && keyed("strips", chart("Episodes", (width) => episodeStrips(story, episodes, width))),
+    episodes.length > 0 &&
+      keyed(
+        "strips",
+        chart("Episodes", (width) => episodeStrips(story, episodes, width)),
+      ),
     chart("Cluster shares over time", (width) => shareBars(story, choices, width)),
   );
 }
@@ -68,7 +74,10 @@ function shareBars(story, choices, width) {
     const lines = largest.map((row) => [`${percent(row.share)} `, badge(row.series)]);
     return [element("b", frame.stretch(piece)), ...lines];
   };
-  const silence = (each) => [element("b", frame.stretch(each)), `No data for ${duration(each.length)}`];
+  const silence = (each) => [
+    element("b", frame.stretch(each)),
+    `${each.muted ? "Muted" : "No data"} for ${duration(each.length)}`,
+  ];
   const target = (lines) => (span) => ({ x: span.at, lines: () => lines(span) });
   const targets = [...story.everything.rows.map(target(explain)), ...frame.silent.map(target(silence))];
   return {

@@ -41,7 +41,9 @@ function workerSource() {
     });
     const body = await response.json().catch(() => null);
     if (response.ok && body) return body;
-    throw new Error(body?.error ?? `The worker, or a proxy before it, gave no data (HTTP ${response.status}).`);
+    throw new Error(
+      body?.error ?? `The worker, or a proxy before it, gave no data (HTTP ${response.status}).`,
+    );
   }
   return {
     live: true,

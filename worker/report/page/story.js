@@ -39,7 +39,8 @@ function mainClusters(bySize) {
 function mostExtreme(clusters, { features, everything }) {
   const departures = features.flatMap((feature, index) => {
     const usual = everything.mean[index];
-    const measured = ({ counts, means }) => d3.sum(counts, (count, bin) => (means[bin][index] == null ? -count : count)) > 0;
+    const measured = ({ counts, means }) =>
+      d3.sum(counts, (count, bin) => (means[bin][index] == null ? -count : count)) > 0;
     const known = feature.angle ? [] : clusters.filter(measured);
     const square = ({ mean, spread }) => (mean[index] - usual) ** 2 + (spread?.[index] ?? 0) ** 2;
     const deviation = Math.max(Math.sqrt(d3.sum(known, (each) => each.share * square(each))), feature.scale);

@@ -116,7 +116,12 @@ function trails(story, axes, choices, width) {
       x: stop.x,
       y: stop.y,
       row: stop.series.id,
-      lines: () => [badge(stop.series), story.frame.stretch(stop), reading(stop.x, across), reading(stop.y, up)],
+      lines: () => [
+        badge(stop.series),
+        story.frame.stretch(stop),
+        reading(stop.x, across),
+        reading(stop.y, up),
+      ],
     })),
   };
 }
