@@ -9,6 +9,7 @@ from driftnest.schemas.commands import Mute
 from driftnest.worker.cli import main
 from driftnest.worker.report import Input, write_report
 from tests.pipeline.driving import CENTRES, START, drive, hour, pipeline, points
+from tests.pipeline.test_neighbours import ONSET, as_records, calm
 from tests.report.browser import Tab, chromium
 from tests.report.streams import CHANGE_HOUR, DRIFTED, MARKUP, eventful, fed, fleet
 
@@ -150,6 +151,28 @@ def test_the_few_sensors_that_drifted_come_first_and_each_stands_beside_its_neig
     tab.page.go_back()
     tab.wait_for("#models h2", "10 matching")
     assert (tab.page.input_value("#search"), tab.count("#headline")) == ("OR 20", 0)
+
+
+def test_compared_keys_show_only_the_drift_that_was_told_and_the_neighbours_level(show):
+    values = calm()
+    values[ONSET:, 2, 1] *= 2
+    values[-60:, :, 0] *= 4
+    tab = show(fed(*as_records(values), period="7d", compare_keys=True))
+    assert (tab.text("h1"), tab.text("#models tr:has(.severity) th")) == (
+        "1 of 5 models needs attention",
+        "c",
+    )
+    assert "pm rose at 5 of 5 keys" in tab.text("#shared")
+    tab.page.click("#models tbody a")
+    tab.page.locator("#neighbours [data-key=compared] .chart").last.focus()
+    tab.page.keyboard.press("End")
+    own, others = map(float, re.findall(r"(?:no2|Other keys): ([\d.]+)", tab.text("#tip")))
+    day = values[-48:-24, :, 1].mean(axis=0)  # The last is still open.
+    assert (own, others) == pytest.approx((day[2], np.median(np.delete(day, 2))), abs=0.6)
+    tab.page.click("#headline a")
+    tab.wait_for("#close-up")
+    before, after, their_before, their_after = map(float, tab.text("#close-up td").split())
+    assert (after / their_after) / (before / their_before) == pytest.approx(2, abs=0.3)
 
 
 @pytest.mark.parametrize("address", ["#points/0/nobody", "#100%", "#%E0%A4?from=x"])

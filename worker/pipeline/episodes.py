@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple, get_args
 
-from driftnest.core.explain.event_log import LogEntry
+from driftnest.core.explain.event_log import EventLog, LogEntry
 from driftnest.core.interface.events import Severity
 from driftnest.core.model.model import Model
 
@@ -18,7 +18,7 @@ class Episode(NamedTuple):
     entry: LogEntry  # the one that ended it, or that opened it if it is open
     is_open: bool
     stands: bool  # whether it is open, or a lasting change that has not been undone
-    size: float  # the largest change of a named feature's mean, in that feature's typical spreads
+    size: float = 0  # the largest change of a named feature's mean, in that feature's typical spreads
 
     def rank(self) -> float:
         """Higher is worse: by severity, then by kind, then by size."""
@@ -27,16 +27,20 @@ class Episode(NamedTuple):
 
 
 def episodes_of(model: Model) -> list[Episode]:
-    """In the order of their entries."""
-    log, undone = model.event_log, {entry.reverts for entry in model.event_log.entries}
-    episodes = []
+    return [each._replace(size=_size(model, each.entry)) for each in episodes_in(model.event_log)]
+
+
+def episodes_in(log: EventLog) -> list[Episode]:
+    """In the order of their entries, with no sizes."""
+    episodes, undone = [], {entry.reverts for entry in log.entries}
     for entry in log.entries:
         if entry.type in _ENDED:
             lasts = entry.type == "drift.sustained" and entry.reverts is None and entry.episode not in undone
-            episodes.append(Episode(_ENDED[entry.type], entry, False, lasts, _size(model, entry)))
+            episodes.append(Episode(_ENDED[entry.type], entry, False, lasts))
         elif entry.episode is not None and log.open.get(entry.key) is entry:
-            kind = "suspected" if entry.type == "drift.suspected" else "gap"
-            episodes.append(Episode(kind, entry, True, True, _size(model, entry)))
+            episodes.append(
+                Episode("suspected" if entry.type == "drift.suspected" else "gap", entry, True, True)
+            )
     return episodes
 
 

@@ -59,6 +59,7 @@ class ModelStore:
         self.addresses = np.zeros(1, np.int64)  # of each model's state; 0 where `model` must be called first
         self.held_bytes = 0
         self.overviews = OverviewTable()
+        self.as_told: Callable[[ModelEntry, Model], Model] | None = None  # if others see another event log
         self._sizes = np.zeros(1, np.int64)  # of the models in memory
         self._in_use = -1  # the model that `model` gave last, which may have grown since
         self._random = np.random.default_rng(0)
@@ -101,6 +102,11 @@ class ModelStore:
             return self.seed(entry.key) or Model(self._model_settings, brief=index >= FULL_HISTORIES)
         return entry.model or load_model(self._stored(index))
 
+    def told(self, index: int) -> Model:
+        """As `peek`, with the events that were sent out in its log."""
+        model = self.peek(index)
+        return self.as_told(self.entries[index], model) if self.as_told else model
+
     def model(self, index: int) -> Model:
         """The model, loaded and marked as changed. The next call may move it out of memory."""
         if index != self._in_use:
@@ -127,7 +133,7 @@ class ModelStore:
         """Only if `unread` does it load models: those of a snapshot that had no overviews."""
         self._note_events()
         for index in self.overviews.due(unread):
-            self.overviews.update(index, self.peek(index))
+            self.overviews.update(index, self.told(index))
             if out_of_time():
                 return
 
@@ -215,12 +221,12 @@ class ModelStore:
     def _note_events(self) -> None:
         """Only the model that `model` gave last can have raised events that its overview lacks."""
         if (entry := self.entries.get(self._in_use)) and entry.model:
-            self.overviews.follow_events(self._in_use, entry.model)
+            self.overviews.follow_events(self._in_use, self.told(self._in_use))
 
     def _unload(self, index: int, place: int) -> None:
         entry = self.entries[index]
         if entry.model:
-            self.overviews.update(index, entry.model)
+            self.overviews.update(index, self.told(index))
         entry.model, entry.place, self.addresses[index] = None, place, 0
         self._weigh(index)
 

@@ -4,6 +4,7 @@ The models are not touched, so they are the same as without it. Their own logs h
 never told, which is why the drift that was told has logs here.
 """
 
+import copy
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Any
 from driftnest.core.explain.event_log import EventLog, LogEntry
 from driftnest.core.interface.batch import FIRST_REFUSAL, Batch
 from driftnest.core.interface.events import DriftEvent, ModelEvent
+from driftnest.core.model.model import Model
 from driftnest.core.model.snapshot import pack, unpacking
 from driftnest.core.neighbours import KeyComparison, Member, Series
 from driftnest.core.neighbours.slots import SlotTable
@@ -67,13 +69,15 @@ class Neighbours:
     def series(self, entry: ModelEntry) -> Series | None:
         return self.comparison.series(_member(entry))
 
-    def event_log(self, entry: ModelEntry, own: EventLog) -> EventLog:
-        """A model's own log, with the drift that was told in place of what its detector raised."""
+    def as_told(self, entry: ModelEntry, model: Model) -> Model:
+        """A copy to read, whose log has the drift that was told in place of what its detector raised."""
+        own, model = model.event_log, copy.copy(model)
         told = self._logs.get(_member(entry)) or EventLog(0)
         others = [each for each in own.entries if each.episode is None or each.subject[0] != "drift"]
         dropped = {kind: count for kind, count in own.dropped.items() if not kind.startswith("drift.")}
         entries = sorted(others + told.entries, key=lambda each: each.offset)
-        return EventLog(own.capacity + told.capacity, entries, dropped | told.dropped)
+        model.event_log = EventLog(own.capacity + told.capacity, entries, dropped | told.dropped)
+        return model
 
     def remarks(self) -> list[str]:
         """What could not be compared, and what to do."""
@@ -107,10 +111,11 @@ class Neighbours:
         if member is None:
             self.group_log.add(event)
             return models.partition_entry()
-        entry = models.entries.get(models.indexes.get(member.key, -1))
+        entry = models.entries.get(index := models.indexes.get(member.key, -1))
         if entry is None or entry.generation != member.generation:
             return models.former_entry(*member)
         self._logs.setdefault(member, EventLog(KEPT_EVENTS)).add(event)
+        models.overviews.follow_events(index, models.told(index))
         return entry
 
 

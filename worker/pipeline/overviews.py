@@ -1,6 +1,7 @@
 """The present state of each of a partition's models, in a table that is read without loading any of them."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,9 @@ class Overviews(NamedTuple):
     names: NDArray[np.object_]
     rows: Rows
     summaries: NDArray[np.object_]  # of each model's worst episode that stands
-    newest: I64  # the offset and time of each partition's newest point
+    offset: int = 0  # of the newest point
+    time: int = NO_TIME
+    shared: Sequence[Episode] = ()  # those of all keys together, under `compare-keys`
 
 
 class OverviewTable:
@@ -90,14 +93,12 @@ class OverviewTable:
             self._turn = index
             yield index
 
-    def copy(self, offset: int = 0, time: int = NO_TIME) -> Overviews:
+    def copy(self) -> Overviews:
         used = np.flatnonzero(self._names)
-        return Overviews(
-            self._names[used], self._rows.take(used), self._summaries[used], np.array([[offset, time]])
-        )
+        return Overviews(self._names[used], self._rows.take(used), self._summaries[used])
 
     def as_metadata(self) -> list[Any]:
-        _, rows, summaries, _ = self.copy()
+        _, rows, summaries, *_ = self.copy()
         return [rows.tobytes(), summaries.tolist()]
 
     def restore(self, metadata: list[Any]) -> None:
@@ -107,7 +108,9 @@ class OverviewTable:
 
 
 def joined(parts: Iterable[Overviews]) -> Overviews:
-    return Overviews._make(map(np.concatenate, zip(OverviewTable().copy(), *parts, strict=True)))
+    names, rows, summaries, offsets, times, shared = zip(OverviewTable().copy(), *parts, strict=True)
+    columns = (np.concatenate(each) for each in (names, rows, summaries))
+    return Overviews._make([*columns, max(offsets), max(times), [*itertools.chain(*shared)]])
 
 
 def _overview_of(model: Model) -> tuple[tuple[Any, ...], str]:

@@ -1,6 +1,5 @@
 """Decode, label, detect drift, encode. A pure function of a partition's input, wherever batches end."""
 
-import copy
 import itertools
 import zlib
 from collections.abc import Callable, Sequence
@@ -23,6 +22,7 @@ from driftnest.schemas.enrichment import Originals, enrichment_of
 from driftnest.schemas.events import Message, encode_event
 from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.pipeline.episodes import episodes_in
 from driftnest.worker.pipeline.input_warnings import InputWarnings
 from driftnest.worker.pipeline.intake import Intake
 from driftnest.worker.pipeline.model_store import PARTITION_MODEL, Changes, Loader, ModelEntry, ModelStore
@@ -109,6 +109,7 @@ class Pipeline:
             self.neighbours.comparison.configure(settings)
         else:
             self.neighbours = None
+        self._models.as_told = self.neighbours.as_told if self.neighbours else None
         monitor = self._monitor
         monitor.period_points, monitor.period_span = settings.period.points, settings.period.span
         monitor.retention = settings.key_retention or 0
@@ -248,12 +249,7 @@ class Pipeline:
 
     def model(self, key: bytes) -> Model:
         """A model to read, between batches."""
-        index = self._models.indexes[key]
-        model = self._models.peek(index)
-        if self.neighbours:
-            model = copy.copy(model)
-            model.event_log = self.neighbours.event_log(self._models.entries[index], model.event_log)
-        return model
+        return self._models.told(self._models.indexes[key])
 
     def overviews(self, out_of_time: Callable[[], bool] = bool) -> Overviews:
         """Every model's present state. If time runs out, some may still be called learning, or unread."""
@@ -263,7 +259,8 @@ class Pipeline:
         else:
             event_time = self.model(PARTITION_MODEL).chain.event_time
             offset, time = event_time.last_offset, event_time.last_time
-        return self._models.overviews.copy(offset, time)
+        shared = episodes_in(self.neighbours.group_log) if self.neighbours else []
+        return self._models.overviews.copy()._replace(offset=offset, time=time, shared=shared)
 
     def reset_model(self, key: bytes) -> None:
         """Forget one model. Its key's next point starts the next generation."""

@@ -50,18 +50,11 @@ def write_report(pipelines: Sequence[Pipeline], path: Path, source: Input) -> No
 def _stories(pipelines: Sequence[Pipeline], models: list[Any], units: Mapping[str, str]) -> Iterator[Any]:
     """After the first few, they have coarser traces, so that more of them fit."""
     found = {entry.name: (pipeline, entry) for pipeline in pipelines for entry in pipeline.entries()}
-    neighbours = functools.lru_cache(maxsize=1)(Neighbourhood)
+    around = functools.lru_cache(maxsize=16)(Neighbourhood)
     for rank, model in enumerate(models):
         pipeline, entry = found[model["name"]]
         steps = MOST_STEPS if rank < FINE_STORIES else LEAST_STEPS
-        yield story_of(
-            entry,
-            pipeline.model(entry.key),
-            neighbours(pipeline).of(entry),
-            units,
-            most_steps=steps,
-            mutes=pipeline.mutes,
-        )
+        yield story_of(entry, pipeline.model(entry.key), around(pipeline), units, most_steps=steps)
 
 
 def _as_many_as_fit(items: Iterable[object], room: int) -> Iterator[orjson.Fragment]:

@@ -44,9 +44,9 @@ class Query(NamedTuple):
 
 def fleet_of(overviews: Overviews, query: Query) -> dict[str, Any]:
     """Counts and the timeline are of all the models, whatever the query."""
-    names, rows, summaries, newest = overviews
+    names, rows, summaries, offset, time, shared = overviews
     episodes, states = rows["episodes"], {name: holds(rows) for name, holds in STATES.items()}
-    timed = bool((newest[:, 1] != NO_TIME).any())
+    timed = time != NO_TIME
     unit = MILLISECOND if timed else 1
     drawn = (episodes["kind"] > 0) & (episodes["timed"] == timed)
     latest = np.where(drawn, episodes["start"] // unit, 0).max(axis=1)
@@ -72,12 +72,21 @@ def fleet_of(overviews: Overviews, query: Query) -> dict[str, Any]:
         return {name: value for name, value in model.items() if value}
 
     first = heapq.nsmallest(query.limit, zip(keys.tolist(), names[matching], matching.tolist(), strict=True))
-    starts, end = episodes["start"][drawn] / unit, newest[:, int(timed)].max().item() / unit
+    starts, end = episodes["start"][drawn] / unit, (time if timed else offset) / unit
     return {
         "total": len(rows),
         "matching": len(matching),
         "counts": {name: int(np.count_nonzero(holds)) for name, holds in states.items()},
         "models": [listed(at) for _, _, at in first],
+        "shared": [
+            {
+                "kind": each.kind,
+                "severity": each.entry.severity,
+                "summary": clipped(each.entry.summary, SUMMARY_LETTERS),
+            }
+            for each in shared[::-1]
+            if each.stands
+        ],
         "timeline": _timeline(episodes["kind"][drawn] - 1, starts, np.ones(len(starts)), end, timed),
     }
 
@@ -97,6 +106,7 @@ def merged(parts: Sequence[dict[str, Any]], query: Query) -> dict[str, Any]:
     return {
         **{name: sum(part[name] for part in parts) for name in ("total", "matching")},
         "counts": {name: sum(part["counts"][name] for part in parts) for name in STATES},
+        "shared": [each for part in parts for each in part["shared"]],
         "models": sorted(models, key=order)[: query.limit],
         "timeline": _timeline(kinds.astype(int), starts, counts, end, timed, width),
     }

@@ -1,6 +1,5 @@
-"""The level of a key's neighbours over all of its story, from the traces of a sample of the other keys."""
+"""What a model's partition adds to its story: the level of the other keys, and what was muted."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,13 @@ from driftnest.core.explain.trace import OFFSET, TIME
 from driftnest.core.model.model import Model
 from driftnest.worker.pipeline import Pipeline
 from driftnest.worker.pipeline.model_store import ModelEntry
-from driftnest.worker.report.axis import Axis
+from driftnest.worker.report.axis import MILLISECOND, Axis
 from driftnest.worker.report.readout import Readout
 from driftnest.worker.report.traces import Steps, steps_of
 
 LEAST_NEIGHBOURS, MOST_NEIGHBOURS = 2, 15
 MOST_FEATURES = 1024  # over all of the sample, since wide models are slow to load
+MOST_COMPARED = 4000  # keys times features: the median of more would hold up the agents
 AXIS_EDGES = 24  # enough to tell which of a key's times are wrong
 
 
@@ -45,9 +45,10 @@ class Neighbour:
 
 
 class Neighbourhood:
-    """Keys of one partition, spread evenly over the order in which they came."""
+    """It samples keys evenly over the order in which they came."""
 
     def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         entries = pipeline.entries() if pipeline.model_count > LEAST_NEIGHBOURS else []
         places = np.unique(np.linspace(0, len(entries), MOST_NEIGHBOURS + 1, endpoint=False).astype(int))
         self._sample: dict[bytes, Neighbour] = {}
@@ -59,19 +60,40 @@ class Neighbourhood:
             if model.chain.trace.length:
                 self._sample[entries[at].key] = Neighbour(model)
 
-    def of(self, entry: ModelEntry) -> list[Neighbour]:
-        return [each for key, each in self._sample.items() if key != entry.key][:MOST_NEIGHBOURS]
+    def quartiles(self, entry: ModelEntry, steps: Steps, readout: Readout) -> dict[str, Any] | None:
+        """Of the sample's other keys, in each step of this key's story."""
+        others = [each for key, each in self._sample.items() if key != entry.key][:MOST_NEIGHBOURS]
+        if len(others) < LEAST_NEIGHBOURS:
+            return None
+        labels = readout.labels()
+        quartiles = _quartiles(np.array([each.means_in(steps, labels) for each in others]))
+        return (
+            None
+            if np.isnan(quartiles).all()
+            else {"keys": len(others), "quartiles": readout.rounded(quartiles)}
+        )
 
+    def compared(self, entry: ModelEntry, readout: Readout) -> dict[str, Any] | None:
+        """The latest slots as `compare-keys` sees them: the key's means, and the median of the others'."""
+        neighbours = self._pipeline.neighbours
+        is_small = neighbours and neighbours.comparison.table.means[..., 0].size <= MOST_COMPARED
+        series = neighbours.series(entry) if neighbours and is_small else None
+        if series is None or np.isnan(series.neighbours).all():
+            return None
+        rows = [
+            series.features.index(label) if label in series.features else -1 for label in readout.labels()
+        ]
+        own, others = (
+            readout.rounded(np.where(np.array(rows) < 0, np.nan, each[rows].T))
+            for each in (series.own, series.neighbours)
+        )
+        edges = np.append(series.times, 2 * series.times[-1] - series.times[-2]) / MILLISECOND
+        return {"edges": edges, "means": own, "medians": others}
 
-def quartiles_beside(
-    steps: Steps, readout: Readout, neighbours: Sequence[Neighbour]
-) -> dict[str, Any] | None:
-    if len(neighbours) < LEAST_NEIGHBOURS:
-        return None
-    labels = readout.labels()
-    quartiles = _quartiles(np.array([each.means_in(steps, labels) for each in neighbours]))
-    known = not np.isnan(quartiles).all()
-    return {"keys": len(neighbours), "quartiles": readout.rounded(quartiles)} if known else None
+    def is_muted(self, entry: ModelEntry, start: float, end: float) -> bool:
+        """Whether most of a silence is muted, so that its points were not learned."""
+        first, last = int(start * MILLISECOND), int(end * MILLISECOND)
+        return 2 * self._pipeline.mutes.muted_time(entry.key, first, last) > last - first
 
 
 def _quartiles(levels: F64) -> F64:

@@ -12,11 +12,10 @@ from driftnest.core.explain.trace import MOST_STEPS
 from driftnest.core.model.model import Model
 from driftnest.worker.pipeline.episodes import Episode, episodes_of
 from driftnest.worker.pipeline.model_store import ModelEntry
-from driftnest.worker.pipeline.mutes import Mutes
-from driftnest.worker.report.axis import MILLISECOND, Axis
+from driftnest.worker.report.axis import Axis
 from driftnest.worker.report.binned_history import OUTLIERS, BinnedHistory, weighted_means
 from driftnest.worker.report.feature_choice import choose_features
-from driftnest.worker.report.neighbourhood import Neighbour, quartiles_beside
+from driftnest.worker.report.neighbourhood import Neighbourhood
 from driftnest.worker.report.readout import Readout
 from driftnest.worker.report.text import SENTENCE_LETTERS, clipped
 from driftnest.worker.report.time_scales import time_scales
@@ -29,11 +28,10 @@ MOST_CLUSTERS, MOST_NOTES = 60, 10
 def story_of(
     model_entry: ModelEntry,
     model: Model,
-    neighbours: Sequence[Neighbour] = (),
+    around: Neighbourhood | None = None,
     units: Mapping[str, str] | None = None,
     kept: Sequence[int] = (),
     most_steps: int = MOST_STEPS,
-    mutes: Mutes | None = None,
 ) -> dict[str, Any]:
     """A model that has labelled nothing yet has no `edges`, and only the first few fields.
 
@@ -75,17 +73,14 @@ def story_of(
         "trace": {
             "edges": steps.edges,
             "means": readout.rounded(steps.means),
-            "neighbours": quartiles_beside(steps, readout, neighbours),
+            "neighbours": around and around.quartiles(model_entry, steps, readout),
         },
-        "silences": [(*span, _is_muted(model_entry, mutes, *span)) for span in silences_of(model, steps)],
+        "compared": around and around.compared(model_entry, readout),
+        "silences": [
+            (*span, around and around.is_muted(model_entry, *span)) for span in silences_of(model, steps)
+        ],
         **timeline(model.event_log, episodes, axis, readout, model_entry.cluster_names),
     }
-
-
-def _is_muted(entry: ModelEntry, mutes: Mutes | None, start: float, end: float) -> bool:
-    """Whether most of a silence is points that were muted, and so not learned."""
-    first, last = int(start * MILLISECOND), int(end * MILLISECOND)
-    return mutes is not None and 2 * mutes.muted_time(entry.key, first, last) > last - first
 
 
 def _named_by(episodes: list[Episode]) -> list[str]:

@@ -95,13 +95,7 @@ class Api:
         kept = list(map(int, re.findall("[0-9]{1,9}", request.query.get("features", ""))))
 
         def story(pipeline: Pipeline, entry: ModelEntry) -> Answer:
-            return story_of(
-                entry,
-                pipeline.model(entry.key),
-                Neighbourhood(pipeline).of(entry),
-                kept=kept,
-                mutes=pipeline.mutes,
-            )
+            return story_of(entry, pipeline.model(entry.key), Neighbourhood(pipeline), kept=kept)
 
         return await self._about_model(request, story)
 

@@ -29,18 +29,42 @@ function fleetPage(fleet, address) {
       "A model needs attention while an episode is open, or a lasting change has not been undone.",
     ),
     element("nav.states", filter("", total, { label: "All" }), filters),
+    fleet.shared.length > 0 && sharedSection(fleet.shared),
     frame && timelineSection(fleet.timeline, frame),
     modelsSection(fleet, address, frame),
   ];
 }
 
-function fleetVerdict({ total, counts: { attention, stable } }) {
+function fleetVerdict({ total, shared, counts: { attention, stable } }) {
   const unjudged = total - attention - stable;
   if (attention)
     return `${whole(attention)} of ${counted(total, "model")} need${attention > 1 ? "" : "s"} attention`;
+  if (shared.length) return `No model stands out, but they share ${counted(shared.length, "change")}`;
   if (!unjudged) return `All ${counted(total, "model")} are stable`;
   if (!stable) return `It is too early to judge any of the ${counted(total, "model")}`;
   return `${counted(stable, "model is", "models are")} stable, and ${whole(unjudged)} cannot be judged yet`;
+}
+
+function sharedSection(shared) {
+  const line = ({ kind, severity, summary }) =>
+    element(
+      "li",
+      element(
+        "span",
+        element("b", swatch(EPISODES[kind].colour), EPISODES[kind].label),
+        " ",
+        severityTag(severity),
+        " ",
+        summary,
+      ),
+    );
+  const earlier = shared.length - TOLD_DRIFTS;
+  return section(
+    "shared",
+    "Changes that the keys share",
+    `Many keys changed together, so none of them is blamed. ${earlier > 0 ? `${whole(earlier)} more came before these.` : ""}`,
+    element("ul.told", shared.slice(0, TOLD_DRIFTS).map(line)),
+  );
 }
 
 /** From a little before the first episode to the newest point. */

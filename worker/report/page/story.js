@@ -71,20 +71,24 @@ function toSeries(sent, frame, part, identity) {
   return series;
 }
 
-/** All points, in the trace's fine steps. Bins stand in for the time before an upgrade began the trace. */
-function toTrace(sent, frame, everything) {
-  const { edges, means, neighbours } = sent.trace;
-  const steps = means.flatMap((row, step) =>
+function stepRows(frame, series, edges, means, quartiles) {
+  return means.flatMap((row, step) =>
     frame.pieces({
-      series: everything,
-      bin: sent.edges.length + step,
+      series,
+      bin: step,
       from: edges[step],
       to: edges[step + 1],
       means: row,
-      quartiles: neighbours?.quartiles.map((quartile) => quartile[step]),
+      quartiles: quartiles?.map((quartile) => quartile[step]),
     }),
   );
-  return [...everything.rows.filter((row) => sent.edges[row.bin + 1] <= edges[0]), ...steps];
+}
+
+/** All points, in the trace's fine steps. Bins stand in for the time before an upgrade began the trace. */
+function toTrace(sent, frame, everything) {
+  const { edges, means, neighbours } = sent.trace;
+  const earlier = everything.rows.filter((row) => sent.edges[row.bin + 1] <= edges[0]);
+  return [...earlier, ...stepRows(frame, everything, edges, means, neighbours?.quartiles)];
 }
 
 /** The points of each bin that are in none of `drawn`. */
