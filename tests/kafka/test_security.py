@@ -11,11 +11,13 @@ import pytest
 from driftnest.worker.children import Child
 from driftnest.worker.cli import main
 from driftnest.worker.kafka import check
-from driftnest.worker.runtime.topics import own_topics
+from driftnest.worker.kafka.topics import TopicPartition, control_topic, repartition_topic
+from driftnest.worker.runtime.admin import KafkaAdmin
+from driftnest.worker.runtime.topics import CONTROL, REPARTITION, own_topics
 from tests.alerts.app import App, event, told, watch_command
 from tests.kafka.secured import PASSWORD, SecuredKafka, token
 from tests.kafka.web_server import WebServer
-from tests.kafka_fixtures import create_topic, produce, read, unique, wait_until
+from tests.kafka_fixtures import create_topic, produce, read, settings_for, unique, wait_until
 
 SCRAM, MUTUAL = "SCRAM-SHA-512", "mutual TLS"
 POINTS = [json.dumps({"features": [at % 2, at % 3]}) for at in range(50)]
@@ -74,6 +76,31 @@ def test_the_worker_runs_and_logs_no_secret_even_at_debug(secured, tmp_path, log
     assert PASSWORD not in worker.output() and token()[:30] not in worker.output()
     if login == SCRAM:
         assert main(["reset", f"--app={app}", f"--topic={topic}", *secured.flags(login)]) == 0
+
+
+def test_regrouping_and_commands_run_with_the_documented_acls(secured, tmp_path, capsys):
+    app, topic = unique("app"), create_topic(secured.address, unique("points"), 2)
+    regrouped = TopicPartition(repartition_topic(app, topic), 0)
+    for name, config in own_topics(app).items():
+        create_topic(secured.address, name, 2, config)
+    create_topic(secured.address, regrouped.topic, config=REPARTITION)
+    create_topic(secured.address, control_topic(app), config=CONTROL)
+    allow_as_documented(secured, "mute", app, topic)
+    mute = ["mute", "--all-keys", "--for=1h", f"--app={app}", *secured.flags(SCRAM)]
+    assert main([*mute, "--wait=0"]) == 0
+
+    allow_as_documented(secured, "worker", app, topic)
+    produce(secured.address, topic, POINTS, partition=1)
+    worker = start_worker(tmp_path, app, topic, *secured.flags(SCRAM), "--model-per=topic")
+    try:
+        admin = KafkaAdmin(settings_for(secured.address), app)
+        wait_until(lambda: not worker.running or admin.offset_ranges([regrouped])[regrouped].start > 0)
+        assert main(mute) == 0 and "Workers have it" in capsys.readouterr().out
+    finally:
+        worker.stop(30)
+    assert worker.process.returncode == 0 and "warning" not in worker.output().lower(), worker.output()
+    assert main(["reset", f"--app={app}", f"--topic={topic}", *secured.flags(SCRAM)]) == 0
+    assert f"{regrouped.topic} is deleted" in capsys.readouterr().out
 
 
 def test_the_worker_names_the_topics_that_it_may_not_create(secured, tmp_path):

@@ -58,9 +58,10 @@ def test_a_first_start_outlasts_a_broker_that_has_not_heard_of_the_new_topics(ne
     monkeypatch.setattr(
         stage.admin, "cleanup_policies", lambda names: ask(lagging.pop() if lagging else names)
     )
-    assert (
-        prepare_topics_with_retries(stage.admin, stage.topics, 0).own.keys() == own_topics(stage.app).keys()
-    )
+    assert prepare_topics_with_retries(stage.admin, stage.topics, 0).own.keys() == {
+        *own_topics(stage.app),
+        f"{stage.app}.control",
+    }
     lagging.append(["unheard-of"])
     monkeypatch.setattr("driftnest.worker.runtime.topics.STARTUP_SECONDS", 0)
     with pytest.raises(DriftnestError, match="UNKNOWN_TOPIC_OR_PART"):
@@ -95,7 +96,11 @@ def test_several_inputs_have_models_of_their_own_through_a_crash(new_stage):
     feed(stage, 400, stage.start())
     for partition in range(2):
         first, second = (
-            [each | {"model": ""} for each in outputs(stage, partition=partition) if each["model"] == model]
+            [
+                each | {"model": "", "topic": ""}
+                for each in outputs(stage, partition=partition)
+                if each["model"] == model
+            ]
             for model in (f"{topic}/{partition}" for topic in stage.topics)
         )
         assert [each["offset"] for each in first] == list(range(1200))

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import confluent_kafka
 from confluent_kafka import KafkaError, KafkaException
@@ -23,11 +23,17 @@ POLL_SECONDS = 0.25
 _READER = {"enable.partition.eof": True, "fetch.wait.max.ms": round(1000 * POLL_SECONDS)}
 
 
+class Polled(NamedTuple):
+    offset: int = -1
+    entry: Command | Receipt | None = None
+    at_end: bool = False  # whether the topic's end has just been reached
+
+
 def send_command(kafka: KafkaSettings, app: str, command: Command, wait: float) -> str:
     """Returns a sentence on what became of it. A worker's refusal is an error."""
     check_connection(kafka)
     offset, deadline = _produce(kafka, app, command), time.monotonic() + wait
-    for _, entry in follow_control(kafka, app, offset):
+    for _, entry, _ in follow_control(kafka, app, offset):
         if isinstance(entry, dict) and entry["command"] == offset:
             if entry["type"] == "refused":
                 raise DriftnestError(entry["error"])
@@ -37,28 +43,20 @@ def send_command(kafka: KafkaSettings, app: str, command: Command, wait: float) 
     return f"No worker has taken it yet. It waits in {control_topic(app)} for one that holds its partition."
 
 
-def follow_control(
-    kafka: KafkaSettings, app: str, start: int
-) -> Iterator[tuple[int, Command | Receipt | None]]:
-    """Each entry and its offset, for ever. Once at the topic's end, it gives None several times a second."""
+def follow_control(kafka: KafkaSettings, app: str, start: int) -> Iterator[Polled]:
+    """For ever, and several times a second even if there is nothing to read."""
     with closing(clients.consumer(kafka, _READER | {"group.id": app})) as consumer:
         consumer.assign([confluent_kafka.TopicPartition(control_topic(app), 0, start)])
-        at_end = False
         while True:
-            message = consumer.poll(POLL_SECONDS)
-            if message is None or (error := message.error()):
-                # librdkafka tries again by itself after any other error.
-                at_end |= (
-                    message is not None and error is not None and error.code() == KafkaError._PARTITION_EOF
-                )
-                if at_end:
-                    yield start, None
-                continue
-            start = message.offset() or 0
-            try:
-                yield start, decode_control(message.value())
-            except DriftnestError as problem:
-                log.warning("%s@%d is passed over. %s", control_topic(app), start, problem)
+            if (message := consumer.poll(POLL_SECONDS)) is None:
+                yield Polled()
+            elif error := message.error():  # librdkafka tries again by itself after any but this one.
+                yield Polled(at_end=error.code() == KafkaError._PARTITION_EOF)
+            else:
+                try:
+                    yield Polled(message.offset() or 0, decode_control(message.value()))
+                except DriftnestError as problem:
+                    log.warning("%s@%d is passed over. %s", control_topic(app), message.offset(), problem)
 
 
 def _produce(kafka: KafkaSettings, app: str, command: Command) -> int:

@@ -34,12 +34,12 @@ class CommandLog:
         self.topic_id = ""
 
     def _read(self, loop: asyncio.AbstractEventLoop, topic_id: str, caught_up: asyncio.Event) -> None:
-        for offset, entry in follow_control(self._config.kafka, self._config.app, OFFSET_BEGINNING):
+        for offset, entry, at_end in follow_control(self._config.kafka, self._config.app, OFFSET_BEGINNING):
             if self.topic_id != topic_id:
                 return
             if isinstance(entry, Command):
                 loop.call_soon_threadsafe(self._add, topic_id, offset, entry)
-            elif entry is None and not caught_up.is_set():
+            elif at_end:
                 loop.call_soon_threadsafe(caught_up.set)
 
     def _add(self, topic_id: str, offset: int, command: Command) -> None:

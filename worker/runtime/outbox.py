@@ -57,7 +57,7 @@ class Outbox:
         sizes: I64,
         keys: Sequence[bytes | None] | None,
         values: Sequence[bytes | None],
-        headers: Sequence[Any] | None = None,
+        headers: Sequence[Any] = (),
     ) -> None:
         """Many records as they are, with no Python call for each."""
         starts, first = np.concatenate([[0], np.cumsum(sizes)]), 0
@@ -66,7 +66,7 @@ class Outbox:
             stop = int(np.searchsorted(starts, starts[first] + BATCH_BYTES - batch.size(), "right")) - 1
             part = slice(first, max(stop, first + 1))
             own_keys = keys[part] if keys else itertools.repeat(None)
-            batch.extend(_now(), own_keys, values[part], headers[part] if headers else itertools.repeat([]))
+            batch.extend(_now(), own_keys, values[part], headers[part])
             first = part.stop
         self.size += int(starts[-1])
 
@@ -128,7 +128,7 @@ def _packed(state: list[Changes]) -> Iterator[BulkBatch]:
         if batch.size() + len(key) + len(value or b"") > BATCH_BYTES:
             yield batch
             batch = BulkBatch("none")
-        batch.extend(_now(), [key], [value], [[]])
+        batch.extend(_now(), [key], [value])
     yield batch
 
 

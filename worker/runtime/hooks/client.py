@@ -118,11 +118,12 @@ class BulkBatch(BatchBuilder):
         milliseconds: int,
         keys: Iterable[bytes | None],
         values: Sequence[bytes | None],
-        headers: Iterable[list[Any]],
+        headers: Sequence[list[Any]] = (),
     ) -> None:
+        """`headers` has each record's, unless none has any."""
         first, self._relative_offset = self.record_count(), self.record_count() + len(values)
-        times = itertools.repeat(milliseconds)
-        all(map(self._builder.append, range(first, self._relative_offset), times, keys, values, headers))
+        times, each = itertools.repeat(milliseconds), headers or itertools.repeat(list[Any]())
+        all(map(self._builder.append, range(first, self._relative_offset), times, keys, values, each))
 
 
 class Membership(str):
