@@ -15,6 +15,7 @@ from driftnest.core.neighbours.slots import CLOSED
 from driftnest.core.neighbours.window import Window
 
 CLEAR = 2.0  # standard errors, beyond which a key's own change is more than its noise
+QUORUM = 1 / 3  # of the keys must suspect a shared change. With fewer, it is within the group's usual range.
 ENDED_KEPT = 8
 
 Measure = Literal["feature_level", "feature_spread"]
@@ -83,6 +84,7 @@ class SharedEpisode:
     since: Moment
     severity: Severity
     before: float | None = None  # the keys' median level
+    told: bool = False
     suspicions: int = 1
     sustained: int = 0
     temporary: int = 0
@@ -110,29 +112,52 @@ class SharedEpisodes:
         alike: int,
         at: Moment,
     ) -> tuple[int, list[DriftEvent]]:
-        """The episode that stands for a key's suspicion, and its first event if it is new.
+        """The episode that stands for a key's suspicion, and its first event once there is a quorum.
 
         With no change `found` in level or spread, it is shared because `alike` keys suspect it at once.
         """
-        name = suspicion.features[0].name if suspicion.features else None
+        name = lead_of(suspicion)
         shared = SharedEpisode(0, name, None, 0, suspicion.since, suspicion.severity)
         keys, among = alike, window.keys_reporting
         if found:
             first = found.onset + int(np.argmax(window.counts[key, found.feature, found.onset :] > 0))
             shared.measure, shared.side, shared.since = found.measure, found.side, window.start_of(key, first)
             keys, among = found.keys, found.among
-        for each in self._episodes.values():
-            if each.takes_in(shared, PERIOD * window.length):
-                each.suspicions += 1
-                return each.episode, []
-        shared.episode, onset = self._new_episode(), window.place_of(shared.since)
-        shared.before = self._level(window, shared, slice(max(0, onset - 4 * PERIOD), onset))
+        earlier = next(
+            (each for each in self._episodes.values() if each.takes_in(shared, PERIOD * window.length)), None
+        )
+        if earlier and earlier.told:
+            earlier.suspicions += 1
+            return earlier.episode, []
+        shared.episode = earlier.episode if earlier else self._new_episode()
+        if earlier:
+            shared.suspicions, shared.sustained, shared.temporary = (
+                earlier.suspicions + 1,
+                earlier.sustained,
+                earlier.temporary,
+            )
         self._episodes[shared.episode] = shared
+        if shared.suspicions < max(2, QUORUM * window.keys_reporting):
+            return shared.episode, []
+        onset = window.place_of(shared.since)
+        shared.told, shared.before = (
+            True,
+            self._level(window, shared, slice(max(0, onset - 4 * PERIOD), onset)),
+        )
         verb = _VERBS[shared.measure][shared.side > 0]
         summary = (
             f"{name or 'The mix of points'} {verb} at {keys:,} of {among:,} keys since {when(shared.since)}"
         )
         return shared.episode, [self._event("drift.suspected", window, shared, summary, at)]
+
+    def join(self, window: Window, suspicion: DriftEvent) -> int | None:
+        """The episode of the same feature that began with this suspicion, if there is one."""
+        for each in self._episodes.values():
+            together = abs(window.place_of(each.since) - window.place_of(suspicion.since)) <= 1
+            if each.told and each.ended is None and together and each.name == lead_of(suspicion):
+                each.suspicions += 1
+                return each.episode
+        return None
 
     def count_verdict(self, window: Window, episode: int, verdict: DriftEvent) -> DriftEvent | None:
         """The group's verdict is that of most of the suspicions that it stands for."""
@@ -143,6 +168,9 @@ class SharedEpisodes:
         shared.temporary += verdict.type == "drift.temporary"
         lasted = 2 * shared.sustained > shared.suspicions
         if not lasted and 2 * shared.temporary < shared.suspicions:
+            return None
+        if not shared.told:
+            del self._episodes[episode]
             return None
         shared.ended = verdict.at.time or 0
         for old in [each.episode for each in self._episodes.values() if each.ended is not None][:-ENDED_KEPT]:
@@ -189,3 +217,7 @@ class SharedEpisodes:
             return None
         level = median(mean(window.means[:, self._names.index(shared.name), places])).item()
         return level if np.isfinite(level) else None
+
+
+def lead_of(event: DriftEvent) -> str | None:
+    return event.features[0].name if event.features else None

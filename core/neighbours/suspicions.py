@@ -11,7 +11,7 @@ from typing import Any
 
 from driftnest.core.interface.events import ClusterChange, DriftEvent, FeatureChange, Moment
 from driftnest.core.neighbours.departures import Departures
-from driftnest.core.neighbours.shared import Changes, SharedEpisodes
+from driftnest.core.neighbours.shared import Changes, SharedEpisodes, lead_of
 from driftnest.core.neighbours.slots import AHEAD, CLOSED
 from driftnest.core.neighbours.window import Window
 
@@ -56,46 +56,56 @@ class Suspicions:
     def settle(self, window: Window, at: Moment, last: bool) -> Iterator[Told]:
         """Decide those whose slots have closed, or if this is the `last` chance, all of them."""
         changes = Changes(window)
-        held = {place: each for place, each in self._known.items() if each.held}
-        leads = {(key, _lead(each.events[0])) for (key, _), each in held.items()}
-        alike = Counter(name for _, name in leads)
-        for place, suspicion in held.items():
-            event = suspicion.events[0]
-            if last or not CLOSED <= window.place_of(event.at) < CLOSED + AHEAD:
-                yield from self._decide(changes, place, alike[_lead(event)], at, last)
+        held = {place: each.events[0] for place, each in self._known.items() if each.held}
+        alike = Counter(name for _, name in {(key, lead_of(event)) for (key, _), event in held.items()})
+        others = []
+        for place, event in held.items():
+            if not last and CLOSED <= window.place_of(event.at) < CLOSED + AHEAD:
+                continue
+            feature, onset = self._locate(window, event)
+            found = None if feature is None else changes.shared(place[0], feature, onset)
+            if found or 2 * alike[lead_of(event)] > window.keys_reporting >= 3:
+                episode, told = self.shared.add(window, place[0], event, found, alike[lead_of(event)], at)
+                self._absorb(place, episode)
+                yield from ((GROUP, each) for each in told)
+            else:
+                others.append(place)
+        for place in others:
+            yield from ((place[0], each) for each in self._decide_alone(window, place, at, last))
         counted, self._counted = self._counted, []
         for episode, verdict in counted:
-            if told := self.shared.count_verdict(window, episode, replace(verdict, at=at)):
-                yield GROUP, told
+            if ending := self.shared.count_verdict(window, episode, replace(verdict, at=at)):
+                yield GROUP, ending
 
-    def _decide(
-        self, changes: Changes, place: tuple[int, int], alike: int, at: Moment, last: bool
-    ) -> Iterator[Told]:
-        """`alike` keys have a held suspicion of the same feature."""
-        window, departures, suspicion = changes.window, self._departures, self._known[place]
-        key, event = place[0], suspicion.events[0]
-        name, onset = _lead(event), max(window.place_of(event.since), CLOSED // 2)
-        feature = self._names.index(name) if name in self._names and onset < CLOSED else None
-        found = None if feature is None else changes.shared(key, feature, onset)
-        may_depart = feature is not None and event.causes[:1] != ("feature_spread",)
-        if found or 2 * alike > window.keys_reporting >= 3:
-            suspicion.shared_in, told = self.shared.add(window, key, event, found, alike, at)
-            yield from ((GROUP, each) for each in told)
-        elif feature is not None and departures.covers(window, key, feature, onset):
-            pass
-        elif (
-            feature is not None
-            and may_depart
-            and (opened := departures.confirm(window, key, feature, onset, at))
-        ):
-            yield key, opened
-        elif may_depart and onset == CLOSED - 1 and not last:
-            return  # It may have begun too late in its slot to show there.
-        else:
-            del self._known[place]
-            yield from ((key, replace(each, at=at)) for each in suspicion.events)
-            return
-        suspicion.held = False
+    def _decide_alone(
+        self, window: Window, place: tuple[int, int], at: Moment, last: bool
+    ) -> list[DriftEvent]:
+        """What to tell of a change that most keys do not have half of."""
+        key, departures, event = place[0], self._departures, self._known[place].events[0]
+        feature, onset = self._locate(window, event)
+        if feature is not None and departures.covers(window, key, feature, onset):
+            self._absorb(place)
+            return []
+        if feature is not None and event.causes[:1] != ("feature_spread",):
+            if opened := departures.confirm(window, key, feature, onset, at):
+                self._absorb(place)
+                return [opened]
+            if onset == CLOSED - 1 and not last:  # It may have begun too late in its slot to show there.
+                return []
+        if (episode := self.shared.join(window, event)) is not None:  # It only has more of it.
+            self._absorb(place, episode)
+            return []
+        return [replace(each, at=at) for each in self._known.pop(place).events]
+
+    def _locate(self, window: Window, event: DriftEvent) -> tuple[int | None, int]:
+        """Its first feature, if that can be compared, and its onset's place in the window."""
+        name, onset = lead_of(event), max(window.place_of(event.since), CLOSED // 2)
+        return self._names.index(name) if name in self._names and onset < CLOSED else None, onset
+
+    def _absorb(self, place: tuple[int, int], shared_in: int | None = None) -> None:
+        """Another episode stands for this one from now on."""
+        suspicion = self._known[place]
+        suspicion.held, suspicion.shared_in = False, shared_in
         if len(suspicion.events) > 1:
             self._end(place)
 
@@ -122,10 +132,6 @@ class Suspicions:
         suspicion = self._known.pop(place)
         if suspicion.shared_in is not None:
             self._counted.append((suspicion.shared_in, suspicion.events[-1]))
-
-
-def _lead(event: DriftEvent) -> str | None:
-    return event.features[0].name if event.features else None
 
 
 def _restored(values: Sequence[Any]) -> DriftEvent:
