@@ -10,12 +10,14 @@ PERIOD = 7  # slots in a period
 class ComparisonParameters:
     recent: int = 2 * PERIOD  # slots that are tested
     baseline: int = 4 * PERIOD  # slots before those, which they are tested against
-    scatters: float = 1.75  # a shift must be this many standard deviations of single slots
-    # It must also be this many of the group's typical steps from slot to slot, or else this log ratio.
-    steps: float = 2.0
-    log_ratio: float = math.log(1.5)
+    # A shift is clear beyond so many standard deviations of single slots.
+    scatters: float = 1.75
+    # A clear shift matters if it passes any of these:
+    log_ratio: float = math.log(1.6)
+    steps: float = 2.5  # of the group's typical steps from slot to slot
+    many_scatters: float = 6.0
     following: float = (
-        0.2  # And it must be this share of the others' own shift, which no key follows exactly.
+        0.2  # It must also pass this share of the others' own shift, which no key follows exactly.
     )
     leap: float = 4.0  # a shift of the group by this many typical steps is no ordinary weather
     log_leeway: float = 1.25  # how many times larger residuals may be in logarithms, and these still be used

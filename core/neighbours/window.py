@@ -94,7 +94,8 @@ class Window:
         step = median(abs(np.diff(median(self.scaled, 0))))
         moved = _shift(*self._latest(self.scaled))[0]
         limits = (
-            np.fmax(parameters.scatters * noise, self._least_shift(step, moved - sizes)) / self._sensitivity
+            np.fmax(parameters.scatters * noise, self._least_shift(step, noise, moved - sizes))
+            / self._sensitivity
         )
         counts, sides = known.sum(axis=-1, keepdims=True), np.sign(sizes)
         limits[counts < PERIOD] = np.nan
@@ -125,9 +126,10 @@ class Window:
         tested = np.take_along_axis(np.where(np.isnan(self.residuals), np.nan, values), self._tested, -1)
         return np.split(tested, [self._parameters.baseline], axis=-1)
 
-    def _least_shift(self, step: F64, others_moved: F64) -> F64:
+    def _least_shift(self, step: F64, noise: F64, others_moved: F64) -> F64:
         parameters, by_ratio = self._parameters, self.by_ratio[:, None]
-        least = np.minimum(parameters.steps * step, np.where(by_ratio, parameters.log_ratio, np.inf))
+        least = np.minimum(parameters.steps * step, parameters.many_scatters * noise)
+        least = np.minimum(least, np.where(by_ratio, parameters.log_ratio, np.inf))
         least = np.maximum(least, parameters.following * abs(others_moved))
         return np.maximum(least, LEAST_CHANGE * np.where(by_ratio, 1, median(abs(self._level))))
 
