@@ -130,9 +130,8 @@ class PartitionAssignment:
     async def _serve(self) -> None:
         context, settings, began = self._context, self._config.worker, time.monotonic()
         self._restarting, self._failure = False, None
-        await context.run_blocking(
-            context.admin.reconnect
-        )  # Its broker may have gone since it was last used.
+        # The broker that the admin client talks to may have gone since it was last used.
+        await context.run_blocking(context.admin.reconnect)
         app_topics = await context.run_blocking(
             prepare_topics, context.admin, settings.topics, settings.topic_wait, self._config.pipeline
         )

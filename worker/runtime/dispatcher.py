@@ -97,7 +97,7 @@ class BatchDispatcher:
     async def positions(self) -> dict[TopicPartition, int]:
         await wait_for(self._has_room, self._can_fetch, 0.5)
         self._dispatched = 0
-        wanted = {tp: each.position for tp, each in self.partitions.items()}
+        wanted = {tp: each.position for tp, each in self.partitions.items() if not each.is_done}
         for forwarder in set(self.forwarders.values()):
             wanted |= forwarder.wanted()
         longest_waiting_first = sorted(wanted, key=self._served_at.__getitem__)

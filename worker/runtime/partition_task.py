@@ -79,6 +79,10 @@ class PartitionTask:
             )
 
     @property
+    def is_done(self) -> bool:
+        return self.live and self.replay_only
+
+    @property
     def snapshot_offset(self) -> int:
         """No recovery needs the records before this one."""
         return self._head.offset
@@ -99,7 +103,7 @@ class PartitionTask:
         It stops soon after `deadline`, on the monotonic clock, and the rest must be fetched again.
         `on_live` is called when the replay is over, before any new record.
         """
-        if fetched.start != self.position or (self.live and self.replay_only):
+        if fetched.start != self.position or self.is_done:
             return None
         records = fetched.records
         if not self.live:

@@ -65,6 +65,11 @@ class Process:
                 "Records that are compacted away before they are read get no output.",
                 topic,
             )
+        if len(app_topics.tps) > len(topics) and not (config.pipeline.model_per or config.pipeline.per_key):
+            log.info(
+                "Each partition gets a model, with its own ids and alerts. If they all carry the same "
+                "stream, `model-per topic` gives them one."
+            )
         self._step = "compiling its engine"
         compile_kernels(config.pipeline.engine)
         return admin
