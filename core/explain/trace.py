@@ -15,6 +15,7 @@ from driftnest.core.settings import ModelSettings
 # A step's first point, and the ends of the longest span between two of its points.
 OFFSET, TIME, SILENT_FROM, SILENT_TO = range(4)
 LEAST_STEPS, MOST_STEPS, MOST_VALUES = 96, 1536, 2**15
+LEAST_STRIDE = 4  # so that a report does not hold the user's rows
 
 
 class Trace(Stage):
@@ -26,7 +27,7 @@ class Trace(Stage):
     AXES = {"step": LEAST_STEPS}
 
     most_steps: int = LEAST_STEPS
-    stride: int = 1
+    stride: int = LEAST_STRIDE
     length: int = 0  # steps that have begun
     points: int = 0  # in the last step, or 0 if it is full
     steps: I64 = array("step", 4)
@@ -41,7 +42,7 @@ class Trace(Stage):
             self.most_steps *= 2
 
     def restart_stream(self) -> None:
-        self.stride, self.length, self.points = 1, 0, 0
+        self.stride, self.length, self.points = LEAST_STRIDE, 0, 0
         self.watermark.newest = self.watermark.previous = self.watermark.before_leap = NO_TIME
 
     @kernel

@@ -12,6 +12,8 @@ from tests.pipeline.driving import CENTRES, START, drive, hour, pipeline, points
 from tests.pipeline.test_neighbours import ONSET, as_records, calm
 from tests.report.browser import Tab, chromium
 from tests.report.streams import CHANGE_HOUR, DRIFTED, MARKUP, eventful, fed, fleet
+from tests.snapshots.keeping import STORED, stream
+from tests.snapshots.test_earlier_formats import opened
 
 HOUR = 3_600_000
 SECTIONS = ["headline", "shares", "lifelines", "profiles", "means", "trails", "hours", "events"]
@@ -334,6 +336,19 @@ def test_angles_counters_and_categories_are_shown_as_what_they_are(show):
     assert shown["wind (°)"] in ("0", "360")
     assert float(shown["energy (per hour)"]) == pytest.approx(7)
     assert float(shown["mode=idle (% of points)"]) == pytest.approx(75, abs=1)
+
+
+def test_state_of_the_first_release_is_drawn_from_its_start(show):
+    subject = opened("v1-mdsc")[0]
+    documents, keys = stream()
+    for more in (0, 200):
+        drive(subject, documents[STORED : STORED + more], keys[STORED : STORED + more], first_offset=STORED)
+        tab = show(subject, address="#points/0/steady")
+        steps = "chart => chart.targets.filter(each => each.row === 'everything').map(each => each.x)"
+        places = tab.page.locator("#means .chart").first.evaluate(steps)
+        ((start, end),) = tab.frames()
+        assert places == sorted(places)
+        assert places[-1] - places[0] > 0.7 * (end - start)
 
 
 def test_a_stream_without_times_is_drawn_by_offset(show):

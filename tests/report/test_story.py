@@ -94,7 +94,7 @@ def test_the_trace_has_the_means_of_its_points(count):
     values = np.array([list(each["features"].values()) for each in documents], float)
     starts = np.rint((trace["edges"][:-1] - START.timestamp() * 1000) / 3_600_000).astype(int)
     (stride,) = set(np.diff(starts))
-    assert len(starts) > min(count / 2, 700)
+    assert stride >= 4 and len(starts) > min(count / 8, 700)
     for start, means in zip(starts, trace["means"], strict=True):
         step = values[start : start + stride]
         assert [means[0], means[2]] == pytest.approx(step[:, ::2].mean(axis=0), abs=0.01)

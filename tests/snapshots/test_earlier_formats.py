@@ -10,13 +10,18 @@ from tests.pipeline.driving import drive
 from tests.snapshots.keeping import FOLDER, STORED, stream
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("v*.msgpack")))
-def test_stored_state_opens_and_goes_on_with_its_ids_and_its_open_episode(name):
-    kept, engine = msgpack.unpackb((FOLDER / f"{name}.msgpack").read_bytes()), name.partition("-")[2]
+def opened(name):
+    """The pipeline, its checkpoint, and all that was kept."""
+    kept = msgpack.unpackb((FOLDER / f"{name}.msgpack").read_bytes())
     checkpoint = Checkpoint.decode(kept["table"][checkpoint_key("points")])
     snapshots = Snapshots("points", kept["table"].get)
     head = snapshots.head(checkpoint.snapshot)
-    subject = Pipeline.restore(head.pipeline, lambda key: snapshots.model(head, key))
+    return Pipeline.restore(head.pipeline, lambda key: snapshots.model(head, key)), checkpoint, kept
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("v*.msgpack")))
+def test_stored_state_opens_and_goes_on_with_its_ids_and_its_open_episode(name):
+    (subject, checkpoint, kept), engine = opened(name), name.partition("-")[2]
     assert (checkpoint.offset, subject.settings.engine, subject.settings.per_key) == (STORED, engine, True)
 
     documents, keys = stream()

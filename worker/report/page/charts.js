@@ -26,7 +26,7 @@ function drawCharts(root) {
 
 function timeScale({ timed, from, to }, width) {
   const domain = [from, to];
-  const ticks = Math.max(2, Math.floor(width / 90));
+  const ticks = Math.max(2, Math.floor(width / 120));
   if (!timed) return { domain, ticks, tickFormat: whole, label: "offset", labelArrow: false };
   const clock = to - from < HOUR / 4 ? "%H:%M:%S" : "%H:%M";
   const tickFormat = to - from < 7 * DAY ? `${clock}\n%-d %b` : undefined;

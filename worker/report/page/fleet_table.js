@@ -65,8 +65,7 @@ function modelRow(model, frame, withTopic) {
     element(
       "td.state",
       tags.map(({ label, colour }) => element("b", swatch(colour), label)),
-      severity && severityTag(severity),
-      summary && element("div", summary),
+      summary && element("div", severityTag(severity), " ", summary),
     ),
     element("td", frame && episodeStrip(model.episodes ?? [], frame)),
     [sustained, gaps, clusters].map((count) => element("td", states.includes("unread") ? "–" : whole(count))),
