@@ -14,7 +14,7 @@ from driftnest.worker.pipeline.memory import BUDGET
 from driftnest.worker.pipeline.overviews import joined
 from driftnest.worker.report.fleet import ORDERS, Query, fleet_of
 from driftnest.worker.web import partition_reader
-from tests.pipeline.driving import drive, points
+from tests.pipeline.driving import drive, pipeline, points
 from tests.report.streams import DRIFTED, fed, fleet
 from tests.web.client import get, metric, samples
 from tests.web.fake_worker import FakeWorker
@@ -76,6 +76,15 @@ def test_each_row_is_true_of_a_model_that_has_left_memory(serve, stream, monkeyp
         live = sum(cluster["state"] == "live" for cluster in state["clusters"])
         lasted = state["drift"]["latest_sustained"] is not None
         assert (each["drift"], each["clusters"], each["sustained"]) == (state["drift"]["state"], live, lasted)
+
+
+def test_a_key_that_starts_from_a_saved_model_is_listed_with_its_clusters(serve):
+    saved, subject = fed(points(900)).model(b""), pipeline(model_per="key")
+    saved.restart_stream()
+    subject._models.seed = lambda _: saved
+    drive(subject, points(2, first_hour=900), [b"new"] * 2)
+    (listed,) = get(f"{serve(FakeWorker(subject))}/api/models").json()["models"]
+    assert (listed["clusters"], listed["drift"]) == (3, "stable")
 
 
 def test_two_workers_give_the_overview_that_one_would(serve, stream):

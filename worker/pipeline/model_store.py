@@ -123,6 +123,7 @@ class ModelStore:
             if deselected := self._settings.deselected(model.names):
                 model.drop_features(deselected)
         self.addresses[index], self._changed[index] = 0, True
+        self.overviews.mark_fed(index)
         return model
 
     def mark_changed(self, indexes: I64) -> None:

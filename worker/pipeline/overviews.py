@@ -71,7 +71,7 @@ class OverviewTable:
         self._names[index] = self._summaries[index] = ""
         self._rows[index], self._fed[index] = 0, False
 
-    def mark_fed(self, indexes: I64) -> None:
+    def mark_fed(self, indexes: I64 | int) -> None:
         self._fed[indexes] = True
 
     def follow_events(self, index: int, model: Model) -> None:
@@ -83,6 +83,7 @@ class OverviewTable:
         self.follow_events(index, model)
         if self._fed[index] and not self._rows["judging"].item(index):
             self._rows["judging"][index] = model.chain.drift.readiness().ready
+            self._rows["clusters"][index] = _live_clusters(model)  # A saved model comes with some.
         self._fed[index] = False
 
     def due(self, unread: bool) -> Iterable[int]:
@@ -123,7 +124,7 @@ def _overview_of(model: Model) -> tuple[tuple[Any, ...], str]:
     row = (
         model.event_log.total(),
         model.chain.drift.readiness().ready,
-        np.count_nonzero(model.chain.registry.states == LIVE),
+        _live_clusters(model),
         model.event_log.count("drift.sustained"),
         *map(kinds.count, ("sustained", "suspected", "gap")),
         worst.rank() if worst else 0,
@@ -131,6 +132,10 @@ def _overview_of(model: Model) -> tuple[tuple[Any, ...], str]:
         [*map(_span, kept), *[(0, False, NO_TIME, NO_TIME)] * (MOST_EPISODES - len(kept))],
     )
     return row, worst.entry.summary[: SUMMARY_LETTERS + 1] if worst else ""
+
+
+def _live_clusters(model: Model) -> int:
+    return int(np.count_nonzero(model.chain.registry.states == LIVE))
 
 
 def _span(episode: Episode) -> tuple[Any, ...]:

@@ -13,18 +13,18 @@ document.body.append(tip, ring);
 let cursor = null; // its chart's `holder`, its `target`, and the `pointer` unless keys put it there
 
 /** A target's place in the window. One with no `y` is a line down the chart. */
-function placeOf(holder, target) {
-  const { left, top } = holder.getBoundingClientRect();
+function placeOf(holder, { left, top }, target) {
   const { x, y } = holder.scales;
   const [from, to] = [target.x, target.until ?? target.x].map((value) => left + x.apply(value));
   return { from, to, y: target.y == null ? null : top + y.apply(target.y) };
 }
 
 function targetNear(holder, pointer) {
+  const box = holder.getBoundingClientRect();
   const distance = (target) => {
-    const { from, to, y } = placeOf(holder, target);
+    const { from, to, y } = placeOf(holder, box, target);
     const across = Math.max(from - pointer.x, pointer.x - to, 0);
-    return y == null ? across / holder.clientWidth : Math.hypot(across, y - pointer.y);
+    return y == null ? across / box.width : Math.hypot(across, y - pointer.y);
   };
   const nearest = d3.least(holder.targets, distance);
   return nearest && distance(nearest) <= REACH ? nearest : null;
@@ -37,13 +37,10 @@ function showCursor(wanted) {
   document.body.classList.toggle("opens", Boolean(pointer && target?.open));
   if (!target) return;
   const lines = [...target.lines(), target.open && element("i", "Click or press Enter to see it close up.")];
-  patchChildren(tip, [
-    element(
-      "div",
-      lines.filter(Boolean).map((line) => element("div", line)),
-    ),
-  ]);
-  const [{ from, y }, box] = [placeOf(holder, target), holder.getBoundingClientRect()];
+  const rows = lines.filter(Boolean).map((line) => element("div", line));
+  patchChildren(tip, rows);
+  const box = holder.getBoundingClientRect();
+  const { from, y } = placeOf(holder, box, target);
   ring.className = y == null ? "line" : "";
   ring.style.cssText = `left: ${from}px; top: ${y ?? box.top}px; ${y == null ? `height: ${box.height}px` : ""}`;
   placeTip(pointer ?? { x: from, y: y ?? box.top });
@@ -109,7 +106,9 @@ addEventListener("focusin", ({ target: holder }) => {
 addEventListener("focusout", () => cursor?.pointer || showCursor(null));
 addEventListener("pointermove", (event) => pointAt({ x: event.clientX, y: event.clientY }));
 addEventListener("pointerdown", (event) => pointAt({ x: event.clientX, y: event.clientY }));
-addEventListener("pointerup", () => brush.hidden && cursor?.target?.open && goTo(cursor.target.open()));
+addEventListener("pointerup", ({ button }) => {
+  if (button === 0 && brush.hidden && cursor?.pointer && cursor.target?.open) goTo(cursor.target.open());
+});
 addEventListener("scroll", restoreCursor);
 // A finger leaves as it lifts, so its tip stays.
 document.documentElement.addEventListener("mouseleave", () => cursor?.pointer && showCursor(null));
