@@ -109,10 +109,8 @@ class Model:
                     self.chain.encoder.evidence.begin(feature, name)
             return self.log([_joined(name, at) for name in joined] if known else [])
         roles = {feature: role for feature in range(len(names)) if (role := names.role(feature)) < SINE}
-        wanted, encoder.stale = (
-            roles | encoder.evidence.conclude() | declared_roles(self.settings, names),
-            False,
-        )
+        wanted = roles | encoder.evidence.conclude() | declared_roles(self.settings, names)
+        encoder.stale = False
         if wanted != roles:
             return self._start_again(wanted, at)
         self._extend(encoder.revised(names, words))

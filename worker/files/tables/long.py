@@ -50,7 +50,7 @@ class LongTable:
             points = leaders[start : start + step]
             rows = order[slice(*np.searchsorted(sorted_firsts, [points[0], points[-1] + 1]))]
             cells = np.searchsorted(points, firsts[rows]) * len(self.features) + places[rows]
-            cells, last = np.unique(cells[::-1], return_index=True)
+            cells, last = np.unique(cells[::-1], return_index=True)  # The last of a repeat counts.
             values = np.full((len(points), len(self.features)), np.nan)
             values.flat[cells] = readings.values[rows[::-1][last], 0]
             self.repeats += len(rows) - len(cells)
@@ -60,7 +60,7 @@ class LongTable:
             yield replace(self._bad, values=np.full((count, len(self.features)), np.nan), ids=None)
 
     def _first_readings(self, places: I64) -> I64:
-        """For each reading, the first of its point. Moments that share a measure are never one point."""
+        """For each reading, the first of its point. A moment is one key and time."""
         times: Any = self._readings.times
         keys = listed(self._readings.keys) or [None] * len(times)
         series = np.fromiter(map({key: at for at, key in enumerate({*keys})}.__getitem__, keys), np.int64)
@@ -68,9 +68,11 @@ class LongTable:
         begins = np.r_[True, (np.diff(series[order]) != 0) | (np.diff(times[order]) != 0)][: len(order)]
         moments, firsts = np.cumsum(begins) - 1, np.empty_like(order)
         firsts[order] = order[begins][moments]
+        # Each moment is a point, unless one is followed in its series by a moment with none of its measures.
         by_measure = moments[np.argsort(places[order], kind="stable")]
         recurs = (np.diff(by_measure) == 1) & (np.diff(np.sort(places)) == 0)
-        if not np.isin(np.flatnonzero(np.diff(series[order][begins]) == 0), by_measure[:-1][recurs]).all():
+        followed = np.flatnonzero(np.diff(series[order][begins]) == 0)
+        if not np.isin(followed, by_measure[:-1][recurs]).all():
             joiner, rows = Joiner(self.fields.join_wait), range(len(times))
             found: Any = zip(keys, times.tolist(), places.tolist(), rows, rows, rows, keys, strict=True)
             for point in joiner.add(found) + joiner.finish():

@@ -76,7 +76,8 @@ def ndbc(lines: list[str], found: Layout) -> Layout | None:
     """The names and then the units, each after a '#'."""
     if not re.match(r"#YY +MM +DD +hh", lines[0]):
         return None
-    return Layout(split(lines[0][1:], " "), " ", 2, publisher="NDBC", zone=UTC, defaults={"missing": ("MM",)})
+    names, units = (split(line[1:], " ") for line in [*lines, ""][:2])
+    return Layout(names, " ", 2, units=units, publisher="NDBC", zone=UTC, defaults={"missing": ("MM",)})
 
 
 def by_columns(lines: list[str], found: Layout) -> Layout | None:
