@@ -40,7 +40,7 @@ class ScalerParameters(Parameters):
     far: float = 1000.0  # the distance from the origin, in scales, of a far point
     far_share: float = 1 / 32  # of a period that did not drift, that makes far points normal
     angle_scale: float = 45.0  # in degrees
-    angle_resolution: float = 10.0  # the same; without one, the arc that angles lie on has no width
+    angle_resolution: float = 20.0  # the same; without one, the arc that angles lie on has no width
     category_scale: float = 0.25  # so two values are 5.7 scales apart, enough to part two clusters
 
 
@@ -81,16 +81,17 @@ class Scaler(Stage):
         weight = [settings.weight.get(name, 1) for name in inputs]
         for feature, encoding in names.encodings.items():
             if encoding.role != RATE:
-                fixed[feature] = self._bound(feature, encoding.role, fixed[feature])
+                fixed[feature] = self._bound(feature, encoding.role, fixed[feature], weight[feature])
         if not np.array_equal([fixed, weight], [self.fixed, self.weight], equal_nan=True):
             self.fixed[:], self.weight[:], self.reconfigured = fixed, weight, True
         self.any_young = bool((self.sampled < self.parameters.youth).any())
 
-    def _bound(self, feature: int, role: int, given: float) -> float:
+    def _bound(self, feature: int, role: int, given: float, weight: float) -> float:
         """The scale of a feature that lies from -1 to 1, which needs no sample."""
         parameters = self.parameters
         self.centre[feature] = self.step[feature] = 0
         if role not in (COSINE, SINE):
+            self.rounding[feature] = max(0.0, 1 - weight)  # so that a light category's values count as close
             return parameters.category_scale if np.isnan(given) else given
         degrees = parameters.angle_scale if np.isnan(given) else given
         self.rounding[feature] = np.radians(degrees * parameters.angle_resolution / parameters.angle_scale)

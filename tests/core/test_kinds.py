@@ -168,6 +168,13 @@ def test_a_category_makes_clusters_and_is_told_in_its_own_words(engine, noise, t
     assert [idle.centre[f"mode={mode}"] for mode in MODES] == pytest.approx([1, 0, 0], abs=0.02)
 
 
+@ENGINES
+def test_a_light_category_or_an_aimless_angle_leaves_the_clusters_alone(engine, blobs, truth, random):
+    model = engine(kind={"sector": "category"}, weight={"sector": 0.1})
+    assert agreement(model.learn_many(blobs.assign(sector=random.integers(16, size=COUNT))), truth) > 0.95
+    assert agreement(engine().learn_many(blobs.assign(wd=360 * random.random(COUNT))), truth) > 0.95
+
+
 def test_a_category_of_endless_values_has_bounded_state():
     model = MDSC(kind={"user": "category"})
     model.learn_many(pd.DataFrame({"user": [f"u{number}" for number in range(2000)]}))
