@@ -20,6 +20,8 @@ from driftnest.worker.state.checkpoint import Checkpoint
 from tests.pipeline.driving import hour, points
 
 TPS = [TopicPartition("points", number) for number in range(3)]
+FRESH = dict.fromkeys(TPS, Checkpoint.fresh(0, "id"))
+TO_ONE = Partitioner(PipelineSettings(model_per="topic"), "points", 1)
 
 
 class Sink:
@@ -39,22 +41,25 @@ class Sink:
         return unwrap(Records(np.arange(len(self.keys)), self.keys, self.values))
 
 
+def fetched(values, start=0):
+    records = [
+        SimpleNamespace(offset=at, key=None, value=value, headers=[], timestamp=at)
+        for at, value in enumerate(values, start)
+    ]
+    return Fetched(start, start + len(records), records)
+
+
 def forward(logs, seed):
     """Fetch in random pieces, and now and then start again from the checkpoints."""
     random, sink = np.random.default_rng(seed), Sink()
-    partitioner = Partitioner(PipelineSettings(model_per="topic"), "points", 1)
-    checkpoints = dict.fromkeys(TPS, Checkpoint.fresh(0, "id"))
+    checkpoints = FRESH
     while any(checkpoints[tp].offset < len(logs[tp]) for tp in TPS):
-        forwarder = Forwarder("target", partitioner, checkpoints)
-        for _ in range(30):
+        forwarder = Forwarder("target", TO_ONE, checkpoints)
+        for now in range(30):
             tp = TPS[random.integers(3)]
             start = forwarder.positions[tp]
-            records = [
-                SimpleNamespace(offset=at, key=None, value=logs[tp][at], headers=[], timestamp=at)
-                for at in range(start, min(start + random.integers(1, 900), len(logs[tp])))
-            ]
-            forwarder.take(tp, Fetched(start, start + len(records), records))
-            forwarder.send(sink, lambda tp: len(logs[tp]))
+            forwarder.take(tp, fetched(logs[tp][start : start + random.integers(1, 900)], start))
+            forwarder.send(sink, lambda tp: len(logs[tp]), now)
         checkpoints = forwarder.uncommitted()
     return sink
 
@@ -74,6 +79,16 @@ def test_each_record_is_forwarded_once_and_in_order_of_time(seed):
     assert [
         logs[TPS[partition]][offset] for partition, offset in zip(partitions, offsets, strict=True)
     ] == values
+
+
+def test_a_burst_that_reaches_one_partition_first_waits_for_the_others_but_not_for_long():
+    values, sink, forwarder = [*map(orjson.dumps, points(100))], Sink(), Forwarder("target", TO_ONE, FRESH)
+    for now, tp in ((0, TPS[1]), (0.2, TPS[0])):
+        forwarder.take(tp, fetched(values[tp.partition :: 2]))
+        forwarder.send(sink, forwarder.positions.get, now)
+    assert sink.values == []
+    forwarder.send(sink, forwarder.positions.get, 0.6)
+    assert sink.values == values
 
 
 def test_wild_times_hold_no_record_back():

@@ -10,7 +10,7 @@ from driftnest.worker.kafka.registry import RegistryUnavailable
 from driftnest.worker.kafka.topics import TopicPartition, with_models
 from driftnest.worker.runtime.config import WorkerConfig
 from driftnest.worker.runtime.control import CommandLog
-from driftnest.worker.runtime.forwarder import Forwarder
+from driftnest.worker.runtime.forwarder import EndOf, Forwarder
 from driftnest.worker.runtime.hooks.client import Fetched
 from driftnest.worker.runtime.outbox import Outbox
 from driftnest.worker.runtime.partition_task import PartitionTask
@@ -26,9 +26,7 @@ REGISTRY_RETRY_SECONDS = 2
 
 
 class BatchDispatcher:
-    def __init__(
-        self, config: WorkerConfig, metrics: Metrics, end_of: Callable[[TopicPartition], int | None]
-    ) -> None:
+    def __init__(self, config: WorkerConfig, metrics: Metrics, end_of: EndOf) -> None:
         self._config, self._metrics, self._end_of = config, metrics, end_of
         self.partitions: dict[TopicPartition, PartitionTask] = {}  # empty during recovery
         self.forwarders: dict[TopicPartition, Forwarder] = {}  # of the input partitions that are regrouped
@@ -110,7 +108,7 @@ class BatchDispatcher:
             )
             self.stalled = self._dispatched == 0 and bool(self.partitions)
         for forwarder in set(self.forwarders.values()):
-            if letters := forwarder.send(self.outbox, self._end_of):
+            if letters := forwarder.send(self.outbox, self._end_of, time.monotonic()):
                 self.meters[TopicPartition(forwarder.target, 0)].count_dead_letters(letters)
         if batches or self.forwarders:
             self.has_work.set()

@@ -4,6 +4,7 @@ Without the merge, a backlog would arrive as a long run of each partition in tur
 """
 
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -24,6 +25,10 @@ from driftnest.worker.state.checkpoint import Checkpoint
 
 QUEUE_BYTES = 2**21  # A partition is not fetched while this much of it waits for the others.
 BLOCK = 256  # records, whose median time shows which of the ones before are wild
+SETTLE_SECONDS = 0.5
+
+EndOf = Callable[[TopicPartition], int | None]
+"""A partition's last stable offset, if it is known."""
 
 
 class _Queued(NamedTuple):
@@ -48,6 +53,24 @@ class _Queued(NamedTuple):
 _NONE = _Queued._make([np.zeros(0, np.int64)] * 4 + [np.zeros(0, object)] * 3)
 
 
+class _Queue:
+    """What has been fetched of one partition and not yet sent, and what is known of the rest."""
+
+    def __init__(self) -> None:
+        self.parts = [_NONE]
+        self.latest = NO_TIME  # the rank of the last record that was fetched
+        self._ends: deque[tuple[float, int]] = deque()  # when each recent end of the partition was seen
+        self._settled = 0
+
+    def settled(self, end: int | None, now: float) -> int:
+        """The offset before which records have been in the partition for SETTLE_SECONDS."""
+        if end is not None and end > (self._ends[-1][1] if self._ends else self._settled):
+            self._ends.append((now, end))
+        while self._ends and self._ends[0][0] + SETTLE_SECONDS <= now:
+            self._settled = self._ends.popleft()[1]
+        return self._settled
+
+
 class Forwarder:
     """It keeps nothing between transactions but offsets: records that still wait are fetched again."""
 
@@ -58,12 +81,12 @@ class Forwarder:
         self._checkpoints = dict(sorted(checkpoints.items()))
         self._committed: dict[TopicPartition, Checkpoint] = {}
         self.positions = {tp: each.offset for tp, each in self._checkpoints.items()}
-        self._queues = {tp: [_NONE] for tp in self._checkpoints}
+        self._queues = {tp: _Queue() for tp in self._checkpoints}
         self._has_event_times = False
 
     def wanted(self) -> dict[TopicPartition, int]:
         """The next offset of each partition that has room."""
-        sizes = {tp: sum(part.sizes.sum() for part in queue) for tp, queue in self._queues.items()}
+        sizes = {tp: sum(part.sizes.sum() for part in queue.parts) for tp, queue in self._queues.items()}
         return {tp: position for tp, position in self.positions.items() if sizes[tp] < QUEUE_BYTES}
 
     def take(self, tp: TopicPartition, fetched: Fetched) -> None:
@@ -71,28 +94,20 @@ class Forwarder:
         if fetched.start != self.positions[tp]:
             return
         if fetched.records:
-            self._queues[tp].append(self._queued(tp, fetched.records))
+            self._queues[tp].parts.append(self._queued(tp, fetched.records))
         self.positions[tp] = fetched.end
 
-    def send(self, outbox: Outbox, end_of: Callable[[TopicPartition], int | None]) -> list[DeadLetter]:
-        """Put in the outbox every record that no unfetched one should precede. Returns the dead letters.
-
-        As in Kafka Streams, a partition holds the others back only while it is known to have more.
-        """
-        queues = {tp: _Queued.join(parts) for tp, parts in self._queues.items()}
-        ranks = {tp: ranks_of(queue.times) for tp, queue in queues.items()}
-        unfinished = [
-            ranks[tp] for tp, at in self.positions.items() if (end := end_of(tp)) is None or at < end
-        ]
-        if not all(map(len, unfinished)):
-            return []
-        horizon = min((each[-1] for each in unfinished), default=np.iinfo(np.int64).max)
-        due, letters = [], []
-        for tp, queue in queues.items():
-            count = int(np.searchsorted(ranks[tp], horizon, "right"))
-            due.append(queue._replace(times=ranks[tp]).take(slice(count)))
-            self._queues[tp] = [queue.take(slice(count, None)) if count < len(queue.times) else _NONE]
-            offset = int(queue.offsets[count]) if count < len(queue.times) else self.positions[tp]
+    def send(self, outbox: Outbox, end_of: EndOf, now: float) -> list[DeadLetter]:
+        """Put in the outbox every record that no other should precede. Returns the dead letters."""
+        waiting = {tp: _Queued.join(queue.parts) for tp, queue in self._queues.items()}
+        ranked = {tp: each._replace(times=ranks_of(each.times)) for tp, each in waiting.items()}
+        horizon, due, letters = self._horizon(ranked, end_of, now), [], []
+        for tp, each in waiting.items():
+            count = 0 if horizon is None else int(np.searchsorted(ranked[tp].times, horizon, "right"))
+            due.append(ranked[tp].take(slice(count)))
+            rest = each.take(slice(count, None)) if count < len(each.offsets) else _NONE
+            self._queues[tp].parts = [rest]
+            offset = int(rest.offsets[0]) if len(rest.offsets) else self.positions[tp]
             self._checkpoints[tp] = replace(self._checkpoints[tp], offset=offset)
             for letter in due[-1].values[due[-1].targets == NOWHERE]:
                 outbox.add_dead_letter(tp, letter)
@@ -108,6 +123,24 @@ class Forwarder:
 
     def committed(self, checkpoints: Mapping[TopicPartition, Checkpoint]) -> None:
         self._committed.update(checkpoints)
+
+    def _horizon(self, ranked: Mapping[TopicPartition, _Queued], end_of: EndOf, now: float) -> int | None:
+        """The last rank that may be sent, if any may.
+
+        A partition that is known to have more holds the others back. One that is not does so only until
+        their records have settled, as a producer writes to one partition a little before the next.
+        """
+        limits, ready, blocked = [], [], False
+        for tp, queue in self._queues.items():
+            end, ranks = end_of(tp), ranked[tp].times
+            queue.latest = int(ranks[-1]) if len(ranks) else queue.latest
+            if end is None or self.positions[tp] < end:
+                limits.append(queue.latest)
+                blocked |= not len(ranks)
+            if settled := np.searchsorted(ranked[tp].offsets, queue.settled(end, now)):
+                ready.append(int(ranks[settled - 1]))
+        ready.append(min(queue.latest for queue in self._queues.values()))
+        return None if blocked else min([max(ready), *limits])
 
     def _queued(self, tp: TopicPartition, fetched: list[Any]) -> _Queued:
         records = records_of(fetched, tp.topic)
