@@ -8,13 +8,14 @@ import urllib.request
 import psutil
 import pytest
 
-from driftnest.core.synthetic import air
+from driftnest.core.synthetic import network
 from driftnest.worker.children import Child
 from driftnest.worker.cli import main
 from driftnest.worker.files.folder import FILE_NAMES
 from tests.kafka_fixtures import has_ended, wait_until
 
 PATIENCE_SECONDS = 300
+ROWS = network.HOURS * len(network.STATIONS)
 SENTENCE = re.compile(r"^\d{4}-\d\d-\d\d \d\d:\d\d  ((?:cluster|drift|data)\.\w+) ", re.MULTILINE)
 
 
@@ -24,7 +25,8 @@ def start(tmp_path):
 
     def start(*flags, prelude="pass", **variables):
         (tmp_path / "temp").mkdir()
-        program = f"import sys; {prelude}; from driftnest.worker.cli import main; sys.exit(main())"
+        interruptible = "signal.signal(signal.SIGINT, signal.default_int_handler)"  # even if pytest is not
+        program = f"import signal, sys; {interruptible}; {prelude}; from driftnest.worker.cli import main; sys.exit(main())"
         command = [sys.executable, "-c", program, "demo", f"--out={tmp_path}/demo", *map(str, flags)]
         environment = os.environ | {"TMPDIR": str(tmp_path / "temp")} | variables
         started.append(Child(command, tmp_path / "log", environment))
@@ -60,18 +62,17 @@ def test_the_simulated_feed_goes_through_kafka_with_the_outputs_of_run(local_kaf
     assert demo.process.wait(PATIENCE_SECONDS) == 0, demo.output()
     assert all(map(has_ended, family)) and not list((tmp_path / "temp").iterdir())
 
-    feed = str(tmp_path / "simulated-air.csv")
-    assert main(["generate", "air", f"--out={feed}"]) == 0
-    assert main(["run", feed, "--period=168", f"--out={tmp_path}/run"]) == 0
+    feed = str(tmp_path / "simulated-network.csv")
+    assert main(["generate", "network", f"--out={feed}"]) == 0
+    assert main(["run", feed, "--key=station", "--period=7d", "--compare-keys", f"--out={tmp_path}/run"]) == 0
     assert contents(tmp_path / "demo") == contents(tmp_path / "run")
     assert (tmp_path / "demo/report.html").read_bytes() == (tmp_path / "run/report.html").read_bytes()
     said = demo.output()
     assert sorted(SENTENCE.findall(said)) == types_in(tmp_path / "run")
-    assert {"drift.temporary", "drift.sustained"} <= set(SENTENCE.findall(said))
-    assert re.search(r"(?m)^2024-0[78]-.* drift\.sustained .* rose ", said)
-    assert f"{air.HOURS:,} records went into Kafka, and {air.HOURS:,} assignments and 0 dead" in said
+    assert f"{ROWS:,} records went into Kafka, and {ROWS:,} assignments and 0 dead" in said
 
 
+@pytest.mark.slow
 def test_a_users_settings_reach_the_worker_and_bad_rows_are_dead_letters(local_kafka, start, tmp_path):
     rows = [
         f"{1_700_000_000 + 3600 * at},{'ns'[at % 2]},{at % 7},{at % 5 if at % 9 else -200},1"
@@ -92,9 +93,9 @@ def test_a_users_settings_reach_the_worker_and_bad_rows_are_dead_letters(local_k
     assert (letter["offset"], letter["value"]) == (300, expected["value"])
 
 
-@pytest.mark.parametrize("victim", ["demo", "broker"])
+@pytest.mark.parametrize("victim", ["demo", pytest.param("broker", marks=pytest.mark.slow)])
 def test_sigterm_in_the_middle_leaves_nothing_behind(local_kafka, start, tmp_path, victim):
-    demo = start("--speed=360000")  # 175 s for the feed, and a few until its first event
+    demo = start("--speed=360000")  # 50 s for the feed, and a few until its first event
     await_text(demo, SENTENCE)
     family = psutil.Process(demo.process.pid).children(recursive=True)
     (demo.process if victim == "demo" else next(each for each in family if each.name() == "java")).terminate()
@@ -110,5 +111,15 @@ def test_without_kafka_it_says_so_and_runs_the_same_pipeline(start, tmp_path):
     assert demo.process.wait(PATIENCE_SECONDS) == 0, demo.output()
     assert "broker extra" in demo.output() and "with no broker" in demo.output()
     assert sorted(SENTENCE.findall(demo.output())) == types_in(tmp_path / "demo") != []
-    assert len(contents(tmp_path / "demo")["assignments.jsonl"]) == air.HOURS
+    assert len(contents(tmp_path / "demo")["assignments.jsonl"]) == ROWS
+    events = map(json.loads, contents(tmp_path / "demo")["drift.jsonl"])
+    assert [
+        (each["model"], each["type"], each["features"][0]["name"][:2], each["since_time"][:7])
+        for each in events
+    ] == [
+        ("points/0", "drift.suspected", "PM", "2023-03"),
+        ("points/0", "drift.temporary", "PM", "2023-03"),
+        ("points/0/Harbour", "drift.suspected", "NO", "2023-06"),
+        ("points/0/Harbour", "drift.sustained", "NO", "2023-06"),
+    ]
     assert (tmp_path / "demo/report.html").exists()

@@ -1,6 +1,6 @@
 """See it work: a local Kafka, a worker, a replayed feed and its events as they happen.
 
-With no files, the feed is two simulated years of hourly air quality. It ends with a summary and a report.
+With no files, the feed is a simulated city with five air-quality stations. It ends with a summary and a report.
 """
 
 import dataclasses
@@ -16,9 +16,9 @@ from driftnest.worker.settings.files import FileSettings
 from driftnest.worker.settings.kafka import RegistrySettings
 
 _SIMULATED = (
-    "The feed is simulated: two years of hourly readings from a roadside air-quality station.",
-    "Its particle sensor reads too high for nine days from 26 September 2023, and from 1 July 2024 a",
-    "diversion brings lasting traffic. driftnest is told neither.",
+    "The feed is simulated: 30 weeks of hourly readings from a city's five air-quality stations.",
+    "Smog covers the city for six days from 21 March 2023, and from 7 June the NO2 analyser at Harbour",
+    "reads double. driftnest is told neither.",
 )
 
 
@@ -27,7 +27,6 @@ def main(
 ) -> int:
     interrupt_on_signals()
 
-    from driftnest.core.synthetic.air import WEEK
     from driftnest.worker.demo.run import Demo
     from driftnest.worker.files.inputs import InputFiles
     from driftnest.worker.files.terminal import say
@@ -36,11 +35,14 @@ def main(
     with tempfile.TemporaryDirectory(prefix="driftnest-") as scratch:
         if not files.files:
             say(*_SIMULATED, "")
-            path = Path(scratch, "simulated-air.csv")
-            generate.main(generate.GenerateSettings(stream="air", out=path))
+            path = Path(scratch, "simulated-network.csv")
+            generate.main(generate.GenerateSettings(stream="network", out=path))
             files = dataclasses.replace(files, files=(path,))
+            settings = dataclasses.replace(
+                settings, key=("station",), compare_keys=settings.model_per in (None, "key")
+            )
             if settings.period is PipelineSettings.period:  # The user gave none.
-                settings = dataclasses.replace(settings, period=Period(points=WEEK))
+                settings = dataclasses.replace(settings, period=Period.parse("7d"))
         with InputFiles(files, settings, parser_for(registry)) as inputs:
             Demo(inputs, demo, settings, registry, Path(scratch)).run()
     return 0
