@@ -16,8 +16,7 @@ class ComparisonParameters:
     log_ratio: float = math.log(1.6)
     steps: float = 2.5  # of the group's typical steps from slot to slot
     many_scatters: float = 6.0
-    following: float = (
-        0.2  # It must also pass this share of the others' own shift, which no key follows exactly.
-    )
+    # It must also pass this share of the others' own shift, which no key follows exactly.
+    following: float = 0.2
     leap: float = 4.0  # a shift of the group by this many typical steps is no ordinary weather
     log_leeway: float = 1.25  # how many times larger residuals may be in logarithms, and these still be used

@@ -93,18 +93,15 @@ class Window:
         sizes, noise = _shift(baseline, recent)
         step = median(abs(np.diff(median(self.scaled, 0))))
         moved = _shift(*self._latest(self.scaled))[0]
-        limits = (
-            np.fmax(parameters.scatters * noise, self._least_shift(step, noise, moved - sizes))
-            / self._sensitivity
-        )
         counts, sides = known.sum(axis=-1, keepdims=True), np.sign(sizes)
+        least = np.fmax(self._clear_shift(noise, counts), self._least_shift(step, noise, moved - sizes))
+        limits = least / self._sensitivity
         limits[counts < PERIOD] = np.nan
         departed = (abs(sizes) > limits) & (counts >= parameters.recent + PERIOD)
         if departed.any():
             departed &= known[..., -parameters.recent :].any(axis=-1, keepdims=True)
-            departed &= (
-                sides * (median(recent[..., -PERIOD:]) - median(baseline)) > limits / 2
-            )  # It is still there.
+            # It is still there.
+            departed &= sides * (median(recent[..., -PERIOD:]) - median(baseline)) > limits / 2
             # Among three keys, one that leaves takes the others' neighbours half way with it.
             departed &= sides * (sizes - median(sizes, 0)) > limits / 2
             # If the others leap and this key stays where it was, the change is theirs.
@@ -125,6 +122,15 @@ class Window:
         """The values of the baseline's slots, and of the recent ones."""
         tested = np.take_along_axis(np.where(np.isnan(self.residuals), np.nan, values), self._tested, -1)
         return np.split(tested, [self._parameters.baseline], axis=-1)
+
+    def _clear_shift(self, noise: F64, counts: I64) -> F64:
+        """The shift that stands out of the scatter. A short baseline widens it, as a standard error."""
+        recent, full = self._parameters.recent, self._parameters.baseline
+        baseline = np.clip(counts - recent, PERIOD, full)
+        growth = np.sqrt((1 / recent + 1 / baseline) / (1 / recent + 1 / full))
+        # Means of few or coarse readings are often equal, which hides their scatter.
+        sampling_error = median(self.spreads / np.sqrt(self.counts))
+        return self._parameters.scatters * growth * np.fmax(noise, sampling_error)
 
     def _least_shift(self, step: F64, noise: F64, others_moved: F64) -> F64:
         parameters, by_ratio = self._parameters, self.by_ratio[:, None]
