@@ -26,7 +26,8 @@ def start(tmp_path):
     def start(*flags, prelude="pass", **variables):
         (tmp_path / "temp").mkdir()
         interruptible = "signal.signal(signal.SIGINT, signal.default_int_handler)"  # even if pytest is not
-        program = f"import signal, sys; {interruptible}; {prelude}; from driftnest.worker.cli import main; sys.exit(main())"
+        run = "from driftnest.worker.cli import main; sys.exit(main())"
+        program = f"import signal, sys; {interruptible}; {prelude}; {run}"
         command = [sys.executable, "-c", program, "demo", f"--out={tmp_path}/demo", *map(str, flags)]
         environment = os.environ | {"TMPDIR": str(tmp_path / "temp")} | variables
         started.append(Child(command, tmp_path / "log", environment))

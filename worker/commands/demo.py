@@ -1,6 +1,6 @@
 """See it work: a local Kafka, a worker, a replayed feed and its events as they happen.
 
-With no files, the feed is a simulated city with five air-quality stations. It ends with a summary and a report.
+With no files, the feed is a simulated city's five air-quality stations. It ends with a summary and a report.
 """
 
 import dataclasses
