@@ -4,6 +4,7 @@ import functools
 import itertools
 import operator
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -29,6 +30,7 @@ class FlatFields:
     def __init__(self, settings: FieldSettings) -> None:
         self._settings, self._taken = settings, settings.fields_in_use()
         self._plan = functools.lru_cache(256)(self._new_plan)
+        self._nested = PatternFields(["*"], settings)
 
     def read(self, document: dict[str, Any]) -> dict[str, Any]:
         names, reading = self._plan(tuple(document))
@@ -40,13 +42,19 @@ class FlatFields:
             )
         found = {name: value for name, types in names.items() if type(value := document[name]) in types}
         if not found and not any(document[name] is None for name in names):
-            inner = next((name for name, value in document.items() if type(value) is dict), "fields")
             raise Rejection(
                 "wrong_shape",
                 "The record has no field features, and no measurements at its top. Name them in the features "
-                f"setting, which takes patterns such as {shown(inner + '.*')}, or set each to their list.",
+                f"setting, which takes patterns such as {shown(self._likely_pattern(document))}, "
+                "or set each to their list.",
             )
         return found
+
+    def _likely_pattern(self, document: dict[str, Any]) -> str:
+        """That of the inner object which holds the most measurements, and is in no list."""
+        counts = Counter(name.rpartition(".")[0] for name in self._nested.read(document))
+        paths = (path for path, _ in counts.most_common() if not any(map(str.isdigit, path.split("."))))
+        return next(paths, "fields") + ".*"
 
     def read_alike(self, documents: list[Any]) -> Table | None:
         """The same as `read` of each but far quicker, if they all have the same features."""

@@ -66,6 +66,7 @@ def test_names_keep_what_tells_them_apart_and_a_listed_path_keeps_its_name():
     [
         ({"parameter": "no2", "value": 3, "locationId": 7}, "Set measure to parameter and value to value"),
         ({"fields": WEATHER, "timestamp": AT}, "'fields.*'"),
+        ({"schema": {}, "payload": {"source": {"lsn": 9}, "after": WEATHER}}, "'payload.after.*'"),
         ({"time": "01/02/2015"} | WEATHER, "dates"),
     ],
 )
