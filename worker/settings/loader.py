@@ -11,6 +11,8 @@ from typing import Any
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.settings.kinds import Secret, Setting, settings_of
 
+REPEATED = "; repeat for more"
+
 
 def with_file_forms(groups: Iterable[type]) -> list[Setting]:
     """The groups' settings, each name once, and after each secret the setting for its file."""
@@ -44,7 +46,7 @@ def add_flags(parser: argparse.ArgumentParser, groups: Iterable[type]) -> None:
 def help_of(setting: Setting) -> str:
     default = ", ".join(map(str, setting.default)) if isinstance(setting.default, tuple) else setting.default
     shown = default not in (None, "", {}, dataclasses.MISSING) and setting.kind not in (bool, Secret)
-    repeated = "; repeat for more" if setting.shape and not setting.positional else ""
+    repeated = REPEATED if setting.shape and not setting.positional else ""
     return setting.help + repeated + (f" (default: {default})" if shown else "")
 
 
