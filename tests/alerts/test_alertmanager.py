@@ -88,8 +88,9 @@ def test_alerts_fire_survive_restarts_of_both_sides_and_resolve(app, alertmanage
 
 
 def test_an_alert_is_set_to_expire_even_when_watch_has_gone(app, alertmanager):
-    app.emit(sustained := event("drift.sustained", age=600))
+    app.emit(sustained := event("drift.sustained", age=600, severity="high"))
     app.watch(alertmanager=alertmanager.url, max_age=Span.parse("1h"))
     [alert] = alertmanager.alerts()
+    assert alert["labels"]["severity"] == "critical"
     life = datetime.fromisoformat(alert["endsAt"]) - datetime.fromisoformat(sustained["time"])
     assert life.total_seconds() == pytest.approx(3600, abs=0.01)

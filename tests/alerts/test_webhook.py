@@ -4,6 +4,7 @@ import sys
 import threading
 import time
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -57,7 +58,7 @@ def test_a_restart_repeats_nothing_and_still_ends_what_was_firing(app, hook):
 
 def test_failures_and_redirects_are_retried_in_order(app, hook, monkeypatch, caplog):
     monkeypatch.setattr(relay, "LONGEST_RETRY_SECONDS", 0.01)
-    refusals = [(500, {}), (429, {}, {"Retry-After": 1}), (302, {}, {"Location": "/login"}), (400, {})]
+    refusals = [(500, {}), (429, {}, {"Retry-After": 1}), (302, {}, {"Location": "/login"}), (404, {})]
     answers = iter(refusals)
     hook.answer = lambda request: next(answers, (200, {}))
     app.emit(event("data.gap", "first"), event("drift.sustained", "second"))
@@ -69,30 +70,61 @@ def test_failures_and_redirects_are_retried_in_order(app, hook, monkeypatch, cap
     assert "s3cret" not in caplog.text and "p%40ss" not in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("status", "ends"), [(413, []), (503, [("resolved", "This alert has expired: stuck")])]
-)
-def test_an_alert_that_expires_untaken_pages_nobody_and_holds_up_no_other(
-    app, hook, monkeypatch, caplog, status, ends
-):
-    """The clock jumps two hours at the first attempt. An outage ends after five, and a refusal never."""
+def test_an_alert_that_expires_untaken_pages_nobody_and_holds_up_no_other(app, hook, monkeypatch, caplog):
+    """The clock jumps two hours at the first attempt, and the outage ends after five."""
     clock = SimpleNamespace(time=lambda: time.time() + 7200 * bool(hook.requests))
     monkeypatch.setattr(relay, "time", clock)
     monkeypatch.setattr(relay, "LONGEST_RETRY_SECONDS", 0.01)
+    hook.answer = lambda request: (503 if len(hook.requests) < 5 else 200, {})
+    app.emit(event("drift.sustained", "stuck", age=47 * 3600), event("drift.sustained", "fresh", episode=2))
+    app.watch(webhook=hook.url)
+    ends = [("resolved", "This alert has expired: stuck")] * 5
+    assert told(hook) == [("firing", "stuck"), *ends, ("firing", "fresh")]
+    assert "never took this firing alert, which has now expired: 'stuck'" in caplog.text
+
+
+@pytest.mark.parametrize("status", [400, 413])
+def test_a_refused_alert_holds_up_no_other_and_is_tried_again(app, hook, monkeypatch, caplog, status):
+    monkeypatch.setattr(relay, "REFUSED_RETRY_SECONDS", 0.3)
     taken = []
 
-    def answer(request):
-        body = request.json()
-        if "stuck" in body["summary"] and (status == 413 or len(hook.requests) < 5):
+    def refuse_until_another_is_taken(request):
+        if request.json()["summary"] == "odd" and not taken:
             return status, {}
-        taken.append((body["status"], body["summary"]))
+        taken.append(request.json()["summary"])
         return 200, {}
 
-    hook.answer = answer
-    app.emit(event("data.gap", "stuck", age=47 * 3600), event("drift.sustained", "fresh"))
+    hook.answer = refuse_until_another_is_taken
+    app.emit(event("data.gap", "odd"), event("drift.sustained", "next"))
+    with app.watching(webhook=hook.url):
+        wait_until(lambda: len(taken) == 2)
+    assert taken == ["next", "odd"]
+    assert caplog.text.count("refused an alert") == len(hook.requests) - 2
+
+
+def test_a_severe_suspicion_pages_at_once_and_severity_filters(app, hook):
+    app.emit(
+        event("drift.suspected", "slight", episode=1, severity="medium"),
+        event("drift.sustained", "slight lasted", episode=1, severity="low"),
+        event("drift.suspected", "gross", episode=2, severity="high"),
+        event("drift.temporary", "gross passed", episode=2, severity="low"),
+    )
     app.watch(webhook=hook.url)
-    assert taken == [*ends, ("firing", "fresh")]
-    assert "never took this firing alert, which has now expired: 'stuck'" in caplog.text
+    assert told(hook) == [("firing", "slight lasted"), ("firing", "gross"), ("resolved", "gross passed")]
+    assert [each.json()["severity"] for each in hook.requests] == ["low", "high", "high"]
+    app.watch(webhook=hook.url, severity="medium")
+    assert told(hook)[3:] == [("firing", "gross"), ("resolved", "gross passed")]
+
+
+def test_a_gap_fires_until_it_is_restored(app, hook):
+    app.emit(event("data.gap", "O3 stopped"))
+    app.watch(webhook=hook.url)
+    with mock.patch.object(relay, "time", SimpleNamespace(time=lambda: time.time() + YEAR)):
+        app.watch(webhook=hook.url)
+        assert (told(hook), hook.requests[0].json()["expires"]) == ([("firing", "O3 stopped")], None)
+        app.emit(event("data.restored", "O3 is back"))
+        app.watch(webhook=hook.url)
+    assert told(hook)[1:] == [("resolved", "O3 is back")]
 
 
 def test_a_named_group_keeps_its_place_when_another_destination_is_added(app, hook):
@@ -140,7 +172,7 @@ def test_slack_text_is_escaped(app, hook):
     app.watch(webhook=hook.url, webhook_format="slack", webhook_token="t0ken")
     [request] = hook.requests
     assert request.json()["text"] == (
-        f"[FIRING] data.gap in {app.name}, points/0/&lt;@U1&gt;: "
+        f"[FIRING] data.gap (low) in {app.name}, points/0/&lt;@U1&gt;: "
         r"&lt;!channel&gt; &amp; &lt;https://x|y&gt;\n*stopped*"
     )
     assert (request.json()["mrkdwn"], request.headers["Authorization"]) == (False, "Bearer t0ken")

@@ -21,6 +21,8 @@ _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 _SLACK_LENGTH = 3000
 _ALERTS_PATH = "/api/v2/alerts"
 _CLOCK_SKEW_SECONDS = 60
+_LEASE_SECONDS = 2 * 86_400  # for which a gap goes on firing in Alertmanager once `watch` has gone
+_SEVERITY_LABELS = {"high": "critical", "low": "info"}  # and "warning", as routes are commonly written
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -59,7 +61,8 @@ class Webhook:
             "app": self._app,
             "summary": notification.summary,
             "labels": dict(self._labels),
-            "expires": _as_text(notification.expires),
+            "severity": notification.alert.event.get("severity"),
+            "expires": notification.expires and _as_text(notification.expires),
             "event": notification.alert.event,
             "ended_by": notification.ended_by,
         }
@@ -76,14 +79,15 @@ class Slack(Webhook):
     def _body(self, notification: Notification) -> Any:
         event = notification.alert.event
         status, summary = notification.status.upper(), notification.summary
-        text = f"[{status}] {event['type']} in {self._app}, {event['model']}: {summary}"
+        kind = event["type"] + (f" ({event['severity']})" if event.get("severity") else "")
+        text = f"[{status}] {kind} in {self._app}, {event['model']}: {summary}"
         # Escaped, <!channel> mentions nobody; with markup off, nothing becomes bold or a link.
         escaped = html.escape(printable(text)[:_SLACK_LENGTH], quote=False)
         return {"text": escaped, "mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 
 class Alertmanager(Webhook):
-    """Each alert carries its expiry, so it ends even if `watch` has gone."""
+    """Each alert carries an expiry, so it ends even if `watch` has gone."""
 
     kind = "alertmanager"
     needs_resend = True
@@ -103,11 +107,13 @@ class Alertmanager(Webhook):
             "episode": event.get("episode", event["event_id"]),
             **{name: str(event[name]) for name in ("type", "model", "feature") if event.get(name)},
         }
+        severity = _SEVERITY_LABELS.get(str(event.get("severity")), "warning")
+        expires = notification.expires or time.time() + _LEASE_SECONDS
         return {
-            "labels": {"severity": "warning", **self._labels, **identity},
+            "labels": {"severity": severity, **self._labels, **identity},
             "annotations": {"summary": notification.summary, "event_id": event["event_id"]},
             "startsAt": _as_text(min(notification.alert.happened, past)),
-            "endsAt": _as_text(notification.expires if notification.status == "firing" else past),
+            "endsAt": _as_text(expires if notification.status == "firing" else past),
         }
 
 

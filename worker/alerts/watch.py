@@ -55,7 +55,7 @@ class Watch:
         def step(consumer: EventConsumer) -> None:
             records = consumer.poll()
             for event in (record.event for record in records):
-                if event["type"] in types and settings.wants_model(event["model"]):
+                if event["type"] in types and settings.wants(event):
                     show(json_line(event) if settings.json else sentence(event))
             for tp, offset in {each.tp: each.offset for each in records}.items():
                 consumer.commit(tp, offset + 1)

@@ -5,16 +5,17 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from driftnest.core.errors import DriftnestError
-from driftnest.core.interface.events import ClusterEventType, DriftEventType
+from driftnest.core.interface.events import ClusterEventType, DriftEventType, Severity
 from driftnest.core.settings import Span
 from driftnest.worker.settings.kafka import is_web_address
 from driftnest.worker.settings.kinds import Secret
 
 EVENT_TYPES: tuple[str, ...] = (*typing.get_args(DriftEventType), *typing.get_args(ClusterEventType))
 PAGING_TYPES = ("drift.sustained", "data.gap", "data.stuck")
+SEVERITIES: tuple[str, ...] = typing.get_args(Severity)
 OWN_LABELS = ("alertname", "app", "episode", "type", "model", "feature")  # of an alert in Alertmanager
 
 
@@ -26,6 +27,7 @@ class WatchSettings:
         tuple[str, ...], "an event type, or a pattern such as 'drift.*' (default: all; see below for alerts)"
     ] = ()
     model: Annotated[tuple[str, ...], "a model, or a pattern such as 'points/*/north-*' (default: all)"] = ()
+    severity: Annotated[Severity, "the least severity of a drift or data event"] = "low"
     json: Annotated[bool, "print a JSON object a line, not sentences"] = False
     skip_history: Annotated[bool, "with no place to resume from, start now and not at the beginning"] = False
     follow: Annotated[bool, "wait for new events; --no-follow stops at the last one"] = True
@@ -43,13 +45,20 @@ class WatchSettings:
     def types(self, default: tuple[str, ...]) -> list[str]:
         return [name for name in EVENT_TYPES if _matches(name, self.type or default)]
 
-    def wants_model(self, model: str) -> bool:
-        return not self.model or _matches(model, self.model)
+    def wants(self, event: Mapping[str, Any]) -> bool:
+        """By its model and severity. A cluster's event has no severity."""
+        slight = event.get("severity") in SEVERITIES[: SEVERITIES.index(self.severity)]
+        return not slight and (not self.model or _matches(event["model"], self.model))
+
+    def pages(self, event: Mapping[str, Any]) -> bool:
+        """Whether it raises an alert. With no `type`, so does a severe suspicion."""
+        severe = not self.type and (event["type"], event.get("severity")) == ("drift.suspected", "high")
+        return self.wants(event) and (severe or _matches(event["type"], self.type or PAGING_TYPES))
 
 
 @dataclass(frozen=True, kw_only=True)
 class AlertSettings:
-    """Alerts (by default, only for drift.sustained, data.gap and data.stuck)"""
+    """Alerts (by default, for drift.sustained, data.gap, data.stuck and a severe drift.suspected)"""
 
     webhook: Annotated[Secret | None, "a URL to POST each alert to, and its end"] = None
     webhook_format: Annotated[
@@ -62,7 +71,7 @@ class AlertSettings:
     alert_label: Annotated[Mapping[str, str], "a label for every alert, as NAME=VALUE"] = field(
         default_factory=dict
     )
-    max_age: Annotated[Span, "an alert ends when its event is this old, and older events raise none"] = (
+    max_age: Annotated[Span, "the age at which a drift's alert ends, and from which events raise none"] = (
         Span.parse("2d")  # noqa: RUF009 (a Span is an int)
     )
 
