@@ -46,13 +46,13 @@ class GapMonitor(Stage):
     low_values: I64 = array("feature")  # in the LOW stretch
     evidence: F32 = array("feature")
     comeback: I64 = array("feature")  # values since the evidence was last 0
-    episodes: I64 = array("feature")  # the offset at which its gap was noticed
+    episodes: I64 = array("feature", fill=-1)  # the offset at which its gap was noticed, or the next free
     parameters: GapParameters
     event_time: EventTimeTracker = link()
 
     @kernel
     def prepare(self) -> None:
-        values, settled = self.point.values, self.point.missing == 0
+        values, settled = self.point.readings, self.point.missing_inputs == 0
         self.points += 1
         if settled and self.all_well == len(values):
             return
@@ -66,7 +66,8 @@ class GapMonitor(Stage):
                 self.announce(feature, DESELECTED)
             elif not present or self.deficit[feature] > 0:
                 self.watch(feature, present)
-            settled &= self.states[feature] == REPORTING and self.deficit[feature] == 0
+            derived = state == UNSEEN and not present  # if no input is missing
+            settled &= derived or (self.states[feature] == REPORTING and self.deficit[feature] == 0)
         self.all_well = len(values) if settled else 0
 
     @kernel
@@ -91,7 +92,8 @@ class GapMonitor(Stage):
             self.missed[feature] += self.stretches[feature, LOW, POINTS] - self.low_values[feature]
             self.clear(feature)
         elif deficit >= max(patience, parameters.intervals * interval):
-            self.episodes[feature], self.evidence[feature], self.comeback[feature] = self.point.offset, 0, 0
+            self.episodes[feature] = max(self.point.offset, self.episodes[feature] + 1)
+            self.evidence[feature] = self.comeback[feature] = 0
             self.announce(feature, STOPPED)
 
     @kernel
@@ -139,6 +141,12 @@ class GapMonitor(Stage):
         for counts in (self.comeback, self.missed, self.deficit, self.low_values):
             counts[features] = 0
         self.stretches[features, LOW, POINTS] = 0
+
+    def restart_stream(self) -> None:
+        """A feature that was in a gap is awaited as if it were new."""
+        self.drop_features(np.flatnonzero(self.states != REPORTING).tolist())
+        self.states[self.states != REPORTING], self.episodes[:] = UNSEEN, -1
+        self.deficit[:] = self.low_values[:] = self.stretches[:] = 0
 
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
         if not self.has_events:

@@ -25,6 +25,7 @@ class OutageMonitor(Stage):
     previous_offset: int = 0
     told_until: int = NO_TIME  # silence up to this time has been told as a silent key
     has_event: bool = False
+    episode: int = -1  # the last outage's
     since_offset: int = 0
     since_time: int = NO_TIME
     lengths: F64 = array(2)  # of the silences that will be remembered longest
@@ -67,10 +68,14 @@ class OutageMonitor(Stage):
             lengths[sooner], until[sooner] = length, start + self.parameters.memory * length
         return not routine
 
+    def restart_stream(self) -> None:
+        self.watermark.newest = self.watermark.previous = self.watermark.before_leap = NO_TIME
+        self.episode, self.told_until, self.remembered_until[:] = -1, NO_TIME, NO_TIME
+
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
         if not self.has_event:
             return ()
-        self.has_event = False
+        self.has_event, self.episode = False, max(at.offset, self.episode + 1)
         since, end = as_moment(self.since_offset, self.since_time), self.watermark.newest
         length = duration(end - self.since_time)
         summaries: dict[DriftEventType, str] = {
@@ -82,7 +87,7 @@ class OutageMonitor(Stage):
                 type=kind,
                 at=at,
                 summary=summary,
-                episode=at.offset,
+                episode=self.episode,
                 since=since,
                 causes=("outage",),
                 severity="high",

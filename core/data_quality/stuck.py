@@ -9,6 +9,7 @@ from driftnest.core.compiled import F32, F64, I64, U8, Parameters, array, kernel
 from driftnest.core.drift import DriftDetector
 from driftnest.core.interface.batch import NO_TIME, as_moment
 from driftnest.core.interface.events import DriftEvent, FeatureChange, ModelEvent, Moment
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.wording import when
 
@@ -33,6 +34,7 @@ class StuckMonitor(Stage):
 
     has_events: bool = False
     repeating: int = 0  # features whose current run is over one value long
+    next_id: int = 0  # Many points can share a record, and so an offset.
     previous_offset: int = 0
     previous_time: int = NO_TIME
     last: F64 = array("feature", fill=np.nan)
@@ -52,7 +54,7 @@ class StuckMonitor(Stage):
     @kernel
     def prepare(self) -> None:
         values, last, lowest, rests, changes = (
-            self.point.values,
+            self.point.readings,
             self.last,
             self.lowest,
             self.rests,
@@ -112,33 +114,41 @@ class StuckMonitor(Stage):
         self.states[features] = np.where(self.states[features] >= STUCK, FREED, MOVING)
         self.has_events = True
 
-    def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
+    def restart_stream(self) -> None:
+        self.last[:], self.states[:] = np.nan, MOVING
+        self.repeating = self.next_id = self.run[:] = self.point.stuck[:] = 0
+
+    def take_events(self, names: FeatureNames, at: Moment) -> Sequence[ModelEvent]:
         if not self.has_events:
             return ()
         self.has_events, starts = False, self.since[:, 0]
         changed = np.unique(starts[np.isin(self.states, (STICKING, FREED))]).tolist()
         return [event for start in changed if (event := self._follow(starts == start, names, at))]
 
-    def _follow(self, together: NDArray[np.bool_], names: Sequence[str], at: Moment) -> DriftEvent | None:
+    def _follow(self, together: NDArray[np.bool_], names: FeatureNames, at: Moment) -> DriftEvent | None:
         """Open or end the episode of features whose runs began at one point."""
         states = self.states
         sticking, stuck, freed = (
             np.flatnonzero(together & (states == each)) for each in (STICKING, STUCK, FREED)
         )
         states[sticking], states[freed] = STUCK, MOVING
+        for feature in freed.tolist():
+            self.point.stuck[names.family(feature)] = 0
         if len(sticking) == 0:
             is_own = self.episodes[freed[0], IN_DRIFT] == 0
             return self._event(freed, names, at) if is_own and len(stuck) == 0 else None
         if earlier := [*stuck, *freed]:
             self.episodes[sticking] = self.episodes[earlier[0]]
-        elif (drift := self.drift.episode_of(sticking)) is not None:
+        elif (drift := self.drift.episode_of(sticking)) is not None and drift < at.offset:
             self.episodes[sticking] = drift, sticking[0], 1
         else:
-            self.episodes[sticking] = at.offset, sticking[0], 0
-        self.point.stuck[sticking] = 1 - self.episodes[sticking, IN_DRIFT]
+            self.next_id = max(at.offset, self.next_id) + 1
+            self.episodes[sticking] = self.next_id - 1, sticking[0], 0
+        for feature in sticking.tolist():
+            self.point.stuck[names.family(feature)] = 1 - self.episodes[feature, IN_DRIFT]
         return None if earlier else self._event(sticking, names, at)
 
-    def _event(self, features: I64, names: Sequence[str], at: Moment) -> DriftEvent:
+    def _event(self, features: I64, names: FeatureNames, at: Moment) -> DriftEvent:
         first, values = features[0], self.last[features].tolist()
         stuck, since = self.states[first] == STUCK, as_moment(*self.since[first].tolist())
         readings = [

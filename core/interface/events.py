@@ -77,7 +77,8 @@ class ClusterChange(NamedTuple):
 class DriftEvent:
     """A step in an episode of drift, or in a gap in the data.
 
-    `episode` is the offset of the point that opened it. With `subject`, it names the episode in its model.
+    `episode` is the offset of the point that opened it, or the next free number if that record has opened
+    another. With `subject`, it names the episode in its model.
     """
 
     type: DriftEventType
@@ -95,7 +96,7 @@ class DriftEvent:
 
     @property
     def subject(self) -> tuple[str, str | None]:
-        return subject_of(self.type, self.feature, self.episode == self.at.offset)
+        return subject_of(self.type, self.feature, self.episode >= self.at.offset)
 
 
 def subject_of(event_type: str, feature: str | None, opens: bool) -> tuple[str, str | None]:
