@@ -1,5 +1,7 @@
 """What each of the drift detector's parameters is worth: every measure, with it switched off or far out.
 
+The detector runs alone, and incidents are scored on the streams together with their altered copies.
+
 python -m benchmarks.drift_ablation CORPUS
 """
 
@@ -10,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.detector import detect
 from benchmarks.drift_cases import Case, blobs, calm_stream, drift_events, make_case, verdict_of
 from benchmarks.incidents import (
     Stream,
-    events_of,
+    altered,
     our_score,
     read_families,
     read_folder,
@@ -22,6 +25,7 @@ from benchmarks.incidents import (
 )
 from benchmarks.tables import print_table
 from driftnest.core.drift.parameters import DriftParameters
+from driftnest.core.interface.events import DriftEvent
 
 FIRST_SEED, CASES, WEEK = 100_000, 100, 168
 WITHOUT = {
@@ -30,18 +34,20 @@ WITHOUT = {
     "deviations": 0,
     "few_windows": 0,
     "few_points": 0,
-    "least_windows": 2,
+    "least_windows": 1,
     "least_effect": 0,
     "memory": 2000,
     "spike": 1e9,
     "least_inflation": 1,
     "relation_memory": 1e9,
     "gross_gain": 1e9,
+    "gross_fading": 1e9,
     "least_cycle": 1,
     "group_shift": 100,
     "group_evidence": 1e9,
     "release": 1e9,
     "habituation": 0,
+    "most_widening": 1e9,
     "overlap": 1,
 }
 
@@ -53,9 +59,7 @@ def tripled(stations: Sequence[Stream], parameters: Mapping[str, float]) -> floa
         station, start, feature = stations[trial % len(stations)], (14 + 2 * trial) * WEEK, trial // 6
         values = station.values[: start + 6 * WEEK].copy()
         values[start:, feature] *= 3
-        events = drift_events(
-            events_of(Stream(values, station.times[: len(values)], []), parameters, period=WEEK), "sustained"
-        )
+        events = drift_events(detect(values, None, parameters, WEEK), "sustained")
         named.append(
             f"x{feature}" in [event.features[0].name for event in events if event.at.offset >= start]
         )
@@ -70,7 +74,7 @@ def calm_suspicions(parameters: Mapping[str, float]) -> int:
         np.random.default_rng(0).normal(size=(len(values), 1))
         + 0.25 * (np.arange(len(values)) // 50_000 % 2)[:, None]
     )
-    runs = (events_of(Stream(each, None, []), parameters, period=period) for each in (values, wild, slight))
+    runs = (detect(each, None, parameters, period) for each in (values, wild, slight))
     return sum(len(drift_events(events, "suspected")) for events in runs)
 
 
@@ -82,15 +86,12 @@ def faint_moves(parameters: Mapping[str, float]) -> float:
         before = blobs(random, [0.3, 0.5, 0.2], 3)
         after = replace(before, centres=before.centres + before.spreads * np.diag([1, 0, 0]))
         values = np.vstack([before.draw(random, 2500), after.draw(random, 1250)])
-        told.append(bool(drift_events(events_of(Stream(values, None, []), parameters), "sustained")))
+        told.append(bool(drift_events(detect(values, None, parameters), "sustained")))
     return float(np.mean(told))
 
 
 def right_verdicts(cases: Sequence[Case], parameters: Mapping[str, float]) -> float:
-    verdicts = (
-        verdict_of(case, events_of(Stream(case.values, None, []), parameters, period=case.period))
-        for case in cases
-    )
+    verdicts = (verdict_of(case, detect(case.values, None, parameters, case.period)) for case in cases)
     return float(np.mean([verdict is not None for verdict in verdicts]))
 
 
@@ -98,24 +99,30 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     corpus = parser.parse_args().corpus
-    families, stations = read_families(corpus), read_folder(corpus / "stations")
+    families = {name: streams + altered(streams) for name, streams in read_families(corpus).items()}
+    stations = read_folder(corpus / "stations")
     cases = [make_case(FIRST_SEED + seed) for seed in range(CASES)]
 
     def row(label: str, parameters: Mapping[str, float]) -> list[object]:
-        scores = [our_score(streams, parameters).f1 for streams in families.values()]
-        rates = " / ".join(f"{rate:.1f}" for rate in yearly_rates(stations, parameters))
+        def tuned(stream: Stream) -> list[DriftEvent]:
+            return detect(
+                stream.values, None if stream.times is None else stream.times.view("i8"), parameters
+            )
+
+        scores = [our_score(streams, tuned).f1 for streams in families.values()]
+        rates = " / ".join(f"{rate:.1f}" for rate in yearly_rates(stations, tuned))
         simulated = [right_verdicts(cases, parameters), faint_moves(parameters), calm_suspicions(parameters)]
         return [
             label,
             *scores,
             rates,
             tripled(stations, parameters),
-            swapped(stations, parameters),
+            swapped(stations, tuned),
             *simulated,
         ]
 
     trials = {"as released": dict[str, float]()} | {
-        f"`{name}` {value:g}, not {default:g}": {f"drift.parameters.{name}": value}
+        f"`{name}` {value:g}, not {default:g}": {name: value}
         for name, default in DriftParameters.header.scalars.items()
         for value in [WITHOUT[name]]
     }

@@ -10,8 +10,8 @@ import argparse
 import csv
 import gzip
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +20,14 @@ import numpy as np
 from benchmarks.drift_cases import drift_events
 from benchmarks.tables import print_table
 from driftnest.core import MDSC
-from driftnest.core.compiled import F64
+from driftnest.core.compiled import F64, I64
 from driftnest.core.interface.events import DriftEvent
 
 GRACE = 30  # rows after an incident in which an alert is neither right nor false
 TRAINING = 400  # rows that the peers take as normal
 QUIET = 250  # rows without an alarm, after which a peer's next one is a new alert
 T2_MARGINS = (1, 1.5, 2, 3, 5, 10)  # times the highest T² of the training rows
-ASIDE = 3  # every third stream of a family, by name, was kept out of the design
+LATE_STARTS = (37, 102, 171)  # rows
 SWAP_DAYS = (100, 300, 500, 700, 1100)
 HOURS_IN_YEAR = 8766
 
@@ -37,6 +37,13 @@ class Stream:
     values: F64
     times: Any  # datetime64, or None
     incidents: list[range]
+
+    def part(self, rows: I64) -> "Stream":
+        incidents = [range(*np.searchsorted(rows, [each.start, each.stop])) for each in self.incidents]
+        return Stream(self.values[rows], None if self.times is None else self.times[rows], incidents)
+
+
+Detect = Callable[[Stream], list[DriftEvent]]
 
 
 @dataclass(frozen=True)
@@ -85,12 +92,22 @@ def read_families(corpus: Path) -> dict[str, list[Stream]]:
     return {folder.name: read_folder(folder) for folder in sorted((corpus / "alerts").iterdir())}
 
 
-def events_of(
-    stream: Stream, parameters: Mapping[str, float] | None = None, **settings: Any
-) -> list[DriftEvent]:
-    model = MDSC(**settings).tune(parameters or {})
+def events_of(stream: Stream) -> list[DriftEvent]:
+    model = MDSC()
     model.learn_many(stream.values, stream.times)
     return [event for event in model.take_events() if isinstance(event, DriftEvent)]
+
+
+def altered(streams: Sequence[Stream]) -> list[Stream]:
+    """Copies that start later, that have every second row, and that lack a quarter of the features."""
+    random, copies = np.random.default_rng(0), []
+    for stream in streams:
+        rows, width = np.arange(len(stream.values)), stream.values.shape[1]
+        copies += [stream.part(rows[start:]) for start in LATE_STARTS] + [stream.part(rows[1::2])]
+        if width > 1:
+            kept = np.sort(random.permutation(width)[: width * 3 // 4])
+            copies.append(replace(stream, values=stream.values[:, kept]))
+    return copies
 
 
 def alerts_of(events: Sequence[DriftEvent]) -> list[int]:
@@ -98,26 +115,24 @@ def alerts_of(events: Sequence[DriftEvent]) -> list[int]:
     return sorted({event.episode for event in events if event.type in ("drift.suspected", "data.stuck")})
 
 
-def our_score(streams: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> Score:
-    return Score.of(streams, [alerts_of(events_of(stream, parameters)) for stream in streams])
+def our_score(streams: Sequence[Stream], detect: Detect = events_of) -> Score:
+    return Score.of(streams, [alerts_of(detect(stream)) for stream in streams])
 
 
-def yearly_rates(stations: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> list[float]:
+def yearly_rates(stations: Sequence[Stream], detect: Detect = events_of) -> list[float]:
     """Episodes, and sustained drifts, in a station-year."""
-    events = [event for station in stations for event in events_of(station, parameters)]
+    events = [event for station in stations for event in detect(station)]
     years = sum(len(station.values) for station in stations) / HOURS_IN_YEAR
     return [len(drift_events(events, kind)) / years for kind in ("suspected", "sustained")]
 
 
-def swapped(stations: Sequence[Stream], parameters: Mapping[str, float] | None = None) -> float:
+def swapped(stations: Sequence[Stream], detect: Detect = events_of) -> float:
     """The share of four-month swaps of day and night that a sustained drift puts down to the cycle."""
     told = []
     for station, day in itertools.product(stations, SWAP_DAYS):
         start, values = 24 * day, station.values[: 24 * (day + 120)].copy()
         values[start:] = np.roll(values[start:].reshape(120, 24, -1), 12, axis=1).reshape(120 * 24, -1)
-        events = drift_events(
-            events_of(Stream(values, station.times[: len(values)], []), parameters), "sustained"
-        )
+        events = drift_events(detect(Stream(values, station.times[: len(values)], [])), "sustained")
         told.append(any("cycle" in event.summary for event in events if event.at.offset >= start))
     return float(np.mean(told))
 
@@ -167,7 +182,7 @@ def main() -> None:
     families = read_families(corpus)
     scorers: dict[str, Callable[[Sequence[Stream]], Score]] = {
         "driftnest": our_score,
-        "the same, on every third stream": lambda streams: our_score(streams[ASIDE - 1 :: ASIDE]),
+        "the same, on altered copies": lambda streams: our_score(altered(streams)),
         "Hotelling's T², its limit chosen with the labels": t2_score,
         "River's ADWIN on each feature": adwin_score,
     }

@@ -1,8 +1,8 @@
 """Tells passing disturbances from lasting changes, and says what changed. See docs/drift.md.
 
 `Signals` turns each point into what simple models of the stream fail to predict. `Windows` averages
-those over 1 to 1,024 points, and `References` holds how far such averages have strayed before. One that
-goes well beyond that opens one of the `Episodes`. `Groups` does the same for parts of a mixed stream.
+those over 1 to 1,024 points, and the `Reference` holds how far such averages have strayed before. If one goes
+well beyond that, `WindowTests` opens one of the `Episodes`. `Groups` does the same for parts of a mixture.
 All of that is compiled. Python comes in when an episode opens or ends, to `explain` its `findings`.
 """
 

@@ -9,62 +9,75 @@ DAY, WEEK = 24, 168  # hours
 DAYS_KEPT, WEEKS_KEPT = 28, 8
 NO_HOUR = -(2**62)
 FLAT, DAILY, WEEKLY = range(3)  # predictors
-LARGEST = 1e30  # float32 holds it
 
 
 class Calendar(State):
+    AXES = {"hour": 0}  # DAY + WEEK, once the stream has gone on for some hours
+
     hour: int = NO_HOUR  # the one being collected, counted from 1970
+    hours: int = 0  # that have been closed
     points: int = 0  # since midnight
     points_per_day: float = 0.0
     any_cycle: bool = False
     sums: F64 = array("feature")  # of this hour
     counts: I32 = array("feature")
-    by_day: F32 = array(DAY, "feature", fill=np.nan)
-    by_week: F32 = array(WEEK, "feature", fill=np.nan)
-    day_visits: U8 = array(DAY)
-    week_visits: U8 = array(WEEK)
-    middle: F64 = array("feature", fill=np.nan)  # the mean of the table in use
+    means: F32 = array("hour", "feature", fill=np.nan)  # by hour of the day, then by hour of the week
+    visits: U8 = array("hour")
     errors: F64 = array(3, "feature")  # each predictor's mean squared error on hours it had not yet seen
-    swing: F64 = array("feature")  # and its variance
     compared: I32 = array("feature")  # hours in those means
     best: U8 = array("feature")  # the predictor in use
+    middle: F64 = array("feature", fill=np.nan)  # its mean
+    swing: F64 = array("feature")  # and its variance
+    # For the current point; NaN if the feature has no cycle, or has not been seen at this hour of the week.
+    expected: F64 = array("feature", fill=np.nan)
+    shape: F64 = array("feature", fill=np.nan)  # (expected - middle) / swing
+    predicted_hour: int = NO_HOUR
     parameters: DriftParameters = link()
 
     @kernel
-    def expected(self, hour: int, feature: int) -> float:
-        """NaN if the feature has no cycle, or has never been seen at this hour of the week."""
-        weekly = self.by_week[hour % WEEK, feature]
-        if self.best[feature] == FLAT or np.isnan(weekly):
-            return np.nan
-        return self.by_day[hour % DAY, feature] if self.best[feature] == DAILY else weekly
+    def predict(self, hour: int) -> None:
+        if hour == self.predicted_hour or not self.any_cycle:
+            return
+        self.predicted_hour, by_day, by_week = hour, self.means[hour % DAY], self.means[DAY + hour % WEEK]
+        for feature in range(len(by_day)):
+            known = hour != NO_HOUR and self.best[feature] != FLAT and not np.isnan(by_week[feature])
+            expected = by_day[feature] if self.best[feature] == DAILY else by_week[feature]
+            self.expected[feature] = expected = expected if known else np.nan
+            self.shape[feature] = (expected - self.middle[feature]) / max(self.swing[feature], 1e-60)
 
     @kernel
-    def add(self, hour: int, levels: F64, present: F32, learning: bool) -> None:
+    def add(self, hour: int, sums: F64, counts: F32, learning: bool) -> None:
         """A point from up to a day before the hour being collected is out of order, and is left out."""
         if hour > self.hour or hour < self.hour - DAY:
             if self.hour != NO_HOUR:
-                self.close_hour(hour // DAY != self.hour // DAY)
+                self.close_hour()
+                if hour // DAY != self.hour // DAY:
+                    self.close_day()
             self.hour = hour
         self.points += 1
-        if learning and hour == self.hour:
-            for feature in range(len(levels)):
-                self.sums[feature] += levels[feature]
-                self.counts[feature] += present[feature] > 0
+        if not learning:  # The hour's earlier points may be the start of the change.
+            self.sums[:], self.counts[:] = 0.0, 0
+        elif hour == self.hour:
+            for feature in range(len(sums)):
+                self.sums[feature] += sums[feature]
+                self.counts[feature] += counts[feature] > 0
 
     @kernel
-    def close_hour(self, ends_day: bool) -> None:
-        day, week, seen = self.hour % DAY, self.hour % WEEK, False
-        for feature in range(len(self.sums)):
-            if self.counts[feature] > 0:
-                mean, seen = min(max(self.sums[feature] / self.counts[feature], -LARGEST), LARGEST), True
-                self.compare(feature, mean, self.by_day[day, feature], self.by_week[week, feature])
-                approach(self.by_day[day], feature, mean, self.day_visits[day] + 1)
-                approach(self.by_week[week], feature, mean, self.week_visits[week] + 1)
-            self.sums[feature], self.counts[feature] = 0.0, 0
-        self.day_visits[day] = min(self.day_visits[day] + seen, 7 * WEEKS_KEPT - 1)
-        self.week_visits[week] = min(self.week_visits[week] + seen, WEEKS_KEPT - 1)
-        if ends_day:
-            self.close_day()
+    def close_hour(self) -> None:
+        self.hours += 1
+        if len(self.means) > 0 and self.counts.any():
+            day, week, visits = self.hour % DAY, DAY + self.hour % WEEK, self.visits
+            visits[day], visits[week] = (
+                min(visits[day] + 1, 7 * WEEKS_KEPT),
+                min(visits[week] + 1, WEEKS_KEPT),
+            )
+            for feature in range(len(self.sums)):
+                if self.counts[feature] > 0:
+                    mean = self.sums[feature] / self.counts[feature]
+                    self.compare(feature, mean, self.means[day, feature], self.means[week, feature])
+                    approach(self.means[day], feature, mean, visits[day])
+                    approach(self.means[week], feature, mean, visits[week])
+        self.sums[:], self.counts[:] = 0.0, 0
 
     @kernel
     def compare(self, feature: int, mean: float, daily: float, weekly: float) -> None:
@@ -83,20 +96,15 @@ class Calendar(State):
         A cycle that has been found is kept, because it predicts worst just when it has changed.
         """
         self.points_per_day += (self.points - self.points_per_day) / (1 if self.points_per_day == 0 else 4)
-        self.points, self.any_cycle = 0, False
+        self.points = 0
         for feature in range(len(self.sums)):
-            errors, compared = self.errors[:, feature], self.compared[feature]
-            best = DAILY if compared >= WEEK and errors[DAILY] <= errors[WEEKLY] else WEEKLY
-            if compared >= DAY and self.explains(errors[best], errors[FLAT], compared):
-                self.best[feature] = best
-            table = self.by_week if self.best[feature] == WEEKLY else self.by_day
+            errors, hours = self.errors[:, feature], self.compared[feature]
+            best = DAILY if hours >= WEEK and errors[DAILY] <= errors[WEEKLY] else WEEKLY
+            enough = (1 - self.parameters.least_cycle) * (1 - 1 / np.sqrt(hours))  # the second is for chance
+            if hours >= DAY and errors[best] < enough * errors[FLAT]:
+                self.best[feature], self.any_cycle = best, True
+            table = self.means[DAY:] if self.best[feature] == WEEKLY else self.means[:DAY]
             self.middle[feature], self.swing[feature] = moments(table, feature)
-            self.any_cycle |= self.best[feature] != FLAT
-
-    @kernel
-    def explains(self, error: float, simpler_error: float, hours: int) -> bool:
-        """Whether a predictor beats a simpler one, by more than that many hours would by chance."""
-        return error < simpler_error * (1 - self.parameters.least_cycle) * (1 - 1 / np.sqrt(hours))
 
     def cycles(self) -> tuple[str, ...]:
         """Those that some feature follows."""
@@ -106,10 +114,9 @@ class Calendar(State):
         return tuple(name for name, features in found.items() if features.any())
 
     def forget(self, features: U8) -> None:
-        self.by_day[:, features] = self.by_week[:, features] = self.middle[features] = np.nan
+        self.means[:, features] = self.middle[features] = self.expected[features] = np.nan
         self.compared[features] = self.best[features] = FLAT
-        for visits in (self.day_visits, self.week_visits):  # so that the new hours are learned quickly
-            np.minimum(visits, 2, out=visits)
+        np.minimum(self.visits, 2, out=self.visits)  # so that the new hours are learned quickly
 
 
 @kernel

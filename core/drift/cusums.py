@@ -8,161 +8,131 @@ import numpy as np
 
 from driftnest.core.compiled import F32, F64, State, array, kernel, link
 from driftnest.core.drift.parameters import DriftParameters
-from driftnest.core.drift.references import MOST_WIDENING, References
+from driftnest.core.drift.reference import Reference
+from driftnest.core.stats.moments import ONE, ZERO
 
-UP, DOWN, WIDER, GAINED, LOST = range(5)  # tests
-EVIDENCE, POINTS, TOTAL = range(3)  # of a run: the points since its test last stood at 0
-NOW, LAST, PAST = range(3)  # epochs
-WIDENING, ODDS = 2.5, 3.5  # the factors of a spread, and of a share's odds, that tests look for
+SHARE = 0  # the first column; feature f has column f + 1
+# A cell holds the evidence of four tests. Then comes its run: the points since it last had next to none.
+UP, DOWN, WIDER, NARROWER, POINTS, TOTAL, SQUARES = range(7)
+NOW, LATELY, NORMAL = range(3)  # epochs
+WIDENING, ODDS = 2.5, 3.5  # the factors of a spread, and of a share's odds, that the tests look for
 EPOCH = 256  # points
-MOSTLY = 0.7  # of a mean squared gap, that makes it a move
 LEAST_SHARE = 0.005
 
 
-class Lead(State):
-    """The test with the most evidence, as it stood when last noted."""
-
-    score: float = 0.0  # its evidence, in limits
-    test: int = 0
-    group: int = 0
-    feature: int = 0
-    points: float = 0.0  # in its run: of the group, or for a share, of the stream
-    total: float = 0.0  # their sum of gaps from the mean, of squared gaps, or of hits
-    passed: int = 0  # a bit for each test that is beyond its limit in some group
-    groups: int = 0  # in how many the lead test is, for this feature
-
-
 class Cusums(State):
-    AXES = {"group": 0}
+    AXES = {"group": 0, "column": 1}
 
-    runs: F32 = array("group", "feature", GAINED, 3)
-    share_runs: F32 = array("group", 2, 3)
-    share_weights: F32 = array("group", 2, 2)  # the evidence of any point, and what one in the group adds
-    peaks: F32 = array("feature", 3)  # the most evidence, by epoch
-    share_peaks: F32 = array(1, 3)
-    limits: F32 = array("feature", fill=np.inf)
-    share_limit: float = np.inf
-    # What one point's standard score z adds: shift (±z - shift / 2), and slope z² - offset.
+    cells: F32 = array("group", "column", 7)
+    peaks: F32 = array(3, "column")  # the most evidence, by epoch
+    limits: F32 = array("column", fill=np.inf)
+    share_weights: F32 = array("group", 2, 2)  # for UP and DOWN: the evidence of any point, and of a member
     shift: float = 0.0
-    slope: float = 0.0
-    offset: float = 0.0
-    lead: Lead
-    references: References = link()
+    widening: float = 1.0  # of the variance
+    log_widening: float = 0.0  # of the standard deviation
+    # The cell with the most evidence, as it stood when that last grew beyond its limit.
+    lead: F64 = array(7)
+    lead_group: int = -1
+    lead_column: int = 0
+    lead_is_alone: bool = True  # whether no other group is beyond the limit in that column
+    reviewed: float = 0.0  # the most evidence at the last review, in limits
+    reference: Reference = link()
     parameters: DriftParameters = link()
 
     @kernel
-    def add_members(self, group: int, feature: int, moments: F32) -> bool:
-        """Given their number, and sums of scores, squared scores, gaps and squared gaps. True if beyond."""
-        count, runs = np.float64(moments[0]), self.runs[group, feature]
-        moved, still = self.shift * moments[1], count * self.shift * self.shift / 2
-        most = max(
-            extend(runs[UP], moved - still, count, moments[3]),
-            extend(runs[DOWN], -moved - still, count, moments[3]),
-            extend(runs[WIDER], self.slope * moments[2] - self.offset * count, count, moments[4]),
-        )
-        self.peaks[feature, NOW] = max(self.peaks[feature, NOW], most)
-        return most > self.limits[feature]
+    def add_member(self, group: int, gaps: F32, scores: F32, spreads: F32, narrowest: float) -> bool:
+        """True if a test is beyond its limit. A spread under `narrowest` is not tested for narrowing."""
+        cells, peaks, limits, beyond = self.cells[group, 1:], self.peaks[NOW, 1:], self.limits[1:], False
+        shift, still = np.float32(self.shift), np.float32(self.shift**2 / 2)
+        wider, narrower = np.float32((1 - 1 / self.widening) / 2), np.float32((1 - self.widening) / 2)
+        log_widening = np.float32(self.log_widening)
+        for feature in range(len(scores)):
+            cell, score = cells[feature], scores[feature]
+            if not np.isnan(score):
+                square, credit = score * score, log_widening if spreads[feature] > narrowest else ZERO
+                most = max(
+                    max(extend(cell, UP, shift * score - still), extend(cell, DOWN, -shift * score - still)),
+                    extend(cell, WIDER, wider * square - log_widening),
+                    extend(cell, NARROWER, narrower * square + credit),
+                )
+                extend_run(cell, most, ONE, gaps[feature])
+                peaks[feature], beyond = max(peaks[feature], most), beyond | (most > limits[feature])
+        return beyond
 
     @kernel
     def add_hits(self, group: int, hits: float, points: float) -> bool:
-        runs, weights, most = self.share_runs[group], self.share_weights[group], 0.0
-        for side in range(2):
+        """Given how many of the latest points were its members."""
+        cell, weights, most = self.cells[group, SHARE], self.share_weights[group], ZERO
+        for test in (UP, DOWN):
             most = max(
-                most, extend(runs[side], points * weights[side, 0] + hits * weights[side, 1], points, hits)
+                most, extend(cell, test, np.float32(points * weights[test, 0] + hits * weights[test, 1]))
             )
-        self.share_peaks[0, NOW] = max(self.share_peaks[0, NOW], most)
-        return most > self.share_limit
+        extend_run(cell, most, np.float32(points), np.float32(hits))
+        self.peaks[NOW, SHARE] = max(self.peaks[NOW, SHARE], most)
+        return most > self.limits[SHARE]
 
     @kernel
     def aim(self, shares: F64) -> None:
         """Set the changes that are looked for."""
-        sensitivity = self.references.sensitivity
+        sensitivity = self.reference.sensitivity
         widening, odds = 1 + (WIDENING - 1) / sensitivity, 1 + (ODDS - 1) / sensitivity
         self.shift = self.parameters.group_shift / sensitivity
-        self.slope, self.offset = (1 - 1 / (widening * widening)) / 2, np.log(widening)
+        self.widening, self.log_widening = widening * widening, np.log(widening)
         for group in range(len(shares)):
             share, weights = max(shares[group], LEAST_SHARE), self.share_weights[group]
-            weights[0, 0], weights[0, 1] = -np.log1p((odds - 1) * share), np.log(odds)
-            weights[1, 0], weights[1, 1] = -np.log1p((1 / odds - 1) * share), -np.log(odds)
+            weights[UP, 0], weights[UP, 1] = -np.log1p((odds - 1) * share), np.log(odds)
+            weights[DOWN, 0], weights[DOWN, 1] = -np.log1p((1 / odds - 1) * share), -np.log(odds)
 
     @kernel
     def end_epoch(self) -> None:
-        fading = 1 - EPOCH / self.references.memory
-        for peaks in (self.peaks, self.share_peaks):
-            for index in range(len(peaks)):
-                peaks[index, PAST] = max(peaks[index, PAST] * fading, peaks[index, LAST])
-                peaks[index, LAST], peaks[index, NOW] = peaks[index, NOW], 0
+        """Set the limits from peaks that are an epoch old. Evidence grows as a distance squared."""
+        parameters, peaks, fading = self.parameters, self.peaks, 1 - EPOCH / self.reference.memory
+        margin = (1 + (parameters.margin - 1) / np.sqrt(self.reference.sensitivity)) ** 2
+        for column in range(len(self.limits)):
+            peaks[NORMAL, column] = max(peaks[NORMAL, column] * fading, peaks[LATELY, column])
+            peaks[LATELY, column], peaks[NOW, column] = peaks[NOW, column], 0
+            needed = parameters.group_evidence + (np.log(len(self.limits) - 1) if column != SHARE else 0.0)
+            self.limits[column] = max(needed, margin * peaks[NORMAL, column])
 
     @kernel
-    def set_limits(self) -> None:
-        """From peaks that are an epoch old. Evidence grows as a distance squared, and so does its margin."""
-        margin = self.references.sensitive(self.parameters.margin) ** 2
-        needed = self.parameters.group_evidence
-        self.share_limit = max(needed, margin * self.share_peaks[0, PAST])
-        for feature in range(len(self.limits)):
-            self.limits[feature] = max(needed + np.log(len(self.limits)), margin * self.peaks[feature, PAST])
+    def review(self) -> bool:
+        """Whether the most evidence is beyond its limit and has grown. If so, its cell becomes the lead."""
+        most, lead = 0.0, (0, 0)
+        for group in range(len(self.cells)):
+            for column in range(len(self.limits)):
+                if self.score(group, column) > most:
+                    most, lead = self.score(group, column), (group, column)
+        grown, self.reviewed = most > max(self.reviewed, 1.0), most
+        if grown:
+            self.lead_group, self.lead_column, self.lead_is_alone = lead[0], lead[1], True
+            for index in range(len(self.lead)):
+                self.lead[index] = self.cells[lead][index]
+            for group in range(len(self.cells)):
+                self.lead_is_alone &= group == lead[0] or self.score(group, lead[1]) <= 1
+        return grown
 
     @kernel
-    def strongest(self, noting: bool) -> float:
-        """The most evidence that any test has, in limits. If `noting`, one beyond 1 becomes `lead`."""
-        best, passed, at = 0.0, 0, (0, 0, 0)
-        for group in range(len(self.runs)):
-            for test in range(LOST + 1):
-                for feature in range(len(self.limits) if test < GAINED else 1):
-                    score = self.score(group, test, feature)
-                    passed |= int(score > 1) << test
-                    if score > best:
-                        best, at = score, (group, test, feature)
-        if noting and passed:
-            self.note(best, passed, *at)
-        return best
+    def score(self, group: int, column: int) -> float:
+        cell = self.cells[group, column]
+        return np.float64(max(cell[UP], cell[DOWN], cell[WIDER], cell[NARROWER])) / self.limits[column]
 
-    @kernel
-    def note(self, score: float, passed: int, group: int, test: int, feature: int) -> None:
-        for move in (UP, DOWN):  # A move also looks like a widening, which may gather evidence faster.
-            moved, run = self.run(group, move, feature), self.run(group, test, feature)
-            if (
-                test == WIDER
-                and (moved[TOTAL] / moved[POINTS]) ** 2 > MOSTLY * run[TOTAL] / run[POINTS]
-                and self.score(group, move, feature) > score / 2
-            ):
-                test = move
-        lead, run = self.lead, self.run(group, test, feature)
-        lead.score, lead.passed, lead.group, lead.test, lead.feature = score, passed, group, test, feature
-        lead.points, lead.total, lead.groups = run[POINTS], run[TOTAL], 0
-        for other in range(len(self.runs)):
-            lead.groups += int(self.score(other, test, feature) > 1)
-
-    @kernel
-    def run(self, group: int, test: int, feature: int) -> F32:
-        return self.runs[group, feature, test] if test < GAINED else self.share_runs[group, test - GAINED]
-
-    @kernel
-    def score(self, group: int, test: int, feature: int) -> float:
-        limit = np.float64(self.limits[feature]) if test < GAINED else self.share_limit
-        return np.float64(self.run(group, test, feature)[EVIDENCE]) / limit
-
-    def end_episode(self) -> None:
-        """Clear the tests. Those that fired need more evidence from now on: what recurs is normal."""
-        widening = MOST_WIDENING**self.parameters.habituation / self.parameters.margin**2
-        for peaks, limits in ((self.peaks, self.limits), (self.share_peaks, self.share_limit)):
-            peaks[:, PAST] = np.where(peaks[:, NOW] > limits, limits * widening, peaks[:, PAST])
-            peaks[:, :PAST] = 0
-        self.runs[:] = self.share_runs[:] = self.lead.score = 0
-
-    def disarm(self) -> None:
-        self.runs[:] = self.share_runs[:] = 0
-        self.limits[:] = self.share_limit = np.inf
+    def end_episode(self, learning: bool) -> None:
+        """Clear the tests. If `learning`, those that fired need more evidence from now on."""
+        peaks, limits = self.peaks, self.limits
+        if learning and self.lead_group >= 0:
+            np.copyto(peaks[NORMAL], limits * self.parameters.habituation, where=peaks[NOW] > limits)
+        peaks[:NORMAL] = self.cells[:] = self.reviewed = 0
+        self.lead_group = -1
 
 
 @kernel
-def extend(run: F32, evidence: float, points: float, total: float) -> float:
-    """Add to a run, and give its evidence."""
-    evidence += np.float64(run[EVIDENCE])
-    running = 1.0 if evidence > 0 else 0.0
-    run[EVIDENCE] = running * evidence
-    run[POINTS], run[TOTAL] = (
-        running * (np.float64(run[POINTS]) + points),
-        running * (np.float64(run[TOTAL]) + total),
-    )
-    return evidence
+def extend(cell: F32, test: int, evidence: np.float32) -> np.float32:
+    cell[test] = total = max(cell[test] + evidence, ZERO)
+    return total
+
+
+@kernel
+def extend_run(cell: F32, evidence: np.float32, points: np.float32, total: np.float32) -> None:
+    running = np.float32(evidence > 1)
+    cell[POINTS], cell[TOTAL] = running * (cell[POINTS] + points), running * (cell[TOTAL] + total)
+    cell[SQUARES] = running * (cell[SQUARES] + total * total)

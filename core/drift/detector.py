@@ -1,4 +1,4 @@
-"""The stage that judges drift: it passes each point to the tests, and opens and closes episodes."""
+"""The stage that judges drift: it passes each point to the tests, and tells of their episodes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,57 +7,65 @@ import numpy as np
 
 from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import ClusterRegistry
-from driftnest.core.compiled import F32, F64, I64, array, kernel, link, yield_to_python
-from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.calendar import DAYS_KEPT, NO_HOUR
-from driftnest.core.drift.cusums import GAINED, LEAST_SHARE
-from driftnest.core.drift.episodes import LASTING, LATEST, WHOLE, Episodes
+from driftnest.core.compiled import I64, kernel, link, yield_to_python
+from driftnest.core.drift.calendar import DAY, DAYS_KEPT, NO_HOUR, WEEK
+from driftnest.core.drift.cusums import LEAST_SHARE, POINTS, SHARE
+from driftnest.core.drift.episodes import LASTING, Episodes
 from driftnest.core.drift.explain import Explainer
-from driftnest.core.drift.groups import FIRST_SAMPLE, Groups
-from driftnest.core.drift.kinds import ALL_KINDS, BLOCK, LEVEL, RAW, RELATION
+from driftnest.core.drift.groups import Groups
+from driftnest.core.drift.kinds import (
+    ALL_KINDS,
+    BLOCK,
+    LEVEL,
+    PLAIN_KINDS,
+    RAW,
+    RELATION,
+    SCALES,
+    STEP,
+    window_length,
+)
 from driftnest.core.drift.migration import Format1
 from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.precedents import Precedents
-from driftnest.core.drift.references import References
+from driftnest.core.drift.reference import EFFECT_SCALE, Reference
 from driftnest.core.drift.relations import MOST_PARTNERS
 from driftnest.core.drift.shares import Shares
-from driftnest.core.drift.signals import START, Signals
-from driftnest.core.drift.window_tests import WindowTests
-from driftnest.core.drift.windows import Suffixes, Windows
+from driftnest.core.drift.signals import Signals
+from driftnest.core.drift.window_tests import LAG, WindowTests
+from driftnest.core.drift.windows import Windows
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.interface.events import DriftEvent, ModelEvent, Moment
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED, Stage
 from driftnest.core.interface.stored import StoredFields
-from driftnest.core.preprocess.event_time import EventTimeTracker
+from driftnest.core.preprocess.event_time import HOUR, EventTimeTracker
 from driftnest.core.preprocess.scaling import Scaler
-from driftnest.core.settings import SECOND, ModelSettings
+from driftnest.core.settings import ModelSettings
 
-HOUR = 3600 * SECOND
+FIRST_HOURS = 12  # that a stream must outlast to be given a calendar
 
 
 @dataclass(frozen=True)
 class Readiness:
     """What the detector can judge so far."""
 
-    ready: bool  # False until it judges windows of 16 points; before that it sees only gross changes
+    ready: bool
     windows: tuple[int, ...]  # the lengths, in points, of the windows that it judges
     cycles: tuple[str, ...]  # "day" and "week", if the stream follows them
     period: int  # in points. A change is sustained after three, and temporary after one without it.
     period_given: bool
+    correlation_time: int  # how many points are worth one independent point; 0 until that is known
 
 
 class DriftDetector(Stage):
     period_given: bool = False
-    alarm: bool = False  # an episode that Python has yet to open
-    stale: bool = False  # Python has changed a reference, so its limits must be set again
-    group_evidence: float = 0.0  # at the last check
+    wants_room: bool = False
     unsettled: bool = False  # whether an episode was open at the end of the last period
     sustained: bool = False  # whether one has been sustained since
-    values: F64 = array("feature")  # the point's, but for stuck sensors
     parameters: DriftParameters
     signals: Signals
     windows: Windows
-    references: References
+    reference: Reference
     tests: WindowTests
     groups: Groups
     episodes: Episodes
@@ -68,128 +76,136 @@ class DriftDetector(Stage):
     registry: ClusterRegistry = link()
     stats: PeriodStats = link()
 
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+    def configure(self, settings: ModelSettings, names: FeatureNames) -> None:
+        self.period_given = settings.period.given
         self.shares.configure(settings)
-        self.period_given, self.stale = settings.period.given, True
-        self.references.sensitivity, self.tests.active = settings.sensitivity, not self.shares.by_thresholds
-        self.resize(partner=min(len(names), MOST_PARTNERS), **self._room_for(self.episodes.count))
+        self.reference.configure(settings.sensitivity)
+        self._make_room()
 
     def add_features(self, first: int) -> None:
-        self.groups.redraw(self.windows.age + FIRST_SAMPLE)
+        self.groups.redraw(self.windows.age)
+
+    def restart_stream(self) -> None:
+        episodes, signals = self.episodes, self.signals
+        while episodes.count > 0:
+            self._close(episodes.count - 1, learning=False)
+        self.reference.end_episode(self.windows.age)
+        self.groups.cusums.end_episode(learning=False)
+        episodes.next_id, self.precedents.count, self.unsettled, self.sustained = 0, 0, False, False
+        signals.previous_levels[:], signals.calendar.hour = np.nan, NO_HOUR
+
+    def is_ready(self) -> bool:
+        """False until it judges windows of 16 points; before that it sees only gross changes."""
+        if self.shares.by_thresholds:
+            return self.shares.periods > 0
+        counts = self.reference.counts[EFFECT_SCALE : EFFECT_SCALE + 1, LEVEL]
+        return bool(counts.max(initial=0) >= self.parameters.least_windows)
 
     def readiness(self) -> Readiness:
-        references = self.references
-        # While `stale`, as just after a migration, limits are set at the next point.
-        due = self.stale & (references.counts[0] >= self.parameters.least_windows)
-        judged = (np.isfinite(references.above[0]) | due).any(axis=(1, 2)) & self.tests.active
+        known = self.reference.counts[:, LEVEL] >= self.parameters.least_windows
+        judged = known.any(axis=1) & (not self.shares.by_thresholds)
         return Readiness(
-            ready=bool(judged[2:].any()) if self.tests.active else self.shares.periods > 0,
+            ready=self.is_ready(),
             windows=tuple((BLOCK ** np.flatnonzero(judged)).tolist()),
             cycles=self.signals.calendar.cycles(),
             period=round(self.episodes.period),
             period_given=self.period_given,
+            correlation_time=round(self.tests.correlation_time),
         )
 
     def episode_of(self, features: I64) -> int | None:
         """The oldest open episode in which one of these features has passed a limit."""
         episodes = self.episodes
-        found = np.flatnonzero(episodes.fired[: episodes.count, :, features].any(axis=(1, 2)))
+        found = np.flatnonzero(episodes.marks[: episodes.count, :, features].any(axis=(1, 2)))
         return int(episodes.ids[found[0]]) if len(found) else None
 
     @kernel
     def learn(self) -> None:
-        point, windows, values = self.point, self.windows, self.values
+        point, windows, signals, episodes = self.point, self.windows, self.signals, self.episodes
         hour = NO_HOUR if point.time == NO_TIME else (point.time + self.event_time.utc_offset) // HOUR
-        self.take_time_scales()
-        if self.stale or self.signals.first_step:
-            self.stale = self.signals.first_step = False
-            self.references.revise_all()
-            self.groups.revise()
-        for feature in range(len(values)):
-            values[feature] = np.nan if point.stuck[feature] else point.values[feature]
-        place = windows.add_point(point.offset, point.time)
-        sums, counts = windows.sums[0, place], windows.counts[0, place]
-        self.signals.extract(values, hour, sums, counts)
-        self.tests.observe(sums, counts)
-        self.alarm = self.tests.score != 0
-        if self.watches_groups():
-            self.watch_groups()
-        self.learn_signals(hour, sums, counts)
-        if len(self.episodes.ids) > 0:
-            self.follow_episodes(sums, counts)
-
-    @kernel
-    def take_time_scales(self) -> None:
-        """With no period given, it covers a day of a stream that has a cycle. Memory covers four weeks."""
-        calendar, event_time = self.signals.calendar, self.event_time
-        day = calendar.points_per_day if calendar.any_cycle and not self.period_given else 0.0
-        self.episodes.period = max(event_time.period_length, event_time.points, day)
-        self.references.memory = max(self.parameters.memory, DAYS_KEPT * calendar.points_per_day)
-
-    @kernel
-    def watches_groups(self) -> bool:
-        """In a single feature, the windows see all that groups would."""
-        return self.tests.active and len(self.values) > 1
-
-    @kernel
-    def watch_groups(self) -> None:
-        groups, calm = self.groups, self.episodes.count == 0
-        if (
-            groups.count > 0
-            and groups.observe(self.values, self.point.cluster, self.windows.age, calm)
-            and calm
-        ):
-            self.group_evidence, self.alarm = groups.cusums.strongest(True), True
+        self.choose_time_scales()
+        sums, counts = windows.add_point(point.offset, point.time)
+        signals.calendar.predict(hour)
+        signals.extract(point.values, point.stuck, sums, counts)
+        if windows.age % BLOCK == 0:
+            if len(point.values) > 1:
+                signals.end_block(sums, counts, self.is_learning())
+            windows.close_blocks()
+        if episodes.count > 0:
+            episodes.tally(sums, counts)
+            self.shares.count(point.slot)
+        if not self.shares.by_thresholds:
+            self.tests.test(point.offset)
+            self.test_groups()
+            self.check_episodes()
+        if hour != NO_HOUR and not point.frozen:
+            signals.calendar.add(hour, sums[LEVEL], counts[LEVEL], self.is_learning())
+        if self.is_learning():
+            self.tests.learn_relations()
+            if windows.age % BLOCK == 0:
+                self.tests.learn_windows()
+        if windows.age % LAG == 0:
+            self.tests.revise_limits(self.is_learning())
+        if self.needs_room():
+            self.wants_room = True
             yield_to_python(self)
-        if calm and not self.alarm and self.windows.age >= groups.next_draw:
-            groups.collect(self.values, self.windows.age)
 
     @kernel
-    def learn_signals(self, hour: int, sums: F64, counts: F32) -> None:
-        signals, age, calm = self.signals, self.windows.age, self.episodes.count == 0 and not self.alarm
-        if hour != NO_HOUR:
-            signals.calendar.add(hour, sums[LEVEL], counts[LEVEL], calm)
-            if signals.calendar.any_cycle and len(sums) < ALL_KINDS:
-                yield_to_python(self)
-        signals.learn(sums[LEVEL], counts[LEVEL], age, self.references.memory)
-        relating = calm and sums.shape[1] > 1 and age > 2 * START
-        if relating and signals.relations.learn(sums[LEVEL], counts[LEVEL], signals.means):
-            self.references.forget(RELATION)
-            self.windows.forget(RELATION)
+    def is_learning(self) -> bool:
+        return self.episodes.count == 0 and not self.point.frozen
 
     @kernel
-    def follow_episodes(self, sums: F64, counts: F32) -> None:
-        episodes, age = self.episodes, self.windows.age
-        for episode in range(len(episodes.ids)):
-            episodes.tally(episode, flat(sums), flat(counts))
-        self.shares.count(self.point.slot)
-        for episode in range(episodes.count if self.tests.active else 0):
-            if episodes.is_due(episode, age):
-                if episodes.check(episode, age, episode == 0 and self.groups_hold()):
+    def choose_time_scales(self) -> None:
+        """Unless it is given, the period covers two correlation times, and a day if there is a cycle."""
+        calendar, event_time = self.signals.calendar, self.event_time
+        day = calendar.points_per_day if calendar.any_cycle else 0.0
+        found = 0.0 if self.period_given else max(2 * self.tests.correlation_time, day)
+        self.episodes.period = max(event_time.period_length, event_time.points, found)
+        self.reference.memory = max(self.parameters.memory, DAYS_KEPT * calendar.points_per_day)
+
+    @kernel
+    def test_groups(self) -> None:
+        """In a single feature, the windows see all that groups would."""
+        groups, cusums, values, age = self.groups, self.groups.cusums, self.signals.values, self.windows.age
+        beyond = groups.count > 0 and groups.observe(values, self.point.cluster, age, self.is_learning())
+        if beyond and self.episodes.count == 0 and cusums.review():
+            share = 1 if cusums.lead_column == SHARE else max(groups.shares[cusums.lead_group], LEAST_SHARE)
+            self.episodes.open_after(self.point.offset, cusums.lead[POINTS] / share)
+        if age >= groups.next_draw and len(values) > 1 and self.is_learning():
+            groups.collect(values, age)
+
+    @kernel
+    def check_episodes(self) -> None:
+        episodes = self.episodes
+        for episode in range(episodes.count):
+            if self.windows.age >= episodes.due[episode]:
+                first = episode == 0
+                if episodes.check(episode, first and self.groups.cusums.review()) and first:
                     self.shares.note(self.registry)
-                if episodes.verdicts[episode] != CALM:
-                    yield_to_python(self)
 
     @kernel
-    def groups_hold(self) -> bool:
-        """Whether the evidence of a change in the groups has grown since the last check."""
-        earlier, self.group_evidence = self.group_evidence, self.groups.cusums.strongest(False)
-        return self.group_evidence > earlier and self.groups.cusums.strongest(True) > 1
+    def needs_room(self) -> bool:
+        calendar, scales = self.signals.calendar, len(self.windows.sums)
+        if scales < SCALES and self.windows.age + 1 >= window_length(scales):
+            return True
+        if len(calendar.means) == 0:
+            return calendar.hours >= FIRST_HOURS
+        return calendar.any_cycle and self.episodes.count == 0 and len(self.reference.usual) < ALL_KINDS
 
     @kernel
     def judge_period(self) -> int:
-        if not self.tests.active:
+        if self.shares.by_thresholds:
             self.apply_thresholds()
-        episodes, unsettled, sustained, still_open = self.episodes, self.unsettled, self.sustained, self.alarm
+        episodes, unsettled, sustained, still_open = self.episodes, self.unsettled, self.sustained, False
         for episode in range(episodes.count):
-            sustained |= episodes.verdicts[episode] == SUSTAINED
-            still_open |= episodes.verdicts[episode] == CALM
+            sustained |= episodes.news[episode] == SUSTAINED
+            still_open |= episodes.news[episode] in (CALM, SUSPECTED)
         self.unsettled, self.sustained = still_open and not sustained, False
         if sustained:
             return SUSTAINED
         if still_open:
             return UNSETTLED if unsettled else SUSPECTED
-        if not unsettled:
+        if not (unsettled or self.point.frozen):
             self.shares.learn(self.stats, self.registry)
         return TEMPORARY if unsettled else CALM
 
@@ -197,114 +213,90 @@ class DriftDetector(Stage):
     def apply_thresholds(self) -> None:
         """The UIClust paper's rule: three drifted periods in a row are sustained."""
         episodes, drifted = self.episodes, self.shares.passes_thresholds(self.stats, self.registry)
+        if episodes.count > 0:
+            episodes.streaks[0] += 1
+            verdict = TEMPORARY if not drifted else SUSTAINED if episodes.streaks[0] == LASTING - 1 else CALM
+            episodes.close_stretch(0, drifted, drifted, verdict)
+        elif drifted:
+            episodes.open_after(self.point.offset, float(self.event_time.points))
+            self.shares.count_period(self.stats)
         if drifted:
             self.shares.note(self.registry)
-            episodes.note_height(0, True)
-            episodes.streaks[0] += 1
-        if episodes.count == 0 and not drifted:
-            episodes.clear_tally(0, WHOLE)
-            self.shares.counts[:] = 0
-        elif episodes.count == 0:
-            self.alarm = True
-            episodes.since[0, 0], episodes.since[0, 1] = (
-                self.event_time.first_offset,
-                self.event_time.first_time,
-            )
-            yield_to_python(self)
-        elif drifted and episodes.streaks[0] < LASTING:
-            episodes.clear_tally(0, LATEST)
-        else:
-            episodes.verdicts[0] = SUSTAINED if drifted else TEMPORARY
-            yield_to_python(self)
 
-    def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
-        events = [self._tell(self._open(at), SUSPECTED, names, at)] if self.alarm else []
-        for episode in reversed(range(self.episodes.count)):
-            if (verdict := int(self.episodes.verdicts[episode])) != CALM:
-                events.append(self._tell(episode, verdict, names, at))
-                self._close(episode, verdict)
-        if self.signals.calendar.any_cycle:
-            self.resize(kind=ALL_KINDS)
-        if self.episodes.count == 0 and self.tests.active and len(names) > 1:
-            self.resize(**self.groups.room(self.windows.age))
+    def take_events(self, names: FeatureNames, at: Moment) -> Sequence[ModelEvent]:
+        events = self._tell(names, at) if self.episodes.has_news else []
+        if self.wants_room:
+            self._make_room()
+        if self.groups.wants_room:
+            self.groups.make_room(self.windows.age)
         return events
 
-    def _tell(self, episode: int, verdict: int, names: Sequence[str], at: Moment) -> DriftEvent:
-        return Explainer(self.episodes, self.groups, self.shares, self.precedents, names).event(
-            episode, verdict, at
-        )
+    def _tell(self, names: FeatureNames, at: Moment) -> list[DriftEvent]:
+        episodes, events, frozen = self.episodes, [], self.point.frozen
+        explainer = Explainer(episodes, self.groups, self.shares, self.precedents, names)
+        episodes.has_news = False
+        for episode, news in reversed(list(enumerate(episodes.news.tolist()))):
+            if news != CALM:
+                events.append(explainer.event(episode, news, at))
+                episodes.news[episode] = CALM
+            if news == SUSTAINED and frozen:
+                episodes.hold(episode)
+            elif news == SUSTAINED:
+                self._adopt(episode)
+            elif news == TEMPORARY:
+                self._close(episode, learning=not frozen)
+        return events
 
-    def _open(self, at: Moment) -> int:
-        run = self._onset()
-        if self.episodes.count == 0 and self.tests.active:
-            self.shares.counts[:] = self.shares.points = 0
-        self.resize(**self._room_for(self.episodes.count + 1))
-        episode, self.alarm = self.episodes.open(at.offset, self.windows.age, run), False
-        if self.tests.score != 0:
-            self.tests.clear_alarm()
-        self.signals.follow_closely()
-        return episode
-
-    def _onset(self) -> Suffixes:
-        """Runs of the latest points, of which the last starts where the change began."""
-        episodes, lead = self.episodes, self.groups.cusums.lead
-        if not self.tests.active:
-            sums, counts = episodes.sums[:1, WHOLE].copy(), episodes.counts[:1, WHOLE].copy()
-            return Suffixes(
-                np.array([counts[0, RAW].max()], np.int64), episodes.since[:1].copy(), sums, counts
-            )
-        longest = int(self.windows.age - self.references.starts[episodes.count])
-        if self.tests.score != 0:
-            return self.tests.onset(longest)
-        share = 1 if lead.test >= GAINED else max(self.groups.shares[lead.group], LEAST_SHARE)
-        runs = self.windows.suffixes(longest)
-        return runs.until(int(abs(runs.lengths - lead.points / share).argmin()))
-
-    def _close(self, episode: int, verdict: int) -> None:
-        episodes, references, age = self.episodes, self.references, self.windows.age
-        if verdict == SUSTAINED:
-            self._adopt(episode)
-            references.starts[episode] = age
-        else:
-            references.habituate(episode)
-            references.starts[episode] = max(age - round(episodes.period), episodes.opened[episode])
+    def _close(self, episode: int, learning: bool) -> None:
+        episodes, reference, groups, age = self.episodes, self.reference, self.groups, self.windows.age
+        if episodes.count == 1:
+            if learning:
+                reference.habituate()
+            reference.end_episode(max(age - round(episodes.period), episodes.opened[episode]))
+        if groups.sampled > 0:  # Its sample may hold the start of the change.
+            groups.redraw(age)
         if episode == 0:
-            self.group_evidence = 0.0
-            self.groups.cusums.end_episode()
-            if verdict == SUSTAINED or self.groups.sampled > 0:
-                self.groups.redraw(age)
-        episodes.close(episode)
-        if episodes.count == 0:
-            self.signals.resume(references.centres(0)[LEVEL], references.variances[0, 0, RAW])
-        self.stale = True
-        self.resize(**self._room_for(episodes.count))
+            groups.cusums.end_episode(learning)
+            self.shares.counts[:] = self.shares.points = 0
+        episodes.remove(episode)
 
     def _adopt(self, episode: int) -> None:
-        """Take the episode's last period as the new normal, or if another has begun, the time before that."""
-        episodes, references, signals = self.episodes, self.references, self.signals
-        recent = (
-            references.centres(episode + 1)
-            if episode < episodes.count - 1
-            else episodes.latest_means(episode)
-        )
-        recent[RAW] = recent[LEVEL]
-        changed = (episodes.fired[episode] != 0).any(axis=0)
-        shifts = np.nan_to_num(recent - references.centres(episode))
-        signals.relations.next_fit = 0
-        references.adopt_next(episode, shifts, changed)
-        references.forget_cycles(changed)
+        """Take a change as the new normal, by learning afresh the features that it touched."""
+        episodes, reference, signals, age = self.episodes, self.reference, self.signals, self.windows.age
+        marks, usual = episodes.marks[episode], episodes.means(episode)
+        changed = marks.any(axis=0)
+        if episodes.count == 1 and reference.start <= episodes.began[episode]:
+            reference.cover_episode(np.where(changed, usual, np.nan), marks[STEP] < 0)
+        usual[RELATION:] = 0  # Their models learn the change.
+        reference.move_to(usual, changed, episodes.period)
+        self._close(episode, learning=False)
+        self.groups.redraw(age)
         signals.calendar.forget(changed)
+        self.reference.start, signals.relations.blocks = age, 0
         self.sustained, self.shares.periods = self.unsettled, 0
 
-    def _room_for(self, episodes: int) -> dict[str, int]:
-        """The paper's rule tallies every period, in case it turns out to have drifted."""
-        return {"episode": max(episodes, int(self.shares.by_thresholds)), "reference": episodes + 1}
+    def _make_room(self) -> None:
+        """A model takes memory only for what its stream has reached."""
+        calendar, age, width = self.signals.calendar, self.windows.age, len(self.signals.values)
+        scales = 2 if age + 1 < BLOCK**2 else 4 if age + 1 < BLOCK**4 else SCALES
+        has_cycle = calendar.any_cycle and self.episodes.count == 0 and len(self.reference.usual) < ALL_KINDS
+        self.wants_room = False
+        self.resize(
+            scale=max(scales, len(self.windows.sums)),
+            partner=min(width, MOST_PARTNERS) * (scales > 2),
+            column=width + 1,
+            hour=(DAY + WEEK) * (calendar.hours >= FIRST_HOURS),
+        )
+        if has_cycle:
+            self.resize(kind=ALL_KINDS, row=ALL_KINDS + 1)
+            for rows in (self.windows.sums, self.windows.counts):
+                rows[:, :, RAW], rows[:, :, PLAIN_KINDS] = rows[:, :, PLAIN_KINDS], 0
 
     def migrate(self, stored: StoredFields) -> None:
         stored.fill(self.precedents, "judge.precedents.")
         stored.fill(self.shares, "judge.shares.", registry_changes="judge.shares.roster_changes")
         earlier = Format1(stored, self.scaler, self.event_time)
-        self.unsettled, self.stale, self.period_given = earlier.episodes > 0, True, True
-        self.tests.active, partners = not self.shares.by_thresholds, min(len(self.values), MOST_PARTNERS)
-        self.resize(partner=partners, group=earlier.groups, sample=0, **self._room_for(earlier.episodes))
-        earlier.fill(self.windows, self.episodes, self.groups)
+        self.unsettled, self.period_given, self.windows.age = earlier.has_episode, True, earlier.age
+        self.resize(scale=SCALES, group=earlier.groups, sample=0, episode=1 + earlier.has_episode)
+        self._make_room()
+        earlier.fill(self.episodes, self.groups)

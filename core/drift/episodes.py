@@ -1,159 +1,180 @@
 """The open episodes, oldest first. Each is checked twice a period, until it has a verdict.
 
-Episode n is a departure from reference n. Its change is still there if a window of it passes a limit
-again, or if a signal that has passed one is, over the half period, at least part of the way to it.
+The first episode is a departure from the reference, and a later one from the episode before it.
 """
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, I64, State, array, kernel, link
+from driftnest.core.compiled import F32, F64, I64, U8, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.kinds import LEVEL, RAW, SCALES
-from driftnest.core.drift.parameters import DriftParameters
-from driftnest.core.drift.references import References
-from driftnest.core.drift.signals import Signals
-from driftnest.core.drift.windows import Suffixes, copy, window_length
-from driftnest.core.interface.stage import CALM, SUSTAINED, TEMPORARY
+from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW, SCALES
+from driftnest.core.drift.reference import TINY, Reference
+from driftnest.core.drift.windows import Windows
+from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY
 
-MOST_OPEN = 3
+MOST_OPEN = 4
 LASTING = 3  # periods
-# Tallies: since the change began, the same until it was clearest, this half period, and the one before.
-WHOLE, HEIGHT, LATEST, PREVIOUS = range(4)
+WHOLE, HEIGHT, LATEST = range(3)  # tallies: since the change began, until it was clearest, this half period
 
 
 class Episodes(State):
-    AXES = {"episode": 0}
+    AXES = {"episode": 1}
 
     count: int = 0
     period: float = 250.0  # in points
-    ids: I64 = array("episode")  # the offset that opened it
-    since: I64 = array("episode", 2)  # an offset and a time
+    has_news: bool = False
+    next_id: int = 0
+    beyond_again: bool = False  # whether a short window has passed a limit since the first one's last check
+    news: I64 = array("episode", fill=CALM)  # what Python has yet to tell
+    ids: I64 = array("episode")  # the offset that opened it, or the next number that is free
+    since: I64 = array("episode", 2)  # the offset and time at which it began
     began: I64 = array("episode")  # these three are ages
     opened: I64 = array("episode")
-    checked: I64 = array("episode")
-    streaks: I64 = array("episode")  # checks in a row at which it was there (+) or not (-)
-    verdicts: I64 = array("episode", fill=CALM)  # one that Python has yet to tell
-    sums: F64 = array("episode", 4, "kind", "feature")
-    counts: F64 = array("episode", 4, "kind", "feature")
-    # The age at which a signal first passed a reference's limit, negated for the lower one.
-    fired: I64 = array("reference", "kind", "feature")
-    fired_last: I64 = array("reference")  # the latest age at which any did, in a short window
-    references: References = link()
-    signals: Signals = link()
-    parameters: DriftParameters = link()
+    due: I64 = array("episode")
+    streaks: I64 = array("episode")  # checks in a row at which its change was there (+) or not (-)
+    held: U8 = array("episode")  # 1 if it is sustained, but a frozen reference cannot take it as normal
+    leads: I64 = array("episode", 2)  # the row and feature that opened it
+    usual: F64 = array("episode", "row", "feature")  # what it is a departure from
+    spreads: F64 = array("episode", "feature")  # the standard deviations of single values before it
+    # For each signal that has passed a limit, the signed gap beyond which its change is still there; else 0.
+    marks: F64 = array("episode", "kind", "feature")
+    sums: F64 = array("episode", 3, "row", "feature")
+    counts: F64 = array("episode", 3, "row", "feature")
+    windows: Windows = link()
+    reference: Reference = link()
 
     @kernel
-    def tally(self, episode: int, sums: F64, counts: F32) -> None:
-        for part in (WHOLE, LATEST):
-            total_sums, total_counts = flat(self.sums[episode, part]), flat(self.counts[episode, part])
-            for signal in range(len(sums)):
-                total_sums[signal] += sums[signal]
-                total_counts[signal] += counts[signal]
+    def open_after(self, offset: int, points: float) -> None:
+        """Open an episode that no window has shown, and that began about this many points ago."""
+        wanted, best = self.windows.age - points, self.windows.age - 1
+        for index in range(SCALES * BLOCK):
+            boundary = self.windows.boundary(index)
+            if boundary >= self.reference.start and abs(boundary - wanted) < abs(best - wanted):
+                best = boundary
+        self.open(offset, best, RAW, 0)
 
     @kernel
-    def is_due(self, episode: int, age: int) -> bool:
+    def open(self, offset: int, began: int, lead_row: int, lead_feature: int) -> None:
+        episode, windows, reference = self.count, self.windows, self.reference
+        self.count += 1
+        reserve(self, "episode", min(self.count + 1, MOST_OPEN))
+        self.ids[episode] = max(offset, self.next_id)  # Many points can share a record, and so an offset.
+        self.next_id, self.began[episode], self.opened[episode] = self.ids[episode] + 1, began, windows.age
+        start = windows.start_of(began)
+        self.since[episode, 0], self.since[episode, 1] = start[0], start[1]
+        self.leads[episode, 0], self.leads[episode, 1] = lead_row, lead_feature
+        sums, counts = self.sums[episode], self.counts[episode]
+        for feature in range(sums.shape[2]):
+            for row in range(RAW, len(reference.usual)):
+                total, count = windows.since(began, row, feature)
+                sums[WHOLE, row, feature] = sums[HEIGHT, row, feature] = total
+                counts[WHOLE, row, feature] = counts[HEIGHT, row, feature] = count
+                kind = max(row, LEVEL)
+                self.usual[episode, row, feature] = reference.usual[kind, feature]
+                if episode > 0:
+                    self.usual[episode, row, feature] = self.mean(episode - 1, WHOLE, kind, feature)
+            level = reference.usual[LEVEL, feature]
+            least = reference.signals.least_change(LEVEL, feature, self.period / 2, level)
+            self.spreads[episode, feature] = max(np.sqrt(reference.variances[0, LEVEL, feature]), least, TINY)
+        if episode == 0:
+            reference.begin_episode()
+        self.schedule(episode)
+        self.announce(episode, SUSPECTED)
+
+    @kernel
+    def schedule(self, episode: int) -> None:
         """Checks fall on half periods from the change's start, but never just after the last one."""
-        half, began, checked = self.period / 2, self.began[episode], self.checked[episode]
-        return age - checked >= half / 2 and (age - began) // half > (checked + half / 2 - 1 - began) // half
+        half, began = self.period / 2, self.began[episode]
+        self.due[episode] = np.ceil(began + half * np.ceil((self.windows.age - began) / half + 0.5))
 
     @kernel
-    def check(self, episode: int, age: int, groups_hold: bool) -> bool:
-        """Close the half period, and give a verdict if one is due. True if the change is at its clearest."""
-        there = groups_hold or self.fired_last[episode] > self.checked[episode] or self.holds(episode)
+    def tally(self, sums: F64, counts: F32) -> None:
+        """Add a point to each episode."""
+        for episode in range(self.count):
+            add(self.sums[episode, LATEST], sums)
+            add(self.counts[episode, LATEST], counts)
+
+    @kernel
+    def check(self, episode: int, shown: bool) -> bool:
+        """Close the half period, and give a verdict if one is due. True if the change is at its clearest.
+
+        `shown` is whether something other than the windows shows that the change is still there.
+        """
+        there = shown or (episode == 0 and self.beyond_again) or self.holds(episode)
         streak = self.streaks[episode]
+        self.beyond_again &= episode > 0
         self.streaks[episode] = streak = max(streak, 0) + 1 if there else min(streak, 0) - 1
-        periods = (age - self.began[episode]) / self.period
-        if streak <= -2:
-            self.verdicts[episode] = TEMPORARY
-        elif there and periods >= (LASTING if streak >= 2 else LASTING + 1):
-            self.verdicts[episode] = SUSTAINED
+        periods = (self.windows.age - self.began[episode]) / self.period
+        lasted = periods >= (LASTING if streak >= 2 else LASTING + 1) and not self.held[episode]
+        verdict = TEMPORARY if streak <= -2 else SUSTAINED if there and lasted else CALM
+        self.schedule(episode)
+        return self.close_stretch(episode, there, shown, verdict)
+
+    @kernel
+    def close_stretch(self, episode: int, there: bool, shown: bool, verdict: int) -> bool:
+        """Add the latest tally to the whole. A verdict needs it for its wording, so it then stays."""
+        sums, counts = self.sums[episode], self.counts[episode]
+        add(sums[WHOLE], sums[LATEST])
+        add(counts[WHOLE], counts[LATEST])
+        clearest = shown or (there and self.clarity(episode, WHOLE) > self.clarity(episode, HEIGHT))
+        if clearest:
+            flat(sums[HEIGHT])[:] = flat(counts[HEIGHT])[:] = 0
+            add(sums[HEIGHT], sums[WHOLE])
+            add(counts[HEIGHT], counts[WHOLE])
+        if verdict == CALM:
+            flat(sums[LATEST])[:] = flat(counts[LATEST])[:] = 0
         else:
-            self.move_tally(episode, LATEST, PREVIOUS)
-            self.clear_tally(episode, LATEST)
-        self.checked[episode] = age
-        return there and self.note_height(episode, groups_hold)
+            self.announce(episode, verdict)
+        return clearest
 
     @kernel
     def holds(self, episode: int) -> bool:
-        references, fired = self.references, self.fired[episode]
-        for fired_kind in range(len(fired)):
-            kind = LEVEL if fired_kind == RAW else fired_kind
-            for feature in range(fired.shape[1]):
-                side, count = np.sign(fired[fired_kind, feature]), self.counts[episode, LATEST, kind, feature]
-                if side == 0 or count == 0:
-                    continue
-                limits, needed = references.above if side > 0 else references.below, np.inf
-                for scale in range(1, SCALES):
-                    noisier = np.sqrt(max(window_length(scale) / self.period, 1.0))
-                    needed = min(
-                        needed, self.parameters.release * noisier * limits[episode, scale, kind, feature]
-                    )
-                if kind == LEVEL:  # However it wanders, a level that is far off is not back.
-                    far = np.sqrt(references.variances[episode, 0, RAW, feature] * max(1.0, 9 / count))
-                    needed = min(needed, max(far, self.signals.least_change(kind, feature, count), 1e-300))
-                if side * self.gap(episode, LATEST, kind, feature) > needed:
+        marks = self.marks[episode]
+        for kind in range(len(marks)):
+            for feature in range(marks.shape[1]):
+                gap = self.mean(episode, LATEST, kind, feature) - self.usual[episode, kind, feature]
+                if marks[kind, feature] != 0 and gap / marks[kind, feature] > 1:
                     return True
         return False
 
     @kernel
-    def gap(self, episode: int, part: int, kind: int, feature: int) -> float:
-        """A tally's mean, less the reference's."""
-        at = (episode, part, kind, feature)
-        return self.sums[at] / self.counts[at] - self.references.centre(episode, kind, feature)
+    def mean(self, episode: int, tally: int, row: int, feature: int) -> float:
+        return self.sums[episode, tally, row, feature] / self.counts[episode, tally, row, feature]
 
     @kernel
-    def note_height(self, episode: int, anyway: bool) -> bool:
-        """Keep the tally so far if it shows the first signal that fired more clearly than before."""
-        clearer, first, fired = False, np.inf, self.fired[episode]
-        for kind in range(len(fired)):
-            for feature in range(fired.shape[1]):
-                if 0 < abs(fired[kind, feature]) < first:
-                    first = abs(fired[kind, feature])
-                    clearer = self.clarity(episode, WHOLE, kind, feature) > self.clarity(
-                        episode, HEIGHT, kind, feature
-                    )
-        if anyway or clearer:
-            self.move_tally(episode, WHOLE, HEIGHT)
-        return anyway or clearer
+    def clarity(self, episode: int, tally: int) -> float:
+        """How clearly a tally shows the change in the signal that opened the episode."""
+        row, feature = self.leads[episode, 0], self.leads[episode, 1]
+        gap = self.mean(episode, tally, row, feature) - self.usual[episode, row, feature]
+        return abs(gap) * np.sqrt(self.counts[episode, tally, row, feature])
 
     @kernel
-    def clarity(self, episode: int, part: int, kind: int, feature: int) -> float:
-        return abs(self.gap(episode, part, kind, feature)) * np.sqrt(
-            self.counts[episode, part, kind, feature]
-        )
+    def announce(self, episode: int, news: int) -> None:
+        self.news[episode], self.has_news = news, True
+        yield_to_python(self)
 
-    @kernel
-    def move_tally(self, episode: int, source: int, target: int) -> None:
-        copy(flat(self.sums[episode, source]), flat(self.sums[episode, target]))
-        copy(flat(self.counts[episode, source]), flat(self.counts[episode, target]))
+    @np.errstate(invalid="ignore")
+    def means(self, episode: int) -> F64:
+        """Since it began, by kind and feature."""
+        return self.sums[episode, WHOLE, :RAW] / self.counts[episode, WHOLE, :RAW]
 
-    @kernel
-    def clear_tally(self, episode: int, part: int) -> None:
-        flat(self.sums[episode, part])[:] = 0
-        flat(self.counts[episode, part])[:] = 0
+    def hold(self, episode: int) -> None:
+        """Keep a sustained episode open, until its change goes."""
+        self.held[episode] = 1
+        self.sums[episode, LATEST] = self.counts[episode, LATEST] = 0
 
-    def latest_means(self, episode: int) -> F64:
-        """Over the last period, by kind and feature."""
-        counts = self.counts[episode, LATEST:].sum(axis=0)
-        return self.sums[episode, LATEST:].sum(axis=0) / np.where(counts > 0, counts, np.nan)
+    def remove(self, episode: int) -> None:
+        """The later ones move up. The room is kept."""
+        self.count = count = self.count - 1
+        for name in self.header.arrays if episode < count else ():
+            rows = getattr(self, name)
+            rows[episode:count] = rows[episode + 1 : count + 1]
+        self.news[count] = self.streaks[count] = self.held[count] = CALM
+        self.marks[count] = self.sums[count] = self.counts[count] = 0
 
-    def open(self, offset: int, age: int, run: Suffixes) -> int:
-        """Start an episode with the last of `run` as its points so far. There must be room for it."""
-        episode = self.count
-        self.count += 1
-        self.ids[episode], self.since[episode] = offset, run.starts[-1]
-        self.began[episode], self.opened[episode], self.checked[episode] = age - run.lengths[-1], age, age
-        self.sums[episode], self.counts[episode] = 0, 0
-        self.sums[episode, :LATEST], self.counts[episode, :LATEST] = run.sums[-1], run.counts[-1]
-        self.references.starts[episode + 1] = self.began[episode]
-        if episode > 0:  # What began with this episode is no part of the one before.
-            earlier = self.fired[episode - 1]
-            earlier[abs(earlier) > self.began[episode]] = 0
-        return episode
 
-    def close(self, episode: int) -> None:
-        self.references.drop(episode + 1)
-        for name in self.header.arrays:
-            values = getattr(self, name)
-            values[episode:-1], values[-1] = values[episode + 1 :], 0
-        self.count -= 1
+@kernel
+def add(total: F64, part: F32 | F64) -> None:
+    totals, parts = flat(total), flat(part)
+    for index in range(len(totals)):
+        totals[index] += parts[index]

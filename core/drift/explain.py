@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from driftnest.core.drift.episodes import Episodes
-from driftnest.core.drift.findings import GROUP_MEAN, GROUP_SHARE, GROUP_SPREAD, Claim, Findings, find
+from driftnest.core.drift.findings import GROUP_MEAN, GROUP_SHARE, GROUP_SPREAD, Claim, Findings
 from driftnest.core.drift.groups import Groups
 from driftnest.core.drift.kinds import CALENDAR, CYCLE, LEVEL, RELATION, STEP
 from driftnest.core.drift.precedents import Precedents
@@ -13,10 +13,10 @@ from driftnest.core.interface.events import (
     ClusterChange,
     DriftEvent,
     DriftEventType,
-    FeatureChange,
     Moment,
     Severity,
 )
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import SUSPECTED, SUSTAINED, TEMPORARY
 from driftnest.core.interface.wording import change, number, when
 
@@ -31,7 +31,6 @@ _VERDICTS: dict[int, tuple[DriftEventType, str]] = {
 _NOT_BACK = "The change from {since}, in which {lead}, has not lasted{rest}."
 _FITFUL = "Upsets have kept coming since {since}, as when {lead}{rest}."
 _SUBJECTS = {
-    LEVEL: "{name}",
     STEP: "{name}'s typical step between readings",
     GROUP_MEAN: "{name} in {group}",
     GROUP_SPREAD: "{name}'s spread in {group}",
@@ -43,16 +42,18 @@ NO_CYCLE = 0.25  # of its usual strength
 
 class Explainer:
     def __init__(
-        self, episodes: Episodes, groups: Groups, shares: Shares, precedents: Precedents, names: Sequence[str]
+        self, episodes: Episodes, groups: Groups, shares: Shares, precedents: Precedents, names: FeatureNames
     ) -> None:
         self._episodes, self._groups, self._shares = episodes, groups, shares
         self._precedents, self._names = precedents, names
 
     def event(self, episode: int, verdict: int, at: Moment) -> DriftEvent:
         """A sustained drift is also recorded as a precedent."""
-        findings = find(self._episodes, episode, verdict == TEMPORARY, self._groups)
+        findings = Findings(
+            self._episodes, episode, verdict == TEMPORARY, self._groups, self._names.encodings
+        )
         episode_id, since = int(self._episodes.ids[episode]), self._episodes.since[episode].tolist()
-        lead, *clauses = map(self._clause, findings.claims)
+        lead, *clauses = (self._clause(claim, findings) for claim in findings.claims)
         clusters = self._clusters(findings.claims) if episode == 0 else ()
         if findings.claims[-1].about != GROUP_SHARE:
             clauses += [
@@ -64,13 +65,12 @@ class Explainer:
         if verdict == SUSTAINED:
             sentence = _FITFUL if findings.fitful else sentence
             undone = self._precedents.settle(
-                (episode_id, since[0], since[1]), findings.change, findings.spreads
+                (episode_id, since[0], since[1]), findings.change(), findings.spreads
             )
         if undone:
             clauses.append(f"this undoes the drift of {when(as_moment(*undone[1:]))}")
-        if left := findings.lingering:
-            now, before = (number(each, abs(left.after - left.before)) for each in (left.after, left.before))
-            clauses.append(f"{self._names[left.feature]} is now {now}, against {before} before")
+        if (left := findings.lingering) is not None:
+            clauses.append(self._still_off(left, findings))
             sentence = _NOT_BACK
         size = max(claim.size for claim in findings.claims)
         return DriftEvent(
@@ -84,16 +84,15 @@ class Explainer:
             causes=self._causes(findings, clusters),
             severity=severity_of(size),
             clusters=clusters,
-            features=tuple(
-                FeatureChange(self._names[each], float(findings.before[each]), float(findings.after[each]))
-                for each in findings.features
-            ),
+            features=self._names.changes(findings.features, findings.before, findings.after),
             reverts=undone[0] if undone else None,
         )
 
-    def _clause(self, claim: Claim) -> str:
+    def _clause(self, claim: Claim, findings: Findings) -> str:
         about, feature, before, after, _, group = claim
-        name = self._names[feature]
+        name = self._names.subject(feature)
+        if about == LEVEL:
+            return self._names.level_change(feature, findings.before, findings.after)
         if about == CYCLE:
             return f"{name}'s cycle {_cycle_change(after)}"
         if about in (RELATION, CALENDAR):
@@ -108,6 +107,13 @@ class Explainer:
         subject = _SUBJECTS[about].format(name=name, group=place)
         more = " or more" if about == STEP and after > before else ""  # Lone spikes were cut off.
         return f"{subject} {'rose' if after > before else 'fell'} {change(before, after)}{more}"
+
+    def _still_off(self, feature: int, findings: Findings) -> str:
+        if feature in self._names.encodings:
+            return f"over all, {self._names.level_change(feature, findings.before, findings.latest)}"
+        now, before = findings.latest[feature], findings.before[feature]
+        gap = abs(now - before)
+        return f"{self._names[feature]} is now {number(now, gap)}, against {number(before, gap)} before"
 
     def _owner(self, group: int) -> int | None:
         """The cluster that is much the same points as a group."""
@@ -126,7 +132,9 @@ class Explainer:
     def _group_by(self, claim: Claim) -> str:
         groups, feature = self._groups, claim.feature
         centre = groups.origins[feature] + groups.means[claim.group, feature] / groups.gains[feature]
-        return f"the group with {self._names[feature]} near {number(centre, 10 / groups.gains[feature])}"
+        return (
+            f"the group with {self._names.subject(feature)} near {number(centre, 10 / groups.gains[feature])}"
+        )
 
     def _clusters(self, claims: Sequence[Claim]) -> tuple[ClusterChange, ...]:
         """Those whose share changed, the largest change first, and then one that moved."""

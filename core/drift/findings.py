@@ -1,35 +1,27 @@
 """Works out from an episode's tallies what changed, in the user's units."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
 
 from driftnest.core.compiled import F64
-from driftnest.core.drift.cusums import GAINED, WIDER
+from driftnest.core.drift.cusums import POINTS, SHARE, SQUARES, TOTAL
 from driftnest.core.drift.episodes import HEIGHT, LATEST, WHOLE, Episodes
 from driftnest.core.drift.groups import Groups
-from driftnest.core.drift.kinds import ALL_KINDS, BLOCK, CALENDAR, CYCLE, LEVEL, RAW, RELATION, SCALES, STEP
+from driftnest.core.drift.kinds import ALL_KINDS, CALENDAR, CYCLE, LEVEL, RAW, RELATION, STEP
 from driftnest.core.drift.precedents import SHIFT, UNEXPLAINED, WIDENING
-from driftnest.core.drift.signals import LEAST_CYCLE
 
 GROUP_MEAN, GROUP_SPREAD, GROUP_SHARE = range(ALL_KINDS, ALL_KINDS + 3)  # what a claim can be about, too
-MOST_FEATURES = 8
 CAUSES = (
-    "outliers",
-    "feature_level",
-    "feature_spread",
-    "feature_relation",
-    "feature_cycle",
-    "feature_cycle",
-    "cluster_move",
-    "cluster_spread",
-    "cluster_share",
+    *("feature_level", "feature_spread", "feature_relation", "feature_cycle", "feature_cycle"),
+    *("cluster_move", "cluster_spread", "cluster_share"),
 )  # by what a claim is about
-GROUP_CAUSES = ("cluster_move", "cluster_move", "cluster_spread", "cluster_share", "cluster_share")  # by test
+MOST_FEATURES = 8
 # Where several kinds of signal show a change, the one that is plainest to a reader is told.
-PLAINNESS = np.array([2.0, 2.0, 0.5, 1.0, 0.8, 0.8])
-SHOWING = 0.2  # the part of its limit at which a signal that fired is still worth telling
+PLAINNESS = np.array([[1.0], [0.5], [1.0], [0.8], [8.0]])
+SHOWING = 0.4  # the part of its mark at which a signal is still worth telling
 BEYOND_CHANCE = 4.0  # standard errors of a mean of independent points
 SLIGHT = 0.5  # standard deviations
 
@@ -45,181 +37,141 @@ class Claim(NamedTuple):
     group: int = 0
 
 
-@dataclass(frozen=True)
 class Findings:
-    claims: list[Claim]  # the main one first
-    features: list[int]  # the most changed first
-    before: F64  # each feature's mean
-    after: F64
-    spreads: F64
-    causes: list[str]
-    change: F64  # as `Precedents` takes it
-    fitful: bool  # whether it comes and goes, so that only its height shows it
-    lingering: Claim | None  # a feature that has changed and, in the last period, is not back
+    """For an episode that has `passed`, what had changed at its height.
 
+    An `encoded` feature, such as an angle's sine, is not in the user's units, so a move of it is told first.
+    """
 
-class Tally:
-    """An episode's means beside those of its reference."""
+    @np.errstate(all="ignore")
+    def __init__(
+        self, episodes: Episodes, episode: int, passed: bool, groups: Groups, encoded: Container[int]
+    ) -> None:
+        self._sums, self._counts = episodes.sums[episode], episodes.counts[episode]
+        self._usual, self._marks = episodes.usual[episode], episodes.marks[episode]
+        self.spreads = episodes.spreads[episode]
+        self._floors, self._groups = episodes.reference.signals.relations.floors, groups
+        by_groups = episode == 0 and groups.cusums.lead_group >= 0
+        strongest = self._measure(HEIGHT if passed else WHOLE)
+        self.fitful = not (passed or by_groups) and strongest < SHOWING and bool(self._marks.any())
+        if self.fitful:  # It comes and goes, so that only its height shows it.
+            strongest = self._measure(HEIGHT)
+        ranks = np.where(self._strengths > min(SHOWING, strongest / 2), self._ranks(), 0)
+        kind, feature = divmod(int(ranks.argmax()), ranks.shape[1])
+        # The main claim is the first.
+        self.claims = self._group_claims() if by_groups else self._signal_claims(kind, feature)
+        about, first = self.claims[0][:2]
+        if first in encoded and about not in (CYCLE, GROUP_SHARE) and self._z_scores[first] > BEYOND_CHANCE:
+            self.claims = [self._claim(LEVEL, first)]
+        ranks[RELATION] = 0  # One change breaks every relation that it is part of.
+        self.features = self._most_changed(ranks.max(axis=0), by_groups or strongest == 0)
+        kinds = [claim.about for claim in self.claims] + np.flatnonzero(ranks.any(axis=1)).tolist()
+        spiky = about == LEVEL and abs(self._spikes[first]) > abs(self._gaps[LEVEL, first]) / 2
+        self.causes = ["outliers"] * bool(spiky) + [CAUSES[each] for each in kinds]
+        self.lingering = self._lingering() if passed else None
 
-    def __init__(self, episodes: Episodes, episode: int, at_height: bool) -> None:
-        references, signals, part = episodes.references, episodes.signals, HEIGHT if at_height else WHOLE
-        counts, self.sides = episodes.counts[episode, part], np.sign(episodes.fired[episode])
-        self.means, self.usual = episodes.sums[episode, part] / counts, references.centres(episode)
-        self.usual[:STEP] = np.where(np.isnan(self.usual[:STEP]), signals.means, self.usual[:STEP])
-        self.gaps, self.floors = self.means - self.usual, signals.relations.floors
-        self.spreads = np.maximum(np.sqrt(references.variances[episode, 0, RAW]), signals.least_levels())
-        self.moves = np.nan_to_num(self.gaps[RAW] / self.spreads)
-        self.z_scores = abs(self.moves) * np.sqrt(counts[RAW])
-        self.latest_counts = episodes.counts[episode, LATEST:, LEVEL].sum(axis=0)
-        self.latest = episodes.latest_means(episode)[LEVEL]
-        # Each signal that fired, against its limits for windows about as long as the tally.
-        scales = BLOCK ** np.arange(SCALES) <= BLOCK * max(counts.max(), BLOCK)
-        limits = np.where(self.sides > 0, references.above[episode], references.below[episode])[scales].min(
-            axis=0
-        )
-        limits[RAW] = np.minimum(limits[RAW], limits[LEVEL])
-        if len(counts) == ALL_KINDS:  # Hours that are off in both directions cancel, but for the cycle.
-            calendar, changes = signals.calendar, np.nan_to_num(self.gaps[CYCLE])
-            off = (
-                (self.sides[CALENDAR] != 0)
-                & (abs(changes) > LEAST_CYCLE)
-                & (counts[CYCLE] >= 2 * calendar.points_per_day)
-            )
-            self.sides[CYCLE, off], limits[CYCLE, off] = (
-                np.sign(changes[off]),
-                (limits[CALENDAR] / np.sqrt(calendar.swing))[off],
-            )
-        self.strengths = np.clip(np.nan_to_num(self.sides * self.gaps / limits), 0, 1e100)
+    def _measure(self, tally: int) -> float:
+        """Compare a tally with what was usual, and give the strength of its strongest signal."""
+        self._means = means = self._sums[tally] / self._counts[tally]
+        self.before, self.after = self._usual[RAW], means[RAW]  # each feature's mean
+        self._spikes, means[LEVEL] = means[RAW] - means[LEVEL], means[RAW]
+        self._gaps = means[:RAW] - self._usual[:RAW]
+        self._moves = self._gaps[LEVEL] / self.spreads
+        self._z_scores = np.fmax(abs(self._moves) * np.sqrt(self._counts[tally, RAW]), 0)
+        self._strengths = np.where(self._marks != 0, np.fmax(self._gaps / self._marks, 0), 0)
+        return float(self._strengths.max())
 
-    def ranks(self) -> F64:
+    def _ranks(self) -> F64:
         """By kind and feature. A relation breaks on both sides, and the blame is on the side that moved."""
-        ranks = self.strengths * PLAINNESS[: len(self.gaps), None]
-        before, after = self.usual[RAW] + self.floors, self.means[RAW] + self.floors
-        moved = np.where(self.floors > 0, np.log(after / before), after - before)
-        ranks[RELATION] *= np.clip(np.nan_to_num(moved / self.gaps[RELATION]), 0.25, 1)
+        ranks, floors = self._strengths * PLAINNESS[: len(self._gaps)], self._floors
+        if ranks[RELATION].any():
+            ratios = (self.after + floors) / (self.before + floors)
+            moved = np.where(floors > 0, np.log(ratios), self._gaps[LEVEL])
+            ranks[RELATION] *= np.fmin(np.fmax(moved / self._gaps[RELATION], 0.25), 1)
         return ranks
 
-    def claim(self, kind: int, feature: int) -> Claim:
-        gap, mean, spread = self.gaps[kind, feature], self.means[RAW, feature], self.spreads[feature]
+    def _most_changed(self, ranks: F64, by_means: bool) -> list[int]:
+        if by_means:
+            ranks = ranks + np.where(self._z_scores > BEYOND_CHANCE, abs(self._moves), 0)
+        others = (-ranks).argsort(kind="stable")[: min(np.count_nonzero(ranks), MOST_FEATURES)].tolist()
+        listed = dict.fromkeys([self.claims[0].feature, *others])
+        return [each for each in listed if math.isfinite(self._moves[each])][:MOST_FEATURES]
+
+    def _claim(self, kind: int, feature: int) -> Claim:
+        gap, mean, spread = self._gaps[kind, feature], self.after[feature], self.spreads[feature]
+        if kind == LEVEL:
+            return Claim(LEVEL, feature, self.before[feature], mean, abs(gap) / spread)
         if kind == STEP:
-            before, after = self.usual[STEP, feature] ** 2, self.means[STEP, feature] ** 2
-            return Claim(STEP, feature, before, after, _size_of_ratio(before, after))
+            before, after = self._usual[STEP, feature] ** 2, self._means[STEP, feature] ** 2
+            return Claim(STEP, feature, before, after, _size_of_ratio(after / before))
         if kind == CYCLE:
             return Claim(CYCLE, feature, 1.0, 1 + gap, 2.5 * abs(gap))
-        if kind == RELATION and (floor := self.floors[feature]) > 0:
+        if kind == RELATION and (floor := self._floors[feature]) > 0:
             predicted = max((mean + floor) * np.exp(-gap) - floor, 0.0)
-            return Claim(
-                kind,
-                feature,
-                predicted,
-                mean,
-                max(_size_of_ratio(1, np.exp(gap)), abs(mean - predicted) / spread),
-            )
-        if kind in (RELATION, CALENDAR):
-            return Claim(kind, feature, mean - gap, mean, abs(gap) / spread)
-        return Claim(LEVEL, feature, self.usual[RAW, feature], mean, abs(self.moves[feature]))
+            size = max(_size_of_ratio(np.exp(gap)), abs(mean - predicted) / spread)
+            return Claim(kind, feature, predicted, mean, size)
+        return Claim(kind, feature, mean - gap, mean, abs(gap) / spread)
 
-    def lingering(self, features: list[int]) -> Claim | None:
-        sizes = abs(self.latest - self.usual[LEVEL]) / self.spreads
-        far = sizes > np.maximum(SLIGHT, BEYOND_CHANCE / np.sqrt(self.latest_counts))
-        found = (
-            Claim(LEVEL, each, self.usual[LEVEL, each], self.latest[each], sizes[each])
-            for each in features
-            if far[each]
-        )
-        return next(found, None)
+    def _signal_claims(self, kind: int, feature: int) -> list[Claim]:
+        """A level that has moved the same way as a residual is told first."""
+        if self._strengths[kind, feature] == 0:
+            return [self._claim(LEVEL, int(self._z_scores.argmax()))]
+        claim = self._claim(kind, feature)
+        same_way = self._moves[feature] * np.sign(claim.after - claim.before) > SLIGHT
+        if kind in (RELATION, CALENDAR) and same_way:
+            return [self._claim(LEVEL, feature), claim]
+        return [claim]
 
+    def _group_claims(self) -> list[Claim]:
+        """Points that are new to the stream are off in any feature of the group that happens to be
+        nearest, so the means of the whole stream name the feature where they can."""
+        groups, cusums, plainest = self._groups, self._groups.cusums, int(self._z_scores.argmax())
+        whole = [self._claim(LEVEL, plainest)] if self._z_scores[plainest] > BEYOND_CHANCE else []
+        group, feature = cusums.lead_group, cusums.lead_column - 1
+        mean, square = cusums.lead[[TOTAL, SQUARES]] / cusums.lead[POINTS]
+        if cusums.lead_column == SHARE:
+            away = (groups.means[group] - groups.shares @ groups.means) / groups.gains / self.spreads
+            share, feature = groups.shares[group], int(np.fmax(abs(away), 0).argmax())
+            return [*whole, Claim(GROUP_SHARE, feature, share, mean, 10 * abs(mean - share), group)]
+        gain, spread = groups.gains[feature], groups.spreads[group, feature]
+        # It has moved if that explains most of the rise in its mean squared gap, and that has not fallen.
+        moved = 2 * mean * mean > square - spread * spread > -spread * spread / 2
+        only_here = plainest == feature and cusums.lead_is_alone and abs(self._moves[feature]) < 2 * SLIGHT
+        if whole and not (moved and only_here):
+            return whole
+        if not moved:
+            before, after = spread / gain, np.sqrt(square) / gain
+            return [Claim(GROUP_SPREAD, feature, before, after, _size_of_ratio(after / before), group)]
+        before = groups.origins[feature] + groups.means[group, feature] / gain
+        return [Claim(GROUP_MEAN, feature, before, before + mean / gain, abs(mean) / spread, group)]
 
-@np.errstate(all="ignore")
-def find(episodes: Episodes, episode: int, passed: bool, groups: Groups) -> Findings:
-    """For an episode that has `passed`, what had changed at its height."""
-    tally, by_groups = Tally(episodes, episode, passed), episode == 0 and groups.cusums.lead.score > 0
-    fitful = not (passed or by_groups) and bool(tally.sides.any()) and tally.strengths.max() < SHOWING
-    tally = Tally(episodes, episode, True) if fitful else tally
-    ranks = tally.ranks()
-    showing = tally.strengths > min(SHOWING, tally.strengths.max() / 2)
-    if by_groups:
-        claims = _group_claims(groups, tally)
-    elif showing.any():
-        claims = _signal_claims(tally, *map(int, np.unravel_index(ranks.argmax(), ranks.shape)))
-    else:
-        claims = [tally.claim(LEVEL, int(tally.z_scores.argmax()))]
-    # One change breaks every relation that it is part of, and upsets every group.
-    showing[RELATION] &= [
-        any(claim[:2] == (RELATION, each) for claim in claims) for each in range(len(tally.moves))
-    ]
-    causes = [CAUSES[claim.about] for claim in claims]
-    causes += [cause for cause, features in zip(CAUSES, showing, strict=False) if features.any()]
-    if by_groups and not showing[:STEP].any():
-        causes += [cause for test, cause in enumerate(GROUP_CAUSES) if groups.cusums.lead.passed >> test & 1]
-    clear = (tally.z_scores > BEYOND_CHANCE) & (by_groups or not showing.any())
-    order = np.where(showing, ranks, 0).max(axis=0) + clear * abs(tally.moves)
-    others = [each for each in np.argsort(-order, kind="stable").tolist() if order[each] > 0]
-    features = [
-        each for each in dict.fromkeys([claims[0].feature, *others]) if np.isfinite(tally.gaps[RAW, each])
-    ]
-    return Findings(
-        claims=claims,
-        features=features[:MOST_FEATURES],
-        before=tally.usual[RAW],
-        after=tally.means[RAW],
-        spreads=tally.spreads,
-        causes=list(dict.fromkeys(causes)),
-        change=_change(claims, tally, clear | showing[:STEP].any(axis=0), groups),
-        fitful=fitful,
-        lingering=tally.lingering(features) if passed else None,
-    )
+    def _lingering(self) -> int | None:
+        """A feature that has changed and, in the last half period, is not back."""
+        counts = self._counts[LATEST, LEVEL]
+        self.latest = self._sums[LATEST, LEVEL] / counts
+        allowed = self.spreads * np.maximum(SLIGHT, BEYOND_CHANCE / np.sqrt(counts))
+        far = abs(self.latest - self.before) > allowed
+        return next((feature for feature in self.features if far[feature]), None)
 
-
-def _signal_claims(tally: Tally, kind: int, feature: int) -> list[Claim]:
-    """A level that has moved the same way as a residual is told first."""
-    claim = tally.claim(kind, feature)
-    if kind in (RELATION, CALENDAR) and tally.moves[feature] * np.sign(claim.after - claim.before) > SLIGHT:
-        return [tally.claim(LEVEL, feature), claim]
-    return [claim]
+    @np.errstate(all="ignore")
+    def change(self) -> F64:
+        """As `Precedents` takes it."""
+        change, shifted = np.zeros((3, len(self.spreads))), self._strengths[LEVEL] > 0
+        shifted[self.features] |= self._z_scores[self.features] > BEYOND_CHANCE
+        change[SHIFT] = np.where(shifted, self._gaps[LEVEL], 0)
+        for about, feature, before, after, _, group in self.claims:
+            if about in (STEP, GROUP_SPREAD):
+                change[WIDENING, feature] = np.clip(np.log(after / before), -5, 5)
+            elif about == RELATION:
+                unit = 1 if self._floors[feature] > 0 else self.spreads[feature]
+                change[UNEXPLAINED, feature] = self._gaps[RELATION, feature] / unit
+            elif about == GROUP_MEAN:
+                change[SHIFT, feature] = (after - before) * self._groups.shares[group]
+            else:
+                change[SHIFT, feature] = self._gaps[LEVEL, feature]
+        return change
 
 
-def _group_claims(groups: Groups, tally: Tally) -> list[Claim]:
-    """Points that are new to the stream are off in any feature of the group that they happen to be nearest
-    to, so the means of the whole stream name the feature where they can."""
-    lead, plainest = groups.cusums.lead, int(tally.z_scores.argmax())
-    whole = [tally.claim(LEVEL, plainest)] if tally.z_scores[plainest] > BEYOND_CHANCE else []
-    group, feature, mean = lead.group, lead.feature, lead.total / lead.points
-    if lead.test >= GAINED:
-        away = (
-            (groups.means[group] - groups.shares @ np.nan_to_num(groups.means)) / groups.gains / tally.spreads
-        )
-        share, feature = groups.shares[group], int(np.nan_to_num(abs(away)).argmax())
-        return [*whole, Claim(GROUP_SHARE, feature, share, mean, 10 * abs(mean - share), group)]
-    if whole and (
-        plainest != feature or lead.groups > 1 or lead.test == WIDER or abs(tally.moves[feature]) > 2 * SLIGHT
-    ):
-        return whole
-    gain, spread = groups.gains[feature], np.sqrt(groups.variances[group, feature])
-    if lead.test >= WIDER:
-        before, after = spread / gain, np.sqrt(mean) / gain
-        return [Claim(GROUP_SPREAD, feature, before, after, _size_of_ratio(before, after), group)]
-    before = groups.origins[feature] + groups.means[group, feature] / gain
-    return [Claim(GROUP_MEAN, feature, before, before + mean / gain, abs(mean) / spread, group)]
-
-
-def _change(claims: list[Claim], tally: Tally, shifted: F64, groups: Groups) -> F64:
-    change = np.zeros((3, len(shifted)))
-    change[SHIFT] = np.where(shifted, tally.gaps[RAW], 0)
-    for about, feature, before, after, _, group in claims:
-        if about in (STEP, GROUP_SPREAD):
-            change[WIDENING, feature] = np.clip(np.log(after / before), -5, 5)
-        elif about == RELATION:
-            change[UNEXPLAINED, feature] = tally.gaps[RELATION, feature] / (
-                1 if tally.floors[feature] > 0 else tally.spreads[feature]
-            )
-        else:
-            change[SHIFT, feature] = (
-                (after - before) * groups.shares[group] if about == GROUP_MEAN else tally.gaps[RAW, feature]
-            )
-    return np.nan_to_num(change)
-
-
-def _size_of_ratio(before: float, after: float) -> float:
+def _size_of_ratio(ratio: float) -> float:
     """A doubling or halving is about as striking as a shift of three standard deviations."""
-    return 3 * abs(np.log2(np.float64(after) / before))
+    return 3 * abs(np.log2(ratio))

@@ -7,16 +7,17 @@ cause an alert nor hide one. Their tests assume independent points, so features 
 import numpy as np
 
 from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, yield_to_python
+from driftnest.core.compiled.vectors import squared_distance
 from driftnest.core.drift.cusums import EPOCH, Cusums
-from driftnest.core.drift.partition import MOST_GROUPS, divide, nearest
-from driftnest.core.drift.references import References
-from driftnest.core.drift.signals import Signals
+from driftnest.core.drift.grouping import MOST_GROUPS, divide
+from driftnest.core.drift.kinds import LEVEL
+from driftnest.core.drift.reference import Reference
 
-SAMPLE, FIRST_SAMPLE = 256, 64  # points that groups are drawn from, and the age at which that starts
+SAMPLE, FIRST_SAMPLE = 256, 64  # points that groups are drawn from, and the points before that starts
 BURN_IN = 768  # points, with the sample, before a test can raise an alarm. Tests start an epoch earlier.
-BATCH, SHARE_BATCH = 4, 8  # members of a group, and points of the stream, that are tested together
+BATCH = 8  # points in which the groups' shares are tested together
 CLIP = 3.5  # standard deviations that one point can count for
-LEAST_VARIANCE = 0.05  # of a group, in those of all groups pooled
+LEAST_SPREAD = 0.2  # of a group, in those of all groups pooled
 FEWEST_MEMBERS = 30  # before a group's features are tested
 MEAN_MEMORY, LEAST_MEMORY, SHARE_MEMORY = 1000, 100, 4000  # points of the stream, of a group, of the stream
 COARSE = 0.25  # a feature rounded to more of its spread than this would have a group for each value
@@ -31,6 +32,7 @@ class Groups(State):
     count: int = 0  # 0 if the stream is not a mixture of independent points
     next_draw: int = FIRST_SAMPLE  # an age
     sampled: int = 0
+    wants_room: bool = False
     points: int = 0  # learned since the draw
     skipped: int = 0  # points in a row
     pending: int = 0  # points in `hits`
@@ -38,39 +40,36 @@ class Groups(State):
     origins: F64 = array("feature")
     gains: F64 = array("feature", fill=np.nan)  # scaled = (value - origin) * gain; NaN if left out
     row: F32 = array("feature")
-    members: F32 = array("group")
+    scores: F32 = array("feature")  # its gaps from its group's means, in spreads
+    members: F64 = array("group")
     shares: F64 = array("group")
     means: F32 = array("group", "feature")
-    variances: F32 = array("group", "feature")
+    spreads: F32 = array("group", "feature")
     hits: I32 = array("group")
-    batched: I32 = array("group")
-    batches: F32 = array("group", BATCH, "feature")
-    moments: F32 = array(5)  # of one feature in a batch, as `Cusums.add_members` takes them
     owners: I64 = array("group", 2)  # a majority vote on the cluster that holds it: the id, and its lead
     cusums: Cusums
-    signals: Signals = link()
-    references: References = link()
+    reference: Reference = link()
 
     @kernel
     def observe(self, values: F64, cluster: int, age: int, learning: bool) -> bool:
-        """True if a test has just gone beyond its limit, or further beyond."""
+        """True if a test is beyond its limit."""
         self.skipped = 0 if self.scale(values, self.row) else self.skipped + 1
         if self.skipped == EPOCH:  # Draw groups without what has gone, unless that has just been tried.
-            self.next_draw = age + (0 if self.points >= BURN_IN else int(self.references.memory))
+            self.next_draw = age + (0 if self.points >= BURN_IN else int(self.reference.memory))
         if self.skipped > 0:
             return False
-        group, beyond = nearest(self.row, self.means, self.count)[0], False
-        for feature in range(len(values)):
-            self.batches[group, self.batched[group], feature] = self.row[feature]
-        self.batched[group] += 1
+        group, nearest = 0, np.inf
+        for other in range(self.count):
+            distance = squared_distance(self.row, self.means[other])
+            group, nearest = (other, distance) if distance < nearest else (group, nearest)
+        beyond, owner = self.add_member(group, learning), self.owners[group]
+        if learning:
+            owner[0] = cluster if owner[1] == 0 else owner[0]
+            owner[1] = min(owner[1] + (1 if owner[0] == cluster else -1), FEWEST_MEMBERS)
         self.hits[group] += 1
         self.pending += 1
-        if self.batched[group] == BATCH:
-            beyond = self.end_batch(group, learning)
-            if learning:
-                self.vote(group, cluster)
-        if self.pending == SHARE_BATCH:
-            beyond |= self.end_share_batch(learning)
+        if self.pending == BATCH:
+            beyond |= self.end_batch(learning)
         return beyond
 
     @kernel
@@ -84,102 +83,80 @@ class Groups(State):
         return known >= NEARLY_ALL * used
 
     @kernel
-    def end_batch(self, group: int, learning: bool) -> bool:
-        """Test a group's latest members, then learn them."""
-        batch, moments, beyond, members = (
-            self.batches[group],
-            self.moments,
-            False,
-            np.float64(self.members[group]),
+    def add_member(self, group: int, learning: bool) -> bool:
+        """Test the scaled point against its group, then learn it."""
+        gaps, scores, means, spreads = self.row, self.scores, self.means[group], self.spreads[group]
+        members, clip, least = self.members[group], np.float32(CLIP), np.float32(LEAST_SPREAD)
+        rate, half_rate = np.float32(learning / (members + 1)), np.float32(learning / (members + 1) / 2)
+        for feature in range(len(gaps)):
+            gaps[feature] = gap = gaps[feature] - means[feature]
+            score = gap / spreads[feature]
+            scores[feature] = clip if score > clip else -clip if score < -clip else score
+        for feature in range(len(gaps)):
+            score, spread = scores[feature], spreads[feature]
+            if not np.isnan(score):
+                means[feature] += rate * score * spread
+                spreads[feature] = max(spread + half_rate * spread * (score * score - np.float32(1)), least)
+        tested = members >= FEWEST_MEMBERS and self.points >= BURN_IN - EPOCH
+        narrowest = 2 * LEAST_SPREAD if members >= LEAST_MEMORY else np.inf  # A first spread can be too wide.
+        beyond = tested and self.cusums.add_member(group, gaps, scores, spreads, narrowest)
+        self.members[group] = min(
+            members + learning, self.patience() * max(MEAN_MEMORY * self.shares[group], LEAST_MEMORY)
         )
-        kept = (
-            max(MEAN_MEMORY * self.shares[group], LEAST_MEMORY) * max(self.references.sensitivity, 1.0) ** 2
-        )
-        tested, rate = (
-            members >= FEWEST_MEMBERS and self.points >= BURN_IN - EPOCH,
-            learning / (members + BATCH),
-        )
-        for feature in range(batch.shape[1]):
-            mean, variance = (
-                np.float64(self.means[group, feature]),
-                np.float64(self.variances[group, feature]),
-            )
-            deviation = np.sqrt(variance)
-            count = clipped = clipped_squares = gaps = squares = 0.0
-            for member in range(BATCH):
-                gap = np.float64(batch[member, feature]) - mean
-                if not np.isnan(gap):
-                    cut = min(max(gap, -CLIP * deviation), CLIP * deviation)
-                    count, clipped, clipped_squares = count + 1, clipped + cut, clipped_squares + cut * cut
-                    gaps, squares = gaps + gap, squares + gap * gap
-            if count > 0 and tested:
-                moments[0], moments[1], moments[2] = count, clipped / deviation, clipped_squares / variance
-                moments[3], moments[4] = gaps, squares
-                beyond |= self.cusums.add_members(group, feature, moments)
-            self.means[group, feature] = mean + rate * clipped
-            self.variances[group, feature] = max(
-                variance + rate * (clipped_squares - count * variance), LEAST_VARIANCE
-            )
-        self.members[group], self.batched[group] = min(members + BATCH * learning, kept), 0
         return beyond
 
     @kernel
-    def end_share_batch(self, learning: bool) -> bool:
-        self.pending, self.points, beyond = 0, self.points + SHARE_BATCH * learning, False
-        rate = learning / min(self.points, SHARE_MEMORY * max(self.references.sensitivity, 1.0) ** 2)
+    def end_batch(self, learning: bool) -> bool:
+        """Test the groups' shares, then learn them."""
+        self.pending, self.points, beyond = 0, self.points + BATCH * learning, False
+        rate = learning / min(self.points, self.patience() * SHARE_MEMORY)
         for group in range(self.count):
             hits, self.hits[group] = np.float64(self.hits[group]), 0
             if self.points > BURN_IN - EPOCH:
-                beyond |= self.cusums.add_hits(group, hits, float(SHARE_BATCH))
-            self.shares[group] += rate * (hits - SHARE_BATCH * self.shares[group])
-        if learning and not beyond and self.points % (EPOCH // 4) == 0:
-            if self.points % EPOCH == 0 and self.points >= BURN_IN:
-                for _ in range(1 + (self.points == BURN_IN)):  # The first limits take in all that is known.
-                    self.cusums.end_epoch()
-            self.revise()
+                beyond |= self.cusums.add_hits(group, hits, float(BATCH))
+            self.shares[group] += rate * (hits - BATCH * self.shares[group])
+        if learning and self.points % EPOCH == 0:
+            self.cusums.aim(self.shares)
+            for _ in range((self.points >= BURN_IN) + (self.points == BURN_IN)):
+                self.cusums.end_epoch()  # The first limits take in all that is known.
         return beyond
 
     @kernel
-    def revise(self) -> None:
-        self.cusums.aim(self.shares)
-        if self.count > 0 and self.points >= BURN_IN:
-            self.cusums.set_limits()
-
-    @kernel
-    def vote(self, group: int, cluster: int) -> None:
-        owner = self.owners[group]
-        owner[0] = cluster if owner[1] == 0 else owner[0]
-        owner[1] = min(owner[1] + (1 if owner[0] == cluster else -1), 2 * BATCH)
+    def patience(self) -> float:
+        """A smaller change takes longer to show, and must not be learned meanwhile."""
+        return max(self.reference.sensitivity, 1.0) ** 2
 
     @kernel
     def collect(self, values: F64, age: int) -> None:
         """Sample points, and draw the groups once there are enough. Python makes room, and takes it back."""
-        if len(self.sample) == 0:
-            yield_to_python(self)
-            return
-        self.scale(values, self.sample[self.sampled])
-        self.sampled += 1
-        if self.sampled == SAMPLE:
-            self.count = divide(self.sample, self.gains, self.members, self.means, self.variances)
-            self.points, self.sampled, self.pending, self.skipped = SAMPLE, 0, 0, 0
-            self.next_draw = NEVER if self.count > 0 else age + int(self.references.memory)
+        if len(self.sample) > 0:
+            self.scale(values, self.sample[self.sampled])
+            self.sampled += 1
+            if self.sampled < SAMPLE:
+                return
+            self.count = divide(self.sample, self.gains, self.members, self.means, self.spreads)
+            self.points, self.pending, self.skipped = SAMPLE, 0, 0
+            self.next_draw = NEVER if self.count > 0 else age + int(self.reference.memory)
             for group in range(self.count):
-                self.shares[group] = np.float64(self.members[group]) / SAMPLE
-                self.members[group] /= 2  # They were chosen for being close, so they count for less.
-            yield_to_python(self)
+                self.shares[group] = self.members[group] / SAMPLE
+                self.members[group] = 1  # The sample may be wrongly divided, so it counts for little.
+        self.wants_room = True
+        yield_to_python(self)
 
     def redraw(self, age: int) -> None:
-        """Draw new groups from the points that come from this age on."""
-        self.sampled, self.next_draw = 0, max(age, FIRST_SAMPLE)
+        """Drop the groups, and draw new ones once the reference has learned the stream from this age on."""
+        self.count, self.next_draw, self.wants_room = 0, age + FIRST_SAMPLE, True
 
-    def room(self, age: int) -> dict[str, int]:
-        """The sizes that its axes must have next. A sample is held only while it is being collected."""
+    def make_room(self, age: int) -> None:
+        """A sample is held only while it is being collected."""
+        self.wants_room, self.sampled = False, 0
         if age < self.next_draw:
-            return {"group": self.count, "sample": 0}
-        if self.sampled == 0:
-            self.count, variances = 0, self.signals.variances
-            self.means[:] = self.hits[:] = self.batched[:] = self.owners[:] = 0
-            self.cusums.disarm()
-            smooth = np.sqrt(variances) * COARSE > self.signals.resolutions
-            self.origins[:], self.gains[:] = self.signals.means, np.where(smooth, variances, np.nan) ** -0.5
-        return {"group": MOST_GROUPS, "sample": SAMPLE}
+            self.resize(group=self.count, sample=0)
+            return
+        reference, self.count = self.reference, 0
+        spreads = np.sqrt(reference.variances[0, LEVEL])
+        smooth = spreads * COARSE > reference.signals.resolutions
+        self.origins[:], self.gains[:] = reference.usual[LEVEL], 1 / np.where(smooth, spreads, np.nan)
+        self.cusums.limits[:] = np.inf
+        self.resize(group=0)
+        self.resize(group=MOST_GROUPS, sample=SAMPLE)

@@ -5,24 +5,26 @@ from driftnest.core.compiled import Parameters
 
 class DriftParameters(Parameters):
     # A limit is `margin` times the farthest earlier window, or times `deviations` standard deviations.
-    margin: float = 1.5
+    margin: float = 1.3
     margin_per_log_width: float = 0.1  # more features give more chances of a false alarm
-    deviations: float = 3.0
-    few_windows: float = 15.0  # with this many independent windows behind it, `deviations` is doubled
+    deviations: float = 4.0
+    few_windows: float = 9.0  # with this many independent windows behind it, `deviations` is doubled
     few_points: float = 150.0  # with this many points behind it, the margin is doubled
-    least_windows: float = 8.0  # learned before a window of that length is judged
+    least_windows: float = 4.0  # learned before a window of that length is judged
     least_effect: float = 1.4  # the smallest change that counts, in standard deviations of 16-point means
-    memory: float = 20_000.0  # points over which a reference fades
+    memory: float = 20_000.0  # points over which the reference fades
     # Signals.
-    spike: float = 6.0  # standard deviations at which a lone value is cut off in longer windows
+    spike: float = 7.0  # standard deviations at which a lone value is cut off
     least_inflation: float = 2.0  # 1 / (1 - R²) from which a feature counts as related to the others
-    relation_memory: float = 1200.0  # points over which a relation's residual is compared with its own mean
+    relation_memory: float = 1200.0  # points over which relations follow the features' means
     gross_gain: float = 2.0  # a factor against the other features that needs no margin in long windows
+    gross_fading: float = 1.25  # the same for the loss of a cycle's strength: 2 is a reversal
     least_cycle: float = 0.1  # the share of a feature's variance that a cycle must explain
     # Groups.
     group_shift: float = 1.2  # the move, in a group's standard deviations, that its tests look for
     group_evidence: float = 12.0  # the log likelihood ratio that they need, plus log(width)
     # Episodes.
     release: float = 0.5  # the part of its limit at which a change counts as still there
-    habituation: float = 0.75  # how far a reference widens towards an episode that has passed
-    overlap: float = 2.0  # times its limits that a change must reach to open an episode inside another
+    habituation: float = 0.75  # how far the range widens towards an episode that has passed
+    most_widening: float = 3.0  # and by what factor at most
+    overlap: float = 3.0  # limits beyond an open episode's range at which a change opens another

@@ -11,90 +11,70 @@ from driftnest.core.drift.parameters import DriftParameters
 
 MOST_PARTNERS = 64  # features are related in blocks of this many, so that the cost is linear
 POINTS_PER_PARTNER, FEWEST_POINTS = 3, 32  # before the first fit
-SAMPLE = 1024  # points are thinned so that about this many count
-MEMORY = 8000  # points of the stream. No whole multiple of SAMPLE, so as not to lock on to a cycle.
-REFIT = 64  # learned points between fits
+SAMPLE = 1024  # points in the covariance
 RIDGE = 0.01
 LOG_FLOOR = 0.05  # added before the logarithm, as a part of the feature's mean, so that 0 is allowed
-PATIENCE = 256  # incomplete points in a row, after which it starts again without what they lack
 LEANING = 0.3  # the total standardised weight of missing partners at which a residual is not given
 
 
 class Relations(State):
     AXES = {"partner": 0}
 
-    age: int = 0  # points offered
-    turn: float = 0.0
     points: int = 0  # learned
-    next_fit: int = 0  # 0 to start again
-    incomplete: int = 0
-    floors: F64 = array("feature", fill=np.nan)  # 0 for a feature that is not on a log scale
-    means: F64 = array("feature")
+    next_fit: int = 0
+    blocks: int = 0  # in `means`
+    any_related: bool = False
+    floors: F64 = array("feature", fill=np.nan)  # 0 if it is not on a log scale, NaN if it is left out
+    means: F64 = array("feature")  # recent ones, which follow the seasons
     deviations: F64 = array("feature")  # standard ones, at the last fit
     covariance: F64 = array("feature", "partner")
     weights: F32 = array("partner", "feature")  # of each standardised partner in a feature's residual
-    reaches: F64 = array("feature")  # how far the residual of a lone block may go
-    latest: F64 = array("feature")  # the last block's residual, standardised
-    baselines: F64 = array("feature")  # the residual's recent mean, which follows the seasons
     related: U8 = array("feature")
-    gaps: F64 = array("feature")  # of the current point from `means`
+    gaps: F64 = array("feature")  # of the current point or block from `means`
     parameters: DriftParameters = link()
 
     @kernel
-    def centre(self, sums: F64, counts: F32, length: int) -> int:
-        """Put the means of a point or block into `gaps`, with 0 for missing ones, and count those."""
+    def centre(self, levels: F64) -> int:
+        """Fill `gaps`, with 0 for missing levels, and count those."""
         missing = 0
-        for feature in range(len(sums)):
-            floor = self.floors[feature]
-            if counts[feature] == length and floor >= 0:
-                value = sums[feature] / length
-                self.gaps[feature] = (np.log(max(value, 0.0) + floor) if floor > 0 else value) - self.means[
-                    feature
-                ]
-            else:
-                self.gaps[feature] = 0.0
-                missing += floor >= 0
+        for feature in range(len(levels)):
+            floor, level = self.floors[feature], levels[feature]
+            known = floor >= 0 and not np.isnan(level)
+            level = np.log(max(level, 0.0) + floor) if floor > 0 else level
+            self.gaps[feature] = level - self.means[feature] if known else 0.0
+            missing += floor >= 0 and not known
         return missing
 
     @kernel
-    def learn(self, levels: F64, present: F32, usual: F64) -> bool:
-        """True if it had to start again, as it also does if a feature is new or turns out to be signed."""
-        self.age = min(self.age + 1, MEMORY)
-        self.turn += min(SAMPLE / self.age, 1.0)
-        if self.turn < 1 and self.next_fit > 0:
-            return False
-        self.turn %= 1
-        restart = self.next_fit == 0 or self.incomplete >= PATIENCE
-        if restart:
-            self.floors[:] = np.nan
+    def choose_scales(self, levels: F64, usual: F64, variances: F64, resolutions: F64) -> bool:
+        """Start again, and give True, if a feature is new or turns out to be signed.
+
+        A constant or a flag is left out: it varies by no more than half its resolution.
+        """
+        changed = False
         for feature in range(len(levels)):
-            floor, level = self.floors[feature], levels[feature]
-            if present[feature] > 0 and (np.isnan(floor) or (floor > 0 > level)):
-                floor = LOG_FLOOR * max(usual[feature], 0.0) if level >= 0 else 0.0
-                self.floors[feature], restart = floor, True
-                self.means[feature] = np.log(level + floor) if floor > 0 else level
-        if restart:
-            self.points = self.age = 0
+            floor, level, mean = self.floors[feature], levels[feature], usual[feature]
+            varies = variances[feature] > resolutions[feature] ** 2 / 3
+            if floor > 0 > level or (np.isnan(floor) and varies and not np.isnan(level + mean)):
+                floor = self.floors[feature] = LOG_FLOOR * max(mean, 0.0) if level >= 0 else 0.0
+                self.means[feature], changed = np.log(mean + floor) if floor > 0 else mean, True
+        if changed:
+            self.points, self.any_related = 0, False
             self.next_fit = max(POINTS_PER_PARTNER * len(self.weights), FEWEST_POINTS)
-            self.related[:] = 0
-            self.baselines[:] = 0
-        self.incomplete = self.incomplete + 1 if self.centre(levels, present, 1) > 0 else 0
-        if self.incomplete == 0:
-            self.update()
-        return restart
+        return changed
 
     @kernel
-    def update(self) -> None:
+    def learn(self, levels: F64) -> None:
+        self.centre(levels)
         self.points += 1
         gaps, rate = self.gaps, 1 / min(self.points, SAMPLE)
         for feature in range(len(gaps)):
             row, first = self.covariance[feature], feature - feature % MOST_PARTNERS
             partners, scaled = gaps[first : first + MOST_PARTNERS], rate * gaps[feature]
-            self.means[feature] += scaled
             for partner in range(len(partners)):
-                row[partner] = (1 - rate) * (row[partner] + scaled * partners[partner])
+                row[partner] = (1 - rate) * row[partner] + scaled * partners[partner]
         if self.points >= self.next_fit:
-            self.next_fit = self.points + min(self.points // 4, REFIT)
+            self.next_fit, self.any_related = self.points + min(self.points, SAMPLE // 2) // 4, False
             for first in range(0, len(gaps), MOST_PARTNERS):
                 self.fit(first, min(MOST_PARTNERS, len(gaps) - first))
 
@@ -110,52 +90,40 @@ class Relations(State):
             matrix[row, row] = 1 + RIDGE * size / min(self.points, SAMPLE)
         invert(matrix)
         for row in range(size):
-            self.related[first + row] = matrix[row, row] > self.parameters.least_inflation
-            self.reaches[first + row] = self.parameters.spike / np.sqrt(BLOCK * matrix[row, row])
+            self.related[first + row] = related = matrix[row, row] > self.parameters.least_inflation
+            self.any_related |= related
             for column in range(size):
                 self.weights[column, first + row] = matrix[row, column] / matrix[row, row]
 
     @kernel
-    def residuals(self, sums: F64, counts: F32, out_sums: F64, out_counts: F32, learning: bool) -> None:
-        """Of a block of points, given as sums. They count as that many points."""
-        width, any_related = len(sums), 0
-        for feature in range(width):
-            any_related |= self.related[feature]
-        if not any_related:
+    def residuals(self, levels: F64, sums: F64, counts: F32, learning: bool) -> None:
+        """Of the mean levels of BLOCK points, as sums over those points. `sums` and `counts` come as 0."""
+        missing, gaps, deviations = self.centre(levels), self.gaps, self.deviations
+        if learning:
+            self.blocks += 1
+            rate = max(1 / self.blocks, BLOCK / self.parameters.relation_memory)
+            for feature in range(len(gaps)):
+                self.means[feature] += rate * gaps[feature]
+        if not self.any_related:
             return
-        missing, gaps, deviations = self.centre(sums, counts, BLOCK), self.gaps, self.deviations
-        for feature in range(width):
+        for feature in range(len(gaps)):
             first = feature - feature % MOST_PARTNERS
-            weights, out = self.weights[feature - first, first : first + MOST_PARTNERS], out_sums[first:]
+            weights, out = self.weights[feature - first, first : first + MOST_PARTNERS], sums[first:]
             standard = gaps[feature] / deviations[feature] if deviations[feature] > 0 else 0.0
             for other in range(len(weights)):
                 out[other] += weights[other] * standard
-        for feature in range(width):
-            known = self.related[feature] and (missing == 0 or self.leaning(feature, counts) < LEANING)
-            residual, out_sums[feature] = out_sums[feature], 0.0
-            if known:
-                residual -= self.baselines[feature] / deviations[feature]
-                kept = cut_off(residual, 0.0, self.latest[feature], self.reaches[feature])
-                out_sums[feature], out_counts[feature] = BLOCK * kept * deviations[feature], BLOCK
-                self.latest[feature] = residual
-                self.baselines[feature] += (
-                    learning * BLOCK / self.parameters.relation_memory * kept * deviations[feature]
-                )
+        for feature in range(len(gaps)):
+            known = self.related[feature] and (missing == 0 or self.leaning(feature, levels) < LEANING)
+            counts[feature] = BLOCK if known else 0
+            sums[feature] *= counts[feature] * deviations[feature]
 
     @kernel
-    def leaning(self, feature: int, counts: F32) -> float:
-        """The weight in a feature's residual of the values that are missing, its own among them."""
+    def leaning(self, feature: int, levels: F64) -> float:
+        """The weight in a feature's residual of the levels that are missing, its own among them."""
         first, total = feature - feature % MOST_PARTNERS, 0.0
-        for partner in range(min(MOST_PARTNERS, len(counts) - first)):
-            total += abs(self.weights[partner, feature]) * (counts[first + partner] < BLOCK)
+        for partner in range(min(MOST_PARTNERS, len(levels) - first)):
+            total += abs(self.weights[partner, feature]) * np.isnan(levels[first + partner])
         return total
-
-
-@kernel
-def cut_off(value: float, usual: float, previous: float, reach: float) -> float:
-    """A far value is cut off unless the one before was as far, so only a lone spike is lost."""
-    reach += abs(previous - usual) if abs(previous - usual) > reach else 0.0
-    return min(max(value, usual - reach), usual + reach)
 
 
 @kernel

@@ -51,6 +51,11 @@ class Shares(State):
             self.counts[slot] += 1
 
     @kernel
+    def count_period(self, stats: PeriodStats) -> None:
+        for slot in range(len(self.counts)):
+            self.counts[slot] = stats.counts[slot] - (stats.unready if slot == NO_CLUSTER else 0)
+
+    @kernel
     def note(self, registry: ClusterRegistry) -> None:
         """Keep the episode's shares so far."""
         self.points = self.counts.sum()

@@ -1,191 +1,170 @@
-"""Tests each window of each signal against the references, and teaches them the window before it."""
+"""Tests the latest windows against the reference, and teaches it the windows before them."""
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, State, kernel, link, yield_to_python
+from driftnest.core.compiled import State, kernel, link
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.episodes import MOST_OPEN, Episodes
-from driftnest.core.drift.kinds import ALL_KINDS, BLOCK, CALENDAR, CYCLE, LEVEL, RAW, RELATION, SCALES, STEP
+from driftnest.core.drift.episodes import WHOLE, Episodes
+from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW, RELATION, SCALES, window_length
 from driftnest.core.drift.parameters import DriftParameters
-from driftnest.core.drift.references import EFFECT_SCALE, References
-from driftnest.core.drift.signals import Signals
-from driftnest.core.drift.windows import KEPT, Suffixes, Windows, window_length
+from driftnest.core.drift.reference import ABOVE, BELOW, EFFECT_SCALE, Reference
+from driftnest.core.drift.windows import Windows
 
+YOUTH, STRIDE = 1024, 7  # After this many points, one point or block in STRIDE is enough to learn from.
+LAG = 16  # points for which a short window is kept out of the range, at least
 SETTLING = 250  # points, or a period if that is shorter, in which whatever follows a change is part of it
-REVISION = 64  # points between revisions of the limits of short windows
 
 
 class WindowTests(State):
-    active: bool = True  # False while the UIClust paper's rule decides
-    # The window that is farthest beyond the last reference, until Python opens its episode.
-    score: float = 0.0  # signed, in limits; 0 if there is none
-    mean: float = 0.0
-    scale: int = 0
-    kind: int = 0
-    feature: int = 0
-    signals: Signals = link()
+    correlation_time: float = 0.0  # in points
     windows: Windows = link()
-    references: References = link()
+    reference: Reference = link()
     episodes: Episodes = link()
     parameters: DriftParameters = link()
 
     @kernel
-    def observe(self, sums: F64, counts: F32) -> None:
-        """Given the signals of the point that has just been added to the windows."""
-        self.test(0, sums, counts)
-        if self.score == 0:
-            self.extend(0, sums, counts)
-        if self.windows.age % BLOCK == 0:
-            self.end_block(sums, counts)
+    def test(self, offset: int) -> None:
+        """Each scale's window moves on by a quarter of its length, and by at least a BLOCK."""
+        windows, reference, episodes = self.windows, self.reference, self.episodes
+        if reference.test(0, reference.measure_values(reference.signals.values)):
+            self.follow_up(0, offset)
+        for scale in range(1, SCALES):
+            length = window_length(scale)
+            if windows.age & (max(length // BLOCK, BLOCK) - 1) or windows.age - length < reference.start:
+                break
+            sums, counts = windows.latest(scale)
+            if reference.test(scale, reference.measure(scale, sums, counts)):
+                self.follow_up(scale, offset)
+            if episodes.count > 0 and windows.age - length < episodes.began[0]:
+                flat(reference.now[scale])[:] = -np.inf  # It is no part of the episode's range.
 
     @kernel
-    def end_block(self, point_sums: F64, point_counts: F32) -> None:
-        """A window moves on by a quarter of its length, but the shortest by all of it."""
-        windows, age, last = self.windows, self.windows.age, 2
-        sums, counts = windows.total_sums, windows.total_counts
-        while last + 1 < SCALES and age % window_length(last) == 0:
-            last += 1
-        for scale in range(1, last + 1):
-            windows.total(scale, 0)
-            if scale == 1:
-                self.relate(sums, counts, point_sums, point_counts)
-            if scale < SCALES - 1 and age % window_length(scale) == 0:
-                windows.keep_total(scale)
-            self.test(scale, sums, counts)
-        if self.score == 0:
-            self.learn_point()
-            for scale in range(1, last + 1):
-                self.learn_window(scale)
+    def follow_up(self, scale: int, offset: int) -> None:
+        """A window beyond a limit may open an episode. Its signals are marked in the one they belong to."""
+        episodes, gaps = self.episodes, self.reference.gaps[: self.reference.kinds_at(scale)]
+        count, settling = episodes.count, min(SETTLING, episodes.period)
+        if count == 0 or (
+            count < len(episodes.ids) and self.windows.age - episodes.opened[count - 1] > settling
+        ):
+            self.open_if_beyond(scale, offset)
+        for kind in range(len(gaps) if episodes.count > 0 else 0):
+            for feature in range(gaps.shape[1]):
+                if self.score(scale, kind, feature, False) > 1:
+                    if episodes.count > 1 and self.score(scale, kind, feature, True) > 1:
+                        self.mark(episodes.count - 1, kind, feature)
+                    if episodes.count == 1 or episodes.marks[0, kind, feature] != 0:
+                        self.mark(0, kind, feature)
+                        episodes.beyond_again |= scale > 0 and 2 * window_length(scale) <= episodes.period
 
     @kernel
-    def relate(self, sums: F64, counts: F32, point_sums: F64, point_counts: F32) -> None:
-        """Add a block's relations. Its last point carries them into tallies, with nothing cut off."""
-        relations = self.signals.relations
-        relations.residuals(
-            sums[LEVEL], counts[LEVEL], sums[RELATION], counts[RELATION], self.episodes.count == 0
-        )
-        for feature in range(sums.shape[1]):
-            point_counts[RELATION, feature] = count = counts[RELATION, feature]
-            point_sums[RELATION, feature] = count * relations.latest[feature] * relations.deviations[feature]
+    def open_if_beyond(self, scale: int, offset: int) -> None:
+        gaps, highest, lead = self.reference.gaps[: self.reference.kinds_at(scale)], 1.0, (0, 0)
+        for kind in range(len(gaps)):
+            for feature in range(gaps.shape[1]):
+                score = self.score(scale, kind, feature, self.episodes.count > 0)
+                if score > highest:
+                    highest, lead = score, (kind, feature)
+        if highest > 1:
+            kind, feature = lead
+            row = RAW if kind == LEVEL and scale <= EFFECT_SCALE else kind  # A step's first level is cut off.
+            self.episodes.open(offset, self.onset(scale, kind, row, feature), row, feature)
+            self.reference.test(scale, flat(gaps))  # The window is the first of the episode's range.
 
     @kernel
-    def reach(self, scale: int, sums: F64) -> int:
-        """How many signals, from the first, hold all that are judged at a scale."""
-        return sums.size if scale >= EFFECT_SCALE or len(sums) == ALL_KINDS else (scale + 1) * sums.shape[1]
+    def score(self, scale: int, kind: int, feature: int, in_episode: bool) -> float:
+        """A gap, in limits. In an episode, only a sudden level far outside its range is another change."""
+        reference, gap = self.reference, self.reference.gaps[kind, feature]
+        side = ABOVE if gap > 0 else BELOW
+        if not abs(gap) > reference.limits[scale, side, kind, feature]:
+            return 0.0
+        if in_episode and (kind != LEVEL or scale > EFFECT_SCALE):
+            return 0.0
+        limit = reference.limit(scale, kind, feature, side)
+        if in_episode:
+            seen = reference.episode_range[scale, side, kind, feature]
+            limit = self.parameters.overlap * limit + reference.margin * max(seen, 0.0)
+        return abs(gap) / limit
 
     @kernel
-    def test(self, scale: int, sums: F64, counts: F32) -> None:
-        references, first, stop = (
-            self.references,
-            self.windows.age - window_length(scale),
-            self.reach(scale, sums),
-        )
-        for reference in range(min(self.episodes.count + 1, MOST_OPEN) if self.active else 0):
-            if first >= references.starts[reference] and references.any_beyond(
-                reference, scale, flat(sums)[:stop], flat(counts)
-            ):
-                for kind in range(len(sums)):
-                    for feature in range(sums.shape[1]):
-                        self.weigh(
-                            reference, scale, kind, feature, sums[kind, feature], counts[kind, feature]
-                        )
-
-    @kernel
-    def weigh(self, reference: int, scale: int, kind: int, feature: int, total: float, count: float) -> None:
-        """A window beyond the last reference raises an alarm. Beyond another, it feeds that one's episode."""
-        episodes, age, at = self.episodes, self.windows.age, (reference, kind, feature)
-        score = self.references.score(reference, scale, kind, feature, total, count)
-        if not abs(score) > 1 or (reference < episodes.count - 1 and episodes.fired[at] == 0):
+    def mark(self, episode: int, kind: int, feature: int) -> None:
+        """A change is still there while it is part of the way to a limit, or a level is a spread away."""
+        reference, episodes, mark = self.reference, self.episodes, np.inf
+        sign = np.sign(reference.gaps[kind, feature])
+        if sign * episodes.marks[episode, kind, feature] > 0:
             return
-        if reference == episodes.count:
-            if reference > 0 and not (kind == LEVEL and self.is_another_change(scale, feature, total, count)):
-                return
-            if abs(score) > abs(self.score):
-                self.score, self.mean, self.scale, self.kind, self.feature = (
-                    score,
-                    total / count,
-                    scale,
-                    kind,
-                    feature,
-                )
-                yield_to_python(self)
-        if episodes.fired[at] == 0 or (episodes.fired[at] > 0) != (score > 0):
-            episodes.fired[at] = age if score > 0 else -age
-        if 2 * window_length(scale) <= episodes.period:
-            episodes.fired_last[reference] = age
+        for scale in range(1, len(reference.limits)):
+            noisier = np.sqrt(max(window_length(scale) / episodes.period, 1.0))
+            limit = reference.limit(scale, kind, feature, ABOVE if sign > 0 else BELOW)
+            mark = min(mark, self.parameters.release * noisier * limit)
+        if kind == LEVEL:  # In a very short period, three standard errors are more than a spread.
+            mark = min(mark, episodes.spreads[episode, feature] * max(1.0, 3 / np.sqrt(episodes.period / 2)))
+        episodes.marks[episode, kind, feature] = sign * mark
 
     @kernel
-    def is_another_change(self, scale: int, feature: int, total: float, count: float) -> bool:
-        """Whether a level is far above, or far below, the normal one and those of all open episodes."""
-        episodes, lowest, highest = self.episodes, np.inf, -np.inf
-        for reference in range(episodes.count + 1):
-            score = self.references.score(reference, scale, LEVEL, feature, total, count)
-            lowest, highest = min(lowest, score), max(highest, score)
-        settled = self.windows.age - episodes.opened[episodes.count - 1] > min(SETTLING, episodes.period)
-        return settled and max(lowest, -highest) > self.parameters.overlap
-
-    @kernel
-    def extend(self, scale: int, sums: F64, counts: F32) -> None:
-        self.references.extend(
-            self.episodes.count, scale, flat(sums)[: self.reach(scale, sums)], flat(counts)
-        )
-
-    @kernel
-    def learn_point(self) -> None:
-        """Learn one of the last block's points. Which one varies, so as not to lock on to a short cycle."""
-        windows, references, last = self.windows, self.references, self.episodes.count
-        place = (windows.age - 1 - windows.age // BLOCK % 7 % BLOCK) % KEPT
-        sums, counts = windows.sums[0, place], windows.counts[0, place]
-        references.learn(last, 0, RAW, sums[LEVEL], counts[LEVEL])
-        if len(sums) == ALL_KINDS:
-            references.learn(last, 0, CALENDAR, sums[CALENDAR], counts[CALENDAR])
-        self.revise(0, BLOCK)
-
-    @kernel
-    def learn_window(self, scale: int) -> None:
-        """Learning lags by a window, so that a change is tested before it can widen its own limits."""
-        windows, references, last = self.windows, self.references, self.episodes.count
-        length = window_length(scale)
-        if windows.age - 2 * length < references.starts[last]:
-            return
-        sums, counts = windows.earlier(scale)
-        self.extend(scale, sums, counts)
-        if windows.age % length == 0:
-            for kind in range(LEVEL, len(sums)):
-                if scale >= EFFECT_SCALE or references.is_judged(scale, kind):
-                    references.learn(last, scale, kind, sums[kind], counts[kind])
-            self.revise(scale, length)
-
-    @kernel
-    def revise(self, scale: int, points: int) -> None:
-        """Limits change quickly only while a reference is young."""
-        last, age = self.episodes.count, self.windows.age
-        if age - self.references.starts[last] < BLOCK * REVISION:
-            self.references.revise(last, scale, points)
-        elif age % REVISION == 0:
-            self.references.revise(last, scale, max(points, REVISION))
-
-    def onset(self, longest: int) -> Suffixes:
-        """Runs of the latest points, of which the last starts where the alarming change most likely began.
+    def onset(self, scale: int, kind: int, row: int, feature: int) -> int:
+        """The boundary at which a change most likely began.
 
         The likelihood of a shift in the mean of the last n values grows with their sum squared, over n.
         """
-        runs = self.windows.suffixes(min(2 * BLOCK**self.scale + KEPT, longest))
-        last, feature = self.episodes.count, self.feature
-        level_fired = self.episodes.fired[last, LEVEL, feature]
-        # The values themselves show a sudden change best: its first is cut off in the other signals.
-        kind, side = (
-            (RAW, level_fired) if level_fired and self.scale <= EFFECT_SCALE else (self.kind, self.score)
-        )
-        sums, counts = runs.sums[:, kind, feature], runs.counts[:, kind, feature]
-        usual = np.nan_to_num(self.references.centres(last)[kind, feature])
-        likely = np.sign(side) * (sums - counts * usual) / np.sqrt(np.maximum(counts, 1))
-        shortest = {STEP: KEPT, CYCLE: 2 * self.signals.calendar.points_per_day}.get(kind, 1)
-        unfit = runs.lengths % BLOCK != 0 if kind == RELATION else runs.lengths < shortest
-        likely[:-1][unfit[:-1]] = -np.inf
-        return runs.until(int(likely.argmax()))
+        windows, reference, episodes = self.windows, self.reference, self.episodes
+        usual, sign = reference.usual[kind, feature], np.sign(reference.gaps[kind, feature])
+        earliest = max(windows.age - 2 * window_length(scale) - 2 * BLOCK, reference.start)
+        if episodes.count > 0:
+            usual = episodes.mean(episodes.count - 1, WHOLE, row, feature)
+            earliest = max(earliest, episodes.opened[episodes.count - 1])
+        best, likeliest = windows.age - window_length(scale), -np.inf
+        for index in range(SCALES * BLOCK):
+            boundary = windows.boundary(index)
+            if earliest <= boundary <= windows.age - reference.signals.shortest(kind) / BLOCK:
+                total, count = windows.since(boundary, row, feature)
+                likelihood = sign * (total - count * usual) / np.sqrt(count)
+                if likelihood > likeliest:
+                    best, likeliest = boundary, likelihood
+        return best
 
-    def clear_alarm(self) -> None:
-        """Once its episode is open. No window that the new reference learns need hold so short a change."""
-        ends = self.references.highest if self.score > 0 else self.references.lowest
-        ends[self.episodes.count, self.scale, self.kind, self.feature], self.score = self.mean, 0.0
+    @kernel
+    def learn_relations(self) -> None:
+        reference, signals = self.reference, self.reference.signals
+        relations, levels, variances = signals.relations, signals.levels, reference.variances[0, LEVEL]
+        if len(relations.weights) > 1 and (relations.points < YOUTH or self.windows.age % STRIDE == 0):
+            if relations.choose_scales(levels, reference.usual[LEVEL], variances, signals.resolutions):
+                for feature in range(len(levels)):
+                    reference.forget(RELATION, feature)
+            relations.learn(levels)
+
+    @kernel
+    def learn_windows(self) -> None:
+        """At a block's end, learn the windows before the latest, which have passed their tests."""
+        windows, reference, age = self.windows, self.reference, self.windows.age
+        points = BLOCK if age - reference.start < YOUTH else BLOCK * STRIDE
+        if (points == BLOCK or age % (BLOCK * STRIDE) == 0) and age - 2 * BLOCK >= reference.start:
+            # Which single value is learned varies, so as not to lock on to a short cycle.
+            sums, counts = windows.block(0, age % (STRIDE + 2))
+            reference.learn_window(0, sums, counts, points)
+            sums, counts = windows.block(1, age - 2 * BLOCK)
+            reference.learn_window(1, sums, counts, points)
+            if points == BLOCK:
+                reference.learn_usual(sums, counts, BLOCK)
+        for scale in range(EFFECT_SCALE, SCALES):
+            length = window_length(scale)
+            if age & (length - 1) == 0 and age - 2 * length >= reference.start:
+                sums, counts = windows.block(scale, age - 2 * length)
+                reference.learn_window(scale, sums, counts, length)
+                if scale == EFFECT_SCALE and points > BLOCK:
+                    reference.learn_usual(sums, counts, length)
+
+    @kernel
+    def revise_limits(self, learning: bool) -> None:
+        """Ranges grow every LAG points. Once the reference is no longer young, limits follow less often."""
+        reference, age = self.reference, self.windows.age
+        due = self.episodes.count == 0 and (age - reference.start < YOUTH or age % (BLOCK * LAG) == 0)
+        for scale in range(SCALES):
+            points = max(window_length(scale), LAG)
+            if age & (points - 1) == 0:
+                reference.pass_on(scale, points, learning)
+                if due:
+                    reference.revise(scale)
+        if due:
+            reference.bound_spikes()
+        if due and age % YOUTH == 0:
+            self.correlation_time = reference.correlation_time()

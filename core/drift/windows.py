@@ -1,116 +1,102 @@
-"""Sums of the signals over the latest points, kept coarser the older they are (an exponential histogram)."""
+"""Sums of the signals over the latest points, kept coarser the older they are (an exponential histogram).
 
-from typing import NamedTuple
-
-import numpy as np
+A point's position is the number of points before it.
+"""
 
 from driftnest.core.compiled import F32, F64, I64, State, array, kernel
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.kinds import BLOCK, PLAIN_KINDS, SCALES
-
-KEPT = 2 * BLOCK  # blocks in a ring: the window that is tested, and the one before, which is learned
-
-
-class Suffixes(NamedTuple):
-    """Ever longer runs of points that end at the latest one."""
-
-    lengths: I64
-    starts: I64  # the offset and time of each run's first point
-    sums: F64  # by run, kind and feature
-    counts: F64
-
-    def until(self, last: int) -> "Suffixes":
-        kept = slice(last + 1)
-        return Suffixes(self.lengths[kept], self.starts[kept], self.sums[kept], self.counts[kept])
+from driftnest.core.drift.kinds import BLOCK, PLAIN_KINDS, SCALES, window_length
 
 
 class Windows(State):
-    """Ring r holds blocks of BLOCK**r points. BLOCK of them make a window of scale r + 1."""
+    """Ring s holds the last BLOCK whole blocks of `window_length(s)` points. They add up to a window of
+    scale s + 1, which therefore moves on by a quarter of its length."""
 
-    AXES = {"kind": PLAIN_KINDS}
+    AXES = {"row": PLAIN_KINDS + 1, "scale": 2}  # Longer scales get their room as points come.
 
     age: int = 0  # points added
-    sums: F64 = array(SCALES - 1, KEPT, "kind", "feature")
-    counts: F32 = array(SCALES - 1, KEPT, "kind", "feature")
-    starts: I64 = array(SCALES - 1, KEPT, 2)
-    total_sums: F64 = array("kind", "feature")  # what `total` last added up
-    total_counts: F32 = array("kind", "feature")
+    sums: F64 = array("scale", BLOCK, "row", "feature")
+    counts: F32 = array("scale", BLOCK, "row", "feature")  # of the values in those sums
+    starts: I64 = array("scale", BLOCK, 2)  # the offset and time of each block's first point
+    window_sums: F64 = array("row", "feature")  # room for a window that is no block
+    window_counts: F32 = array("row", "feature")
 
     @kernel
-    def add_point(self, offset: int, time: int) -> int:
-        """Gives the point's place in ring 0, for the caller to write its signals to."""
-        place = self.age % KEPT
-        self.starts[0, place, 0], self.starts[0, place, 1] = offset, time
+    def add_point(self, offset: int, time: int) -> tuple[F64, F32]:
+        """Gives the sums and counts for the caller to write the point's signals to."""
+        start = self.starts[0, place_of(0, self.age)]
+        start[0], start[1] = offset, time
         self.age += 1
-        return place
+        return self.block(0, self.age - 1)
 
     @kernel
-    def total(self, scale: int, back: int) -> None:
-        """Add up the latest window of a scale, or with `back` 1 the window before it."""
-        sums, counts = self.sums[scale - 1], self.counts[scale - 1]
-        first = (self.age >> 2 * (scale - 1)) - BLOCK * (back + 1)
-        add_blocks(sums, first, flat(self.total_sums))
-        add_blocks(counts, first, flat(self.total_counts))
+    def close_blocks(self) -> None:
+        """Store the blocks that the latest point completes."""
+        for scale in range(1, SCALES):
+            if self.age & (window_length(scale) - 1):
+                break
+            first = self.age - window_length(scale)
+            self.add_up(scale - 1, *self.block(scale, first))
+            source, target = self.starts[scale - 1, 0], self.starts[scale, place_of(scale, first)]
+            target[0], target[1] = source[0], source[1]
 
     @kernel
-    def earlier(self, scale: int) -> tuple[F64, F32]:
-        """The sums and counts of the window before the latest."""
-        if scale < SCALES - 1 and self.age % window_length(scale) == 0:
-            place = ((self.age >> 2 * scale) - 2) % KEPT
-            return self.sums[scale, place], self.counts[scale, place]
-        self.total(scale, 1)
-        return self.total_sums, self.total_counts
+    def block(self, scale: int, position: int) -> tuple[F64, F32]:
+        place = place_of(scale, position)
+        return self.sums[scale, place], self.counts[scale, place]
 
     @kernel
-    def forget(self, kind: int) -> None:
-        for ring in range(SCALES - 1):
-            for place in range(KEPT):
-                for feature in range(self.sums.shape[3]):
-                    self.sums[ring, place, kind, feature], self.counts[ring, place, kind, feature] = 0.0, 0
+    def latest(self, scale: int) -> tuple[F64, F32]:
+        """The latest window of a scale."""
+        if self.age & (window_length(scale) - 1) == 0:
+            return self.block(scale, self.age - 1)
+        self.add_up(scale - 1, self.window_sums, self.window_counts)
+        return self.window_sums, self.window_counts
 
     @kernel
-    def keep_total(self, scale: int) -> None:
-        """Store the latest window, which has just been added up, as a block of the next ring."""
-        place, first = ((self.age >> 2 * scale) - 1) % KEPT, ((self.age >> 2 * (scale - 1)) - BLOCK) % KEPT
-        copy(flat(self.total_sums), flat(self.sums[scale, place]))
-        copy(flat(self.total_counts), flat(self.counts[scale, place]))
-        copy(self.starts[scale - 1, first], self.starts[scale, place])
+    def add_up(self, scale: int, sums: F64, counts: F32) -> None:
+        add_blocks(self.sums[scale], flat(sums))
+        add_blocks(self.counts[scale], flat(counts))
 
-    def suffixes(self, longest: int) -> Suffixes:
-        """At least one, and each that the blocks can make of up to `longest` points."""
-        age = position = self.age
-        rings, places = [], []
-        for ring in range(SCALES - 1):
-            size = BLOCK**ring
-            oldest = max(age // size - KEPT, 0) * size
-            if ring < SCALES - 2:  # Stop where a block of the next ring ends.
-                oldest += -oldest % (size * BLOCK)
-            while position > oldest and position % size == 0 and age - position + size <= max(longest, 1):
-                position -= size
-                rings.append(ring)
-                places.append(position // size % KEPT)
-        return Suffixes(
-            np.cumsum(BLOCK ** np.array(rings)),
-            self.starts[rings, places],
-            self.sums[rings, places].cumsum(axis=0),
-            self.counts[rings, places].cumsum(axis=0, dtype=np.float64),
-        )
+    @kernel
+    def boundary(self, index: int) -> int:
+        """The position at which one of the SCALES * BLOCK blocks starts. It is negative if there is none."""
+        length = window_length(index // BLOCK)
+        return (self.age // length - 1 - index % BLOCK) * length
+
+    @kernel
+    def scale_at(self, boundary: int) -> int:
+        """Of the longest block that starts there."""
+        scale = SCALES - 1
+        while boundary % window_length(scale) or boundary + window_length(scale) > self.age:
+            scale -= 1
+        return scale
+
+    @kernel
+    def start_of(self, boundary: int) -> I64:
+        scale = self.scale_at(boundary)
+        return self.starts[scale, place_of(scale, boundary)]
+
+    @kernel
+    def since(self, boundary: int, row: int, feature: int) -> tuple[float, float]:
+        """One signal's sum and count, from a boundary to now."""
+        total = count = 0.0
+        while boundary < self.age:
+            scale = self.scale_at(boundary)
+            sums, counts = self.block(scale, boundary)
+            total, count = total + sums[row, feature], count + counts[row, feature]
+            boundary += window_length(scale)
+        return total, count
 
 
 @kernel
-def window_length(scale: int) -> int:
-    return 1 << 2 * scale
+def place_of(scale: int, position: int) -> int:
+    """In its ring, of the block that holds a position."""
+    return (position >> 2 * scale) % BLOCK
 
 
 @kernel
-def add_blocks(ring: F32 | F64, first: int, out: F32 | F64) -> None:
-    a, b = flat(ring[first % KEPT]), flat(ring[(first + 1) % KEPT])
-    c, d = flat(ring[(first + 2) % KEPT]), flat(ring[(first + 3) % KEPT])
+def add_blocks(ring: F32 | F64, out: F32 | F64) -> None:
+    a, b, c, d = flat(ring[0]), flat(ring[1]), flat(ring[2]), flat(ring[3])
     for signal in range(len(out)):
         out[signal] = a[signal] + b[signal] + c[signal] + d[signal]
-
-
-@kernel
-def copy(source: F32 | F64 | I64, target: F32 | F64 | I64) -> None:
-    for index in range(len(source)):
-        target[index] = source[index]

@@ -92,7 +92,7 @@ def test_a_blip_is_temporary_wherever_it_starts(start, length):
 def test_a_sensor_that_sticks_is_one_episode_however_far_off(reading):
     values = stream((THREE, 50))
     values[10 * PERIOD : 12 * PERIOD, 0] = values[25 * PERIOD :, 0] = reading
-    events = alerts(values)
+    events = alerts(values, kind={"x0": "number"})  # or else 9999 is read as no value
     assert story(events) == ["suspected", "temporary", "suspected", "sustained"]
     assert {event.features[0].name for event in events} == {"x0"}
 
@@ -133,6 +133,13 @@ def test_a_widened_cluster_is_told_as_a_spread():
     assert "cluster_spread" in verdict.causes
 
 
+def test_a_cluster_that_only_narrows_is_told():
+    suspicion, verdict = alerts(stream((THREE, 10), (changed(THREE, "spreads", (1, 1), -0.7), 5)))
+    assert suspicion.at.offset < 11 * PERIOD
+    assert verdict.summary.startswith("x1's spread in cluster")
+    assert " fell from 1.0" in verdict.summary or " fell from 0.9" in verdict.summary
+
+
 @pytest.mark.parametrize("fault", [MOVED, RAISED, replace(THREE, shares=np.array([0.5, 0.5, 0]))])
 def test_a_repair_says_which_episode_it_reverts(fault):
     broken, repaired = drift_events(alerts(stream((THREE, 10), (fault, 10), (THREE, 10))), "sustained")
@@ -167,6 +174,7 @@ AWKWARD = {
     "wild values": lambda random, values: np.where(random.random(values.shape) < 0.001, 1e9, values),
     "missing values": lambda random, values: np.where(random.random(values.shape) < 0.2, np.nan, values),
     "rare flags": lambda random, values: np.c_[values, random.random((len(values), 3)) < [0.3, 0.01, 0]],
+    "a rare category": lambda random, values: np.c_[values, np.eye(9)[random.zipf(2, len(values)) % 9]],
     "a counter": lambda random, values: np.c_[values, np.arange(len(values))],
     "lingering noise": lambda random, values: values + 2 * wandering(random, *values.shape, 40),
     "many clusters": lambda random, values: (

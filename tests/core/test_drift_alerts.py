@@ -1,11 +1,18 @@
 """What users are told, and when, with no period given."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.drift_cases import blobs, calm_stream, drift_events
 from driftnest.core import MDSC
 from driftnest.core.explain.event_log import EventLog
+from driftnest.core.interface.batch import NO_TIME, Batch, Labels
+from driftnest.core.interface.events import DriftEvent
+from driftnest.core.model.model import Model, label
+from driftnest.core.settings import ModelSettings
 
 MONDAY = np.datetime64("2024-01-01T00:00")
 
@@ -98,9 +105,11 @@ def test_a_constant_that_steps_is_named(before, after):
     assert events[1].features == (("x2", pytest.approx(before), pytest.approx(after)),)
 
 
-def test_a_counter_whose_rate_triples_is_told_by_its_steps():
+def test_a_counter_whose_rate_triples_is_told_by_its_rate_or_else_its_steps():
     rates = np.repeat([1, 3], 2000) * (1 + 0.1 * noise(4000))
-    events, _ = judged(np.c_[noise(4000, seed=1), 5000 + rates.cumsum()])
+    values = np.c_[noise(4000, seed=1), 5000 + rates.cumsum()]
+    assert judged(values)[0][1].summary.startswith("x1's rate rose from 1.0 to 3.0")
+    events, _ = judged(values, kind={"x1": "number"})
     assert events[1].summary.startswith("x1's typical step between readings rose from 1.0 to 3.0")
 
 
@@ -159,3 +168,37 @@ def test_a_thousand_calm_periods_raise_next_to_nothing_where_they_are_hard_to_ju
     types = story(judged(values, period=period)[0])
     assert "sustained" not in types
     assert types.count("suspected") <= 5
+
+
+def test_the_period_covers_two_correlation_times_unless_it_is_given():
+    slow = np.convolve(noise(64_000), np.exp(-np.arange(4000) / 400), "valid")
+    readiness = judged(slow)[1]
+    assert 400 < readiness.correlation_time < 1000
+    assert readiness.period == pytest.approx(2 * readiness.correlation_time, abs=1)
+    assert (judged(slow, period=100)[1].period, judged(noise(20_000))[1].period) == (100, 250)
+
+
+def test_episodes_that_one_record_opens_have_ids_of_their_own():
+    values = 20 + noise(9000, 2)
+    values[2000:2100, 0], values[4000:4100, 1] = values[2000:2100, 0] + 50, values[4000:4100, 1] - 50
+    values[5000:5200, 0] = values[6000:6200, 0] = np.nan
+    values[7000:7100, 1] = values[8000:8100, 1] = 20.5
+    model, count = Model(ModelSettings()), len(values)
+    batch = Batch.of_table(["a", "b"], values, np.full(count, NO_TIME), np.full(count, 7))
+    addresses, indexes = np.array([model.chain.address]), np.zeros(count, np.int64)
+    told = label(lambda _: model, addresses, indexes, batch, Labels.room_for(count), np.arange(count), True)
+    events = [each for _, raised in told for each in raised if isinstance(each, DriftEvent)]
+    assert len(events) == 12
+    assert set(Counter((each.subject, each.episode) for each in events).values()) == {2}
+
+
+def test_a_frozen_model_tells_a_change_once_and_never_takes_it_as_normal():
+    model = MDSC().partial_fit(noise(3000, 3))
+    model._model.configure(replace(model._model.settings, freeze=True))
+    values = noise(9000, 3, seed=1)
+    values[500:5000, 1] += 8
+    values[7000:, 1] += 8
+    events = drift_events(model.partial_fit(values).take_events())
+    assert story(events) == ["suspected", "sustained", "temporary", "suspected", "sustained"]
+    assert [event.since.offset for event in events] == pytest.approx([3500] * 3 + [10_000] * 2, abs=4)
+    assert events[4].features[0][1:] == pytest.approx((0, 8), abs=0.2)
