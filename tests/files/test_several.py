@@ -109,3 +109,10 @@ def test_nitric_oxide_is_never_read_from_a_row_counter(tmp_path):
 def test_a_new_name_never_overwrites_another_field(tmp_path):
     with pytest.raises(DriftnestError, match="two fields 'b'"):
         read(tmp_path, '{"features": {"a": 1, "b": 2}}\n', rename={"a": "b"})
+
+
+def test_records_are_described_by_the_points_that_they_give(tmp_path):
+    reading = '{"parameter": "no2", "value": 3, "ts": 1420070400}\n'
+    assert read(tmp_path, reading).said == ""
+    said = read(tmp_path, reading, measure=("parameter",), value="value").said
+    assert said.startswith("Features of the first records: no2\nTime: from 2015-01-01T00:00:00Z;")

@@ -17,6 +17,7 @@ from driftnest.schemas.columns import follow
 from driftnest.schemas.documents import Parser, parse_exactly, parse_one
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.settings import FieldSettings, envelope_of
+from driftnest.schemas.times import format_time
 from driftnest.worker.files.chunks import Chunk, objects, repeated
 from driftnest.worker.files.names import listing
 from driftnest.worker.files.source import Source
@@ -47,18 +48,19 @@ class JsonLines:
             yield self._with_times_and_keys(chunk) if timed else chunk
 
     def describe(self) -> list[str]:
-        """By its first records."""
+        """By its first records. Nothing if they give no point: a worker may have the settings for them."""
         first = next(self._prepared(self._as_stored(), timed=False), None)
         points = first and PointDecoder(self._fields, self._parse).decode(
             first[:100].records(np.arange(len(first[:100])))
         )
-        names = [*dict.fromkeys(points.batch.names)] if points else []
-        time = ", ".join(self._fields.time) or (
-            "found" if points and np.any(points.batch.rows.times != NO_TIME) else "none"
-        )
+        if not points or not points.batch.names:
+            return []
+        found = (f"from {format_time(int(each))}" for each in points.batch.rows.times if each != NO_TIME)
+        time = ", ".join(self._fields.time) or next(found, None)
+        zone = f"time zone {self._fields.timezone}, unless a time states its own"
         return [
-            f"Features of the first records: {listing(names, 40) or 'none'}",
-            f"Time: {time}; time zone {self._fields.timezone}, unless a time states its own",
+            f"Features of the first records: {listing([*dict.fromkeys(points.batch.names)], 40)}",
+            f"Time: {time}; {zone}" if time else "Time: none",
         ]
 
     def unseen(self, names: set[str], of_features: Set[str]) -> tuple[set[str], set[str]]:
