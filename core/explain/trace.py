@@ -77,12 +77,8 @@ class Trace(Stage):
         if self.length == len(self.steps):
             self.join_neighbours()
         step = self.steps[self.length]
-        step[OFFSET], step[TIME], step[SILENT_FROM], step[SILENT_TO] = (
-            self.point.offset,
-            self.point.time,
-            0,
-            0,
-        )
+        step[OFFSET], step[TIME] = self.point.offset, self.point.time
+        step[SILENT_FROM] = step[SILENT_TO] = 0
         self.means[self.length] = np.nan
         self.present[:] = 0
         self.length += 1

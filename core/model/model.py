@@ -99,14 +99,13 @@ class Model:
     def revise_features(self, inputs: Sequence[str], words: Words, at: Moment) -> list[ModelEvent]:
         """Do one thing that a point with these inputs waits for. It is then gathered again."""
         names, encoder = self.names, self.chain.encoder
+        if not names and not self.tuned and self.chain.next_offset == 0:
+            begun = _begin(_Beginning(self.settings, self.brief, tuple(dict.fromkeys(inputs))))
+            self.names, self.chain = begun.names, begun.chain.copy()
+            return []
         known = set(names.inputs)
         if joined := [name for name in dict.fromkeys(inputs) if name not in known]:
-            self._extend(
-                with_inputs(names, {name: ROLES[self.settings.kind_of(name) or "number"] for name in joined})
-            )
-            for feature, name in enumerate(joined, len(names)):
-                if not self.settings.kind_of(name):
-                    self.chain.encoder.evidence.begin(feature, name)
+            self.add_inputs(joined)
             return self.log([_joined(name, at) for name in joined] if known else [])
         roles = {feature: role for feature in range(len(names)) if (role := names.role(feature)) < SINE}
         wanted = roles | encoder.evidence.conclude() | declared_roles(self.settings, names)
@@ -116,6 +115,13 @@ class Model:
         self._extend(encoder.revised(names, words))
         self.chain.encoder.log_notes(self.names)
         return []
+
+    def add_inputs(self, inputs: Sequence[str]) -> None:
+        first, kind_of = len(self.names), self.settings.kind_of
+        self._extend(with_inputs(self.names, {name: ROLES[kind_of(name) or "number"] for name in inputs}))
+        for feature, name in enumerate(inputs, first):
+            if not kind_of(name):
+                self.chain.encoder.evidence.begin(feature, name)
 
     def _start_again(self, roles: dict[int, int], at: Moment) -> list[ModelEvent]:
         """With inputs of other kinds, all that was learned is void. Its ids are not used again."""
@@ -227,6 +233,21 @@ def moment_of(batch: Batch, point: int) -> Moment:
 @functools.cache
 def _template(engine: str) -> Chain:
     return chain_class(engine)()
+
+
+@dataclasses.dataclass(frozen=True)
+class _Beginning:
+    settings: ModelSettings = dataclasses.field(hash=False)
+    brief: bool
+    inputs: tuple[str, ...]
+
+
+@functools.lru_cache(maxsize=4)
+def _begin(beginning: _Beginning) -> Model:
+    """A blank model with its first features. A topic's keys mostly begin alike, so each copies this."""
+    model = Model(beginning.settings, beginning.brief)
+    model.add_inputs(beginning.inputs)
+    return model
 
 
 def _ended(opener: LogEntry, at: Moment) -> DriftEvent:

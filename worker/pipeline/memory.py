@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from cramjam import zstd
+from cramjam import lz4
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.settings.memory import MemorySettings
@@ -62,14 +62,14 @@ class ScratchFile:
         weakref.finalize(self, self._database.close)
 
     def write(self, number: int, data: bytes) -> None:
-        packed = bytes(zstd.compress(data, level=-1))
+        packed = bytes(lz4.compress_block(data))
         with _explained():
             self._database.execute("replace into models values (?, ?)", (number, packed))
 
     def read(self, number: int) -> bytes:
         with _explained():
             (data,) = self._database.execute("select data from models where number = ?", (number,)).fetchone()
-        return bytes(zstd.decompress(data))
+        return bytes(lz4.decompress_block(data))
 
 
 @contextmanager

@@ -53,9 +53,8 @@ class ModelStore:
         self._free: list[int] = []
         self._next_generations: dict[bytes, int] = {}  # the next generation of keys whose model was dropped
         self._dropped: set[bytes] = set()
-        self.seed: Callable[[bytes], Model | None] = lambda _key: (
-            None
-        )  # a new key's model, if not a blank one
+        # Gives a new key's model, if that is not a blank one.
+        self.seed: Callable[[bytes], Model | None] = lambda _key: None
         self.addresses = np.zeros(1, np.int64)  # of each model's state; 0 where `model` must be called first
         self.held_bytes = 0
         self.overviews = OverviewTable()

@@ -78,9 +78,8 @@ def _whole(cells: pa.Array, form: DateForm) -> tuple[I64, I64]:
     dates, clocks = (
         part.fill_null("?") for part in pc.extract_regex(cells, grammar.DATE_AND_CLOCK).flatten()
     )
-    alone = pc.if_else(
-        pc.match_substring_regex(dates, r"^\d{5}$"), "?", "0"
-    )  # Five digits may also be seconds.
+    # Five digits may also be seconds.
+    alone = pc.if_else(pc.match_substring_regex(dates, r"^\d{5}$"), "?", "0")
     return _from_parts([dates, pc.if_else(pc.equal(clocks, ""), alone, clocks)], form)
 
 
