@@ -1,3 +1,4 @@
+import filecmp
 import json
 import os
 import re
@@ -67,7 +68,7 @@ def test_the_simulated_feed_goes_through_kafka_with_the_outputs_of_run(local_kaf
     assert main(["generate", "network", f"--out={feed}"]) == 0
     assert main(["run", feed, "--key=station", "--period=7d", "--compare-keys", f"--out={tmp_path}/run"]) == 0
     assert contents(tmp_path / "demo") == contents(tmp_path / "run")
-    assert (tmp_path / "demo/report.html").read_bytes() == (tmp_path / "run/report.html").read_bytes()
+    assert filecmp.cmp(tmp_path / "demo/report.html", tmp_path / "run/report.html", shallow=False)
     said = demo.output()
     assert sorted(SENTENCE.findall(said)) == types_in(tmp_path / "run")
     assert f"{ROWS:,} records went into Kafka, and {ROWS:,} assignments and 0 dead" in said

@@ -44,16 +44,16 @@ class EventPrinter:
         with closing(self._consumer):
             while self._printed < self._total:
                 events = [record.event for record in self._consumer.poll()]
-                _print(events, self._with_model)
+                print_events(events, self._with_model)
                 self._printed += len(events)
 
 
 def print_from_files(out: Path, with_model: bool) -> None:
     with (out / "clusters.jsonl").open("rb") as clusters, (out / "drift.jsonl").open("rb") as drift:
         streams = map(orjson.loads, clusters), map(orjson.loads, drift)
-        _print(heapq.merge(*streams, key=lambda event: event["offset"]), with_model)
+        print_events(heapq.merge(*streams, key=lambda event: event["offset"]), with_model)
 
 
-def _print(events: Iterable[Mapping[str, Any]], with_model: bool) -> None:
+def print_events(events: Iterable[Mapping[str, Any]], with_model: bool) -> None:
     for event in events:
         show(sentence(event, with_model))

@@ -12,7 +12,7 @@ from driftnest.core.errors import DriftnestError
 from driftnest.core.settings import SECOND
 from driftnest.schemas.records import MAX_RECORD_BYTES
 from driftnest.schemas.settings import PipelineSettings
-from driftnest.worker.demo.event_printer import EventPrinter, print_from_files
+from driftnest.worker.demo.event_printer import EventPrinter, print_events, print_from_files
 from driftnest.worker.demo.outputs import collect_outputs, stored_pipelines
 from driftnest.worker.demo.worker_process import DemoWorker
 from driftnest.worker.files.chunks import TOPIC
@@ -20,7 +20,7 @@ from driftnest.worker.files.folder import output_folder
 from driftnest.worker.files.inputs import InputFiles
 from driftnest.worker.files.merging import extent_of
 from driftnest.worker.files.replay import replay
-from driftnest.worker.files.run import run, settings_for
+from driftnest.worker.files.run import run, settings_for, write_outputs
 from driftnest.worker.files.summary import Summary
 from driftnest.worker.files.terminal import say
 from driftnest.worker.files.topic import ensure_topic
@@ -92,12 +92,18 @@ class Demo:
             worker.stop()
             collect_outputs(admin, self._tps, files, summary)
             printer.finish(summary.events.total())
+            outputs = f"{summary.points:,} assignments and {summary.rejections.total():,} dead letters"
             summary.pipelines = stored_pipelines(admin, self._tps)
+            for pipeline in summary.pipelines:  # A worker would wait for more, but the feed has ended.
+                held = pipeline.finish()
+                write_outputs([(pipeline, None, held)], files)
+                summary.add(held)
+                events = (each.body for each in held.messages if each.stream != "catalog")
+                print_events(events, self._many_models)
             if summary.points:
                 summary.write_report(report, self._inputs)
         if not summary.points:
             raise DriftnestError(summary.failure())
-        outputs = f"{summary.points:,} assignments and {summary.rejections.total():,} dead letters"
         say("", f"{sent:,} records went into Kafka, and {outputs} came out.")
         return summary
 

@@ -61,7 +61,7 @@ class Runner:
         """Those of each chunk, and last those that the end of the input brings."""
         for chunk in self._inputs.chunks(timed=self._regrouper is not None):
             yield [*self.process(chunk)]
-        for tp in sorted(self.pipelines) if self._settings.measure or self._settings.compare_keys else ():
+        for tp in sorted(self.pipelines):
             yield [(self.pipelines[tp], None, self.pipelines[tp].finish())]
 
     def process(self, chunk: Chunk) -> Iterator[tuple[Pipeline, Any, Outputs]]:
@@ -102,7 +102,7 @@ def run(inputs: InputFiles, settings: PipelineSettings, out: Path, model_file: P
     with output_folder(out, inputs) as (files, report):
         compile_kernels(settings.engine)
         for results in runner.outputs():
-            _write(results, files)
+            write_outputs(results, files)
             for _, _, outputs in results:
                 summary.add(outputs)
         summary.pipelines = [runner.pipelines[tp] for tp in sorted(runner.pipelines)]
@@ -135,7 +135,7 @@ def _models(pipelines: list[Pipeline]) -> Iterator[tuple[Owner, Model]]:
         yield from saved_models(settings).others(keys)
 
 
-def _write(results: list[tuple[Pipeline, Any, Outputs]], files: Mapping[Stream, IO[bytes]]) -> None:
+def write_outputs(results: list[tuple[Pipeline, Any, Outputs]], files: Mapping[Stream, IO[bytes]]) -> None:
     for pipeline, _, outputs in results:
         for message in outputs.messages:
             files[message.stream].write(message.value + b"\n")
