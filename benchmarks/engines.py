@@ -23,7 +23,8 @@ Row = list[object]
 
 
 def thousands(points: int, seconds: float) -> str:
-    return f"{points / seconds / 1000:,.0f}"
+    speed = points / seconds / 1000
+    return f"{speed:,.{int(speed < 20)}f}"
 
 
 def by_array(engine: Engine, values: F64, times: Any = None, **settings: Any) -> float:
@@ -48,15 +49,15 @@ def beside_peers(data: Path, rows: int) -> Iterator[Row]:
         river, mdsc = peers.dbstream(values), by_array(MDSC, values)
         kmeans = peers.minibatch_kmeans(values, classes)
         contests = [
-            ("MDSC", mdsc, "River DBSTREAM", river, 20),
-            ("MDSC", mdsc, "MOA ClusTree", peers.clustree(values), 5),
-            ("UIClust", by_array(UIClust, values), "MiniBatchKMeans, given k", kmeans, 2),
-            ("UIClust, given k", by_array(UIClust, values, clusters=classes), "the same", kmeans, 2),
-            ("MDSC, a point a call", by_point(MDSC, values), "River DBSTREAM", river, 2),
+            ("MDSC", mdsc, "River DBSTREAM", river),
+            ("MDSC", mdsc, "MOA ClusTree", peers.clustree(values)),
+            ("UIClust", by_array(UIClust, values), "MiniBatchKMeans, given k", kmeans),
+            ("UIClust, given k", by_array(UIClust, values, clusters=classes), "the same", kmeans),
+            ("MDSC, a point a call", by_point(MDSC, values), "River DBSTREAM", river),
         ]
-        for ours, our_seconds, peer, peer_seconds, target in contests:
+        for ours, our_seconds, peer, peer_seconds in contests:
             speeds = [thousands(len(values), seconds) for seconds in (our_seconds, peer_seconds)]
-            yield [name, ours, speeds[0], peer, speeds[1], f"{peer_seconds / our_seconds:.1f}x", f"{target}x"]
+            yield [name, ours, speeds[0], peer, speeds[1], f"{peer_seconds / our_seconds:.1f}x"]
 
 
 def blobs(count: int, features: int = 8, clusters: int = 5) -> F64:
@@ -68,7 +69,7 @@ def blobs(count: int, features: int = 8, clusters: int = 5) -> F64:
 def shapes(rows: int) -> Iterator[tuple[str, F64, dict[str, Any]]]:
     random = np.random.default_rng(0)
     for features in (2, 8, 64, 1024):
-        yield f"{features} features, 5 clusters", blobs(min(rows, rows * 100 // features), features), {}
+        yield f"{features} features, 5 clusters", blobs(rows, features), {}
     for clusters in (50, 200):
         yield f"8 features, {clusters} clusters", blobs(rows, clusters=clusters), {"period": 20 * clusters}
     yield "8 features, uniform noise", random.random((rows, 8)), {}
@@ -106,7 +107,7 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     unit = "thousands of points a CPU-second"
     if "peers" in options.only:
-        headings = ["stream", "ours", "speed", "peer", "speed", "ratio", "goal"]
+        headings = ["stream", "ours", "speed", "peer", "speed", "ratio"]
         print_table(headings, beside_peers(options.data, options.rows), f"Beside the peers, in {unit}")
     if "shapes" in options.only:
         print_table(["input", "MDSC", "UIClust"], across_shapes(options.rows), f"Other shapes, in {unit}")

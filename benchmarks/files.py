@@ -54,7 +54,7 @@ def main(arguments: list[str]) -> None:
 def _cases(folder: Path, options: argparse.Namespace) -> Iterator[tuple[object, ...]]:
     out, fifth = ("--out", folder / "out"), options.rows // 5
     small = _write(folder / "small.csv", SMALL_ROWS, FEATURES)
-    _cost("run", small, *out)  # Any compiling is done here.
+    cost_of("run", small, *out)  # Any compiling is done here.
     yield _row("`--help`", 0, "--help")
     yield _row("`run`, small CSV", SMALL_ROWS, "run", small, *out)
     for title, name, rows, width in (
@@ -76,12 +76,12 @@ def _cases(folder: Path, options: argparse.Namespace) -> Iterator[tuple[object, 
 
 
 def _row(title: str, rows: int, *command: object) -> tuple[object, ...]:
-    cost = _cost(*command)
+    cost = cost_of(*command)
     rate = f"{round(rows / cost.cpu, -2):,.0f}" if rows > SMALL_ROWS else ""
     return title, f"{rows:,}" if rows else "", rate, *cost
 
 
-def _cost(*command: object) -> Cost:
+def cost_of(*command: object) -> Cost:
     driftnest = [sys.executable, "-m", "driftnest.worker", *map(str, command)]
     start = time.monotonic()
     cpu, peak = subprocess.check_output([sys.executable, "-S", "-c", _METER, *driftnest]).split()

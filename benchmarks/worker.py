@@ -117,7 +117,7 @@ def partitions(bench: Bench) -> Rows:
 def keys(bench: Bench) -> Rows:
     """A model for each key, with keys interleaved in one partition"""
     rows = []
-    for count in (1, 100, 10_000):
+    for count in (1, 100, 10_000, 100_000):
         with bench.stage(1, model_per="key") as stage:
             drain = gauges.drain_by_workers(stage, simulated(2 * bench.points, True, count))
         rows.append({"keys": count, **_figures(drain)})

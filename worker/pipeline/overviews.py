@@ -82,7 +82,7 @@ class OverviewTable:
     def update(self, index: int, model: Model) -> None:
         self.follow_events(index, model)
         if self._fed[index] and not self._rows["judging"].item(index):
-            self._rows["judging"][index] = model.chain.drift.readiness().ready
+            self._rows["judging"][index] = model.chain.drift.is_ready()
             self._rows["clusters"][index] = _live_clusters(model)  # A saved model comes with some.
         self._fed[index] = False
 
@@ -123,7 +123,7 @@ def _overview_of(model: Model) -> tuple[tuple[Any, ...], str]:
     kinds = [each.kind for each in standing]
     row = (
         model.event_log.total(),
-        model.chain.drift.readiness().ready,
+        model.chain.drift.is_ready(),
         _live_clusters(model),
         model.event_log.count("drift.sustained"),
         *map(kinds.count, ("sustained", "suspected", "gap")),

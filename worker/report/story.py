@@ -44,7 +44,7 @@ def story_of(
         "generation": model_entry.generation,
         "clusterNames": {str(cluster): name for cluster, name in model_entry.cluster_names.items()},
         "engine": settings.engine,
-        "judging": chain.drift.readiness().ready,
+        "judging": chain.drift.is_ready(),
         "timeScales": time_scales(model),
         "notes": [clipped(each, SENTENCE_LETTERS) for each in model.notes()[:MOST_NOTES]]
         if model.names
