@@ -3,6 +3,7 @@
     python -m benchmarks.rig.traps TRAP_FILE worker ...
 
 Writing "STEP ACTION" to the file sets a trap. The file is removed as it springs.
+The steps are agent, offsets, outputs, commit, committed, snapshot and disk.
 """
 
 import functools
@@ -13,8 +14,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-STEPS = ("agent", "offsets", "outputs", "commit", "committed", "snapshot", "disk")
 
 
 def _fail() -> None:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from driftnest.core.compiled import F64, I64, kernel, needs_python
+from driftnest.core.compiled import F32, F64, I64, U8, kernel, needs_python
 from driftnest.core.errors import DriftnestError
 from driftnest.core.interface.batch import (
     FIRST_REFUSAL,
@@ -56,6 +56,16 @@ class Assignment(NamedTuple):
     outlier_score: float | None
     missing: int
     late: bool
+
+
+class Assignments(NamedTuple):
+    """Those of many points. A status is a place in STATUS_NAMES."""
+
+    clusters: I64
+    statuses: U8
+    scores: F32
+    missing: I64
+    late: U8
 
 
 class _PointBuffer:
@@ -123,7 +133,7 @@ class StreamClusterer(Estimator):
 
     predict_many = predict
 
-    def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Labels:
+    def label_many(self, X: ArrayLike, times: ArrayLike | None = None, learning: bool = True) -> Assignments:
         """Clusters, statuses, outlier scores, counts of missing values and lateness, as arrays."""
         columns, words = column_names(X), dict[float, str]()
         if "category" in self._model.settings.kind.values():
@@ -144,11 +154,8 @@ class StreamClusterer(Estimator):
             offsets = model.chain.next_offset + np.arange(count)
             stamps = self._stamps(times, count) if learning else np.full(count, NO_TIME)
             batch = Batch.of_table(names, values, stamps, offsets, positional, words)
-            labels, addresses, indexes = (
-                Labels.room_for(count),
-                np.zeros(1, np.int64),
-                np.zeros(count, np.int64),
-            )
+            labels = Labels.room_for(count)
+            addresses, indexes = np.zeros(1, np.int64), np.zeros(count, np.int64)
             self._buffer.shape = None  # The features may change.
             for _, events in label(
                 lambda _: model, addresses, indexes, batch, labels, np.arange(count), learning
@@ -156,7 +163,7 @@ class StreamClusterer(Estimator):
                 self._keep(events)
             if count and labels.statuses[0] >= FIRST_REFUSAL:
                 raise self._refusal(labels.statuses[0], width)
-        return labels
+        return Assignments._make(labels[: len(Assignments._fields)])
 
     @property
     def features(self) -> list[str]:

@@ -155,6 +155,13 @@ def test_the_few_sensors_that_drifted_come_first_and_each_stands_beside_its_neig
     assert (tab.page.input_value("#search"), tab.count("#headline")) == ("OR 20", 0)
 
 
+def test_a_shared_change_that_has_passed_is_listed_and_needs_no_attention(show):
+    values = calm()
+    values[ONSET : ONSET + 96, :, 0] *= 4
+    tab = show(fed(*as_records(values), period="7d", compare_keys=True))
+    assert tab.text("h1") == "All 5 models are stable" and "has passed" in tab.text("#shared")
+
+
 def test_compared_keys_show_only_the_drift_that_was_told_and_the_neighbours_level(show):
     values = calm()
     values[ONSET:, 2, 1] *= 2

@@ -81,11 +81,11 @@ def fleet_of(overviews: Overviews, query: Query) -> dict[str, Any]:
         "shared": [
             {
                 "kind": each.kind,
+                "stands": each.stands,
                 "severity": each.entry.severity,
                 "summary": clipped(each.entry.summary, SUMMARY_LETTERS),
             }
             for each in shared[::-1]
-            if each.stands
         ],
         "timeline": _timeline(episodes["kind"][drawn] - 1, starts, np.ones(len(starts)), end, timed),
     }

@@ -39,7 +39,8 @@ function fleetVerdict({ total, shared, counts: { attention, stable } }) {
   const unjudged = total - attention - stable;
   if (attention)
     return `${whole(attention)} of ${counted(total, "model")} need${attention > 1 ? "" : "s"} attention`;
-  if (shared.length) return `No model stands out, but they share ${counted(shared.length, "change")}`;
+  const standing = shared.filter((each) => each.stands).length;
+  if (standing) return `No model stands out, but they share ${counted(standing, "change")}`;
   if (!unjudged) return `All ${counted(total, "model")} are stable`;
   if (!stable) return `It is too early to judge any of the ${counted(total, "model")}`;
   return `${counted(stable, "model is", "models are")} stable, and ${whole(unjudged)} cannot be judged yet`;
@@ -58,12 +59,13 @@ function sharedSection(shared) {
         summary,
       ),
     );
-  const earlier = shared.length - TOLD_DRIFTS;
+  const standingFirst = d3.sort(shared, (each) => !each.stands);
+  const more = shared.length - TOLD_DRIFTS;
   return section(
     "shared",
     "Changes that the keys share",
-    `Many keys changed together, so none of them is blamed. ${earlier > 0 ? `${whole(earlier)} more came before these.` : ""}`,
-    element("ul.told", shared.slice(0, TOLD_DRIFTS).map(line)),
+    `Many keys changed together, so none of them is blamed. ${more > 0 ? `The drift events tell of ${whole(more)} more.` : ""}`,
+    element("ul.told", standingFirst.slice(0, TOLD_DRIFTS).map(line)),
   );
 }
 
