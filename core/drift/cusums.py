@@ -23,9 +23,10 @@ LEAST_SHARE = 0.005
 class Cusums(State):
     AXES = {"group": 0, "column": 1}
 
-    cells: F32 = array("group", "column", 7)
+    cells: F32 = array("group", 7, "column")
     peaks: F32 = array(3, "column")  # the most evidence, by epoch
     limits: F32 = array("column", fill=np.inf)
+    running: F32 = array("column")  # room for a group: 1 where its run goes on, else 0
     share_weights: F32 = array("group", 2, 2)  # for UP and DOWN: the evidence of any point, and of a member
     shift: float = 0.0
     widening: float = 1.0  # of the variance
@@ -42,32 +43,41 @@ class Cusums(State):
     @kernel
     def add_member(self, group: int, gaps: F32, scores: F32, spreads: F32, narrowest: float) -> bool:
         """True if a test is beyond its limit. A spread under `narrowest` is not tested for narrowing."""
-        cells, peaks, limits, beyond = self.cells[group, 1:], self.peaks[NOW, 1:], self.limits[1:], False
+        cells, peaks, limits, running, beyond = (
+            self.cells[group],
+            self.peaks[NOW],
+            self.limits,
+            self.running,
+            0,
+        )
         shift, still = np.float32(self.shift), np.float32(self.shift**2 / 2)
         wider, narrower = np.float32((1 - 1 / self.widening) / 2), np.float32((1 - self.widening) / 2)
-        log_widening = np.float32(self.log_widening)
+        log_widening, least = np.float32(self.log_widening), np.float32(narrowest)
         for feature in range(len(scores)):
-            cell, score = cells[feature], scores[feature]
-            if not np.isnan(score):
-                square, credit = score * score, log_widening if spreads[feature] > narrowest else ZERO
-                most = max(
-                    max(extend(cell, UP, shift * score - still), extend(cell, DOWN, -shift * score - still)),
-                    extend(cell, WIDER, wider * square - log_widening),
-                    extend(cell, NARROWER, narrower * square + credit),
-                )
-                extend_run(cell, most, ONE, gaps[feature])
-                peaks[feature], beyond = max(peaks[feature], most), beyond | (most > limits[feature])
-        return beyond
+            column, score = feature + 1, scores[feature]
+            square, credit = score * score, log_widening if spreads[feature] > least else ZERO
+            extend(cells, UP, column, shift * score - still)
+            extend(cells, DOWN, column, -shift * score - still)
+            extend(cells, WIDER, column, wider * square - log_widening)
+            extend(cells, NARROWER, column, narrower * square + credit)
+        for feature in range(len(scores)):  # Three short loops compile to vector instructions.
+            column = feature + 1
+            most, peak = most_evidence(cells, column), peaks[column]
+            peaks[column], running[column] = most if most > peak else peak, ONE if most > ONE else ZERO
+            beyond += most > limits[column]
+        for feature in range(len(gaps)):
+            points, total = (ZERO, ZERO) if np.isnan(gaps[feature]) else (ONE, gaps[feature])
+            extend_run(cells, feature + 1, running[feature + 1], points, total)
+        return beyond > 0
 
     @kernel
     def add_hits(self, group: int, hits: float, points: float) -> bool:
         """Given how many of the latest points were its members."""
-        cell, weights, most = self.cells[group, SHARE], self.share_weights[group], ZERO
+        cells, weights = self.cells[group], self.share_weights[group]
         for test in (UP, DOWN):
-            most = max(
-                most, extend(cell, test, np.float32(points * weights[test, 0] + hits * weights[test, 1]))
-            )
-        extend_run(cell, most, np.float32(points), np.float32(hits))
+            extend(cells, test, SHARE, np.float32(points * weights[test, 0] + hits * weights[test, 1]))
+        most = most_evidence(cells, SHARE)
+        extend_run(cells, SHARE, np.float32(most > 1), np.float32(points), np.float32(hits))
         self.peaks[NOW, SHARE] = max(self.peaks[NOW, SHARE], most)
         return most > self.limits[SHARE]
 
@@ -106,15 +116,14 @@ class Cusums(State):
         if grown:
             self.lead_group, self.lead_column, self.lead_is_alone = lead[0], lead[1], True
             for index in range(len(self.lead)):
-                self.lead[index] = self.cells[lead][index]
+                self.lead[index] = self.cells[lead[0], index, lead[1]]
             for group in range(len(self.cells)):
                 self.lead_is_alone &= group == lead[0] or self.score(group, lead[1]) <= 1
         return grown
 
     @kernel
     def score(self, group: int, column: int) -> float:
-        cell = self.cells[group, column]
-        return np.float64(max(cell[UP], cell[DOWN], cell[WIDER], cell[NARROWER])) / self.limits[column]
+        return np.float64(most_evidence(self.cells[group], column)) / self.limits[column]
 
     def end_episode(self, learning: bool) -> None:
         """Clear the tests. If `learning`, those that fired need more evidence from now on."""
@@ -126,13 +135,19 @@ class Cusums(State):
 
 
 @kernel
-def extend(cell: F32, test: int, evidence: np.float32) -> np.float32:
-    cell[test] = total = max(cell[test] + evidence, ZERO)
-    return total
+def extend(cells: F32, test: int, column: int, evidence: np.float32) -> None:
+    total = cells[test, column] + (ZERO if np.isnan(evidence) else evidence)
+    cells[test, column] = total if total > ZERO else ZERO
 
 
 @kernel
-def extend_run(cell: F32, evidence: np.float32, points: np.float32, total: np.float32) -> None:
-    running = np.float32(evidence > 1)
-    cell[POINTS], cell[TOTAL] = running * (cell[POINTS] + points), running * (cell[TOTAL] + total)
-    cell[SQUARES] = running * (cell[SQUARES] + total * total)
+def most_evidence(cells: F32, column: int) -> np.float32:
+    shift = max(cells[UP, column], cells[DOWN, column])
+    return max(shift, max(cells[WIDER, column], cells[NARROWER, column]))
+
+
+@kernel
+def extend_run(cells: F32, column: int, running: np.float32, points: np.float32, total: np.float32) -> None:
+    cells[POINTS, column] = running * (cells[POINTS, column] + points)
+    cells[TOTAL, column] = running * (cells[TOTAL, column] + total)
+    cells[SQUARES, column] = running * (cells[SQUARES, column] + total * total)

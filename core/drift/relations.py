@@ -13,6 +13,7 @@ MOST_PARTNERS = 64  # features are related in blocks of this many, so that the c
 POINTS_PER_PARTNER, FEWEST_POINTS = 3, 32  # before the first fit
 SAMPLE = 1024  # points in the covariance
 RIDGE = 0.01
+FARTHEST = 1e30  # standard deviations, which float32 holds
 LOG_FLOOR = 0.05  # added before the logarithm, as a part of the feature's mean, so that 0 is allowed
 LEANING = 0.3  # the total standardised weight of missing partners at which a residual is not given
 
@@ -28,7 +29,8 @@ class Relations(State):
     means: F64 = array("feature")  # recent ones, which follow the seasons
     deviations: F64 = array("feature")  # standard ones, at the last fit
     covariance: F64 = array("feature", "partner")
-    weights: F32 = array("partner", "feature")  # of each standardised partner in a feature's residual
+    weights: F32 = array("feature", "partner")  # of a standardised feature in each partner's residual
+    totals: F32 = array("partner")  # room for a block's standardised residuals
     related: U8 = array("feature")
     gaps: F64 = array("feature")  # of the current point or block from `means`
     parameters: DriftParameters = link()
@@ -60,7 +62,7 @@ class Relations(State):
                 self.means[feature], changed = np.log(mean + floor) if floor > 0 else mean, True
         if changed:
             self.points, self.any_related = 0, False
-            self.next_fit = max(POINTS_PER_PARTNER * len(self.weights), FEWEST_POINTS)
+            self.next_fit = max(POINTS_PER_PARTNER * len(self.totals), FEWEST_POINTS)
         return changed
 
     @kernel
@@ -74,7 +76,7 @@ class Relations(State):
             for partner in range(len(partners)):
                 row[partner] = (1 - rate) * row[partner] + scaled * partners[partner]
         if self.points >= self.next_fit:
-            self.next_fit, self.any_related = self.points + min(self.points, SAMPLE // 2) // 4, False
+            self.next_fit, self.any_related = self.points + min(self.points, SAMPLE) // 4, False
             for first in range(0, len(gaps), MOST_PARTNERS):
                 self.fit(first, min(MOST_PARTNERS, len(gaps) - first))
 
@@ -93,7 +95,7 @@ class Relations(State):
             self.related[first + row] = related = matrix[row, row] > self.parameters.least_inflation
             self.any_related |= related
             for column in range(size):
-                self.weights[column, first + row] = matrix[row, column] / matrix[row, row]
+                self.weights[first + column, row] = matrix[row, column] / matrix[row, row]
 
     @kernel
     def residuals(self, levels: F64, sums: F64, counts: F32, learning: bool) -> None:
@@ -106,23 +108,27 @@ class Relations(State):
                 self.means[feature] += rate * gaps[feature]
         if not self.any_related:
             return
-        for feature in range(len(gaps)):
-            first = feature - feature % MOST_PARTNERS
-            weights, out = self.weights[feature - first, first : first + MOST_PARTNERS], sums[first:]
-            standard = gaps[feature] / deviations[feature] if deviations[feature] > 0 else 0.0
-            for other in range(len(weights)):
-                out[other] += weights[other] * standard
-        for feature in range(len(gaps)):
-            known = self.related[feature] and (missing == 0 or self.leaning(feature, levels) < LEANING)
-            counts[feature] = BLOCK if known else 0
-            sums[feature] *= counts[feature] * deviations[feature]
+        for first in range(0, len(gaps), MOST_PARTNERS):
+            features, totals = range(first, min(first + MOST_PARTNERS, len(gaps))), self.totals
+            totals[:] = 0
+            for feature in features:
+                standard = gaps[feature] / deviations[feature] if deviations[feature] > 0 else 0.0
+                weights, factor = self.weights[feature], np.float32(min(max(standard, -FARTHEST), FARTHEST))
+                for partner in range(len(totals)):
+                    totals[partner] += weights[partner] * factor
+            for feature in features:
+                if self.related[feature] and (missing == 0 or self.leaning(feature, levels) < LEANING):
+                    sums[feature], counts[feature] = (
+                        BLOCK * deviations[feature] * totals[feature - first],
+                        BLOCK,
+                    )
 
     @kernel
     def leaning(self, feature: int, levels: F64) -> float:
         """The weight in a feature's residual of the levels that are missing, its own among them."""
         first, total = feature - feature % MOST_PARTNERS, 0.0
         for partner in range(min(MOST_PARTNERS, len(levels) - first)):
-            total += abs(self.weights[partner, feature]) * np.isnan(levels[first + partner])
+            total += abs(self.weights[first + partner, feature - first]) * np.isnan(levels[first + partner])
         return total
 
 

@@ -20,6 +20,7 @@ from driftnest.core.drift.kinds import (
 )
 from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.relations import Relations
+from driftnest.core.stats.moments import ONE, ZERO
 
 LARGEST_RAW, LARGEST_LEVEL = 1e300, 1e30  # so that sums of the first are finite, and float32 holds the second
 # The smallest changes that count, however steady a signal has been.
@@ -45,40 +46,49 @@ class Signals(State):
     parameters: DriftParameters = link()
 
     @kernel
-    def extract(self, values: F64, stuck: U8, sums: F64, counts: F32) -> None:
-        """Write one point's signals, by row and feature, but for relations."""
+    def extract(self, readings: F64, stuck: U8, sums: F64, counts: F32) -> None:
+        """Write one point's signals, by row and feature, but for relations.
+
+        Here and below, loops are short and have no branches, so that they compile to vector instructions.
+        """
+        values, levels, previous, block = self.values, self.levels, self.previous_levels, self.block_levels
         for feature in range(len(values)):
-            value = level = step = np.nan
-            if not (stuck[feature] or np.isnan(values[feature])):
-                value = min(max(values[feature], -LARGEST_RAW), LARGEST_RAW)
-                level = min(max(self.despike(feature, value), -LARGEST_LEVEL), LARGEST_LEVEL)
-                step = np.sqrt(abs(level - self.previous_levels[feature]))
-                self.previous_levels[feature] = level
-            self.values[feature], self.levels[feature] = value, level
-            self.block_levels[feature] += level / BLOCK if level == value else np.nan
-            put(sums, counts, RAW, feature, value)
-            put(sums, counts, LEVEL, feature, level)
-            put(sums, counts, STEP, feature, step)
-            sums[RELATION, feature] = counts[RELATION, feature] = 0
+            value = clip(readings[feature], -LARGEST_RAW, LARGEST_RAW)
+            values[feature] = np.nan if stuck[feature] else value
+        self.despike()
+        steps = sums[STEP]
+        for feature in range(len(values)):
+            level, before = levels[feature], previous[feature]
+            steps[feature] = np.sqrt(abs(level - before))
+            previous[feature] = before if np.isnan(level) else level
+            block[feature] += level / BLOCK if level == values[feature] else np.nan
+        put(values, sums[RAW], counts[RAW])
+        put(levels, sums[LEVEL], counts[LEVEL])
+        put(steps, steps, counts[STEP])
+        sums[RELATION], counts[RELATION] = 0.0, 0.0
         if len(sums) > CYCLE:
             for feature in range(len(values)):
-                residual = self.levels[feature] - self.calendar.expected[feature]
-                put(sums, counts, CALENDAR, feature, residual)
-                put(sums, counts, CYCLE, feature, residual * self.calendar.shape[feature])
+                sums[CALENDAR, feature] = residual = levels[feature] - self.calendar.expected[feature]
+                sums[CYCLE, feature] = residual * self.calendar.shape[feature]
+            for kind in (CALENDAR, CYCLE):
+                put(sums[kind], sums[kind], counts[kind])
 
     @kernel
-    def despike(self, feature: int, value: float) -> float:
+    def despike(self) -> None:
         """A far value is cut off, unless the median of the last three is as far. The first two are NaN."""
-        previous, earlier = self.previous[feature], self.earlier[feature]
-        self.previous[feature], self.earlier[feature] = value, previous
-        if 0 < abs(value - previous) < self.resolutions[feature]:
-            self.resolutions[feature] = abs(value - previous)
-        if self.lowest[feature] <= value <= self.highest[feature]:
-            return value
-        if np.isnan(earlier):
-            return np.nan
-        median = min(max(value, min(earlier, previous)), max(earlier, previous))
-        return min(max(value, min(self.lowest[feature], median)), max(self.highest[feature], median))
+        values, levels, previous, earlier = self.values, self.levels, self.previous, self.earlier
+        lowest, highest = self.lowest, self.highest
+        for feature in range(len(values)):
+            value, a, b = values[feature], previous[feature], earlier[feature]
+            median = clip(value, min(a, b), max(a, b))
+            level = clip(value, min(lowest[feature], median), max(highest[feature], median))
+            levels[feature] = np.nan if np.isnan(b) else clip(level, -LARGEST_LEVEL, LARGEST_LEVEL)
+        for feature in range(len(values)):
+            value, last = values[feature], previous[feature]
+            step, finest = abs(value - last), self.resolutions[feature]
+            self.resolutions[feature] = step if 0 < step < finest else finest
+            if not np.isnan(value):
+                previous[feature], earlier[feature] = value, last
 
     @kernel
     def end_block(self, sums: F64, counts: F32, learning: bool) -> None:
@@ -121,6 +131,14 @@ class Signals(State):
 
 
 @kernel
-def put(sums: F64, counts: F32, row: int, feature: int, value: float) -> None:
-    known = not np.isnan(value)
-    sums[row, feature], counts[row, feature] = value if known else 0.0, known
+def put(values: F64, sums: F64, counts: F32) -> None:
+    for feature in range(len(values)):
+        value = values[feature]
+        sums[feature], counts[feature] = (0.0, ZERO) if np.isnan(value) else (value, ONE)
+
+
+@kernel
+def clip(value: float, lowest: float, highest: float) -> float:
+    """NaN stays NaN."""
+    value = lowest if value < lowest else value
+    return highest if value > highest else value

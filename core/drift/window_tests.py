@@ -126,7 +126,7 @@ class WindowTests(State):
     def learn_relations(self) -> None:
         reference, signals = self.reference, self.reference.signals
         relations, levels, variances = signals.relations, signals.levels, reference.variances[0, LEVEL]
-        if len(relations.weights) > 1 and (relations.points < YOUTH or self.windows.age % STRIDE == 0):
+        if len(relations.totals) > 1 and (relations.points < YOUTH or self.windows.age % STRIDE == 0):
             if relations.choose_scales(levels, reference.usual[LEVEL], variances, signals.resolutions):
                 for feature in range(len(levels)):
                     reference.forget(RELATION, feature)

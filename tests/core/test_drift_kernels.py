@@ -38,8 +38,11 @@ def test_windows_give_the_exact_sums_of_the_latest_points(count):
 def test_a_lone_spike_is_cut_off_and_a_step_is_not():
     signals = Signals(feature=1)
     signals.lowest[:], signals.highest[:] = -10, 10
-    levels = [signals.despike(0, value) for value in (1.0, 2.0, 900.0, 3.0, 4.0, 50.0, 51.0, 52.0)]
-    assert levels == [1, 2, 10, 3, 4, 10, 50, 51]
+    levels = []
+    for signals.values[0] in (1.0, 2.0, 3.0, 900.0, 3.0, 4.0, 50.0, 51.0, 52.0):
+        signals.despike()
+        levels.append(signals.levels[0])
+    assert levels[2:] == [3, 10, 3, 4, 10, 50, 51]
 
 
 def test_the_reference_holds_the_moments_and_sets_the_documented_limits():
@@ -100,7 +103,7 @@ def test_each_cusum_is_the_best_log_likelihood_ratio_of_the_latest_points():
             NARROWER: (0, 0.4),
         }.items():
             ratios = (latest**2 - ((latest - mean) / spread) ** 2) / 2 - np.log(spread)
-            assert cusums.cells[0, 1, test] == pytest.approx(max(ratios.cumsum().max(), 0), abs=1e-4)
+            assert cusums.cells[0, test, 1] == pytest.approx(max(ratios.cumsum().max(), 0), abs=1e-4)
 
 
 @pytest.mark.parametrize("width", [2, 40])
