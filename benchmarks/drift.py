@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.drift_cases import KINDS, Case, calm_stream, drift_events, make_case, verdict_of
+from benchmarks.drift_cases import CALM_KINDS, KINDS, Case, calm_stream, drift_events, make_case, verdict_of
 from benchmarks.streams import add_data_argument, load_aberdeen
 from benchmarks.tables import print_table
 from driftnest.core import MDSC, UIClust
@@ -39,11 +39,11 @@ def share(outcomes: Sequence[bool]) -> str:
     return f"{np.mean(outcomes):.1%}" if outcomes else "-"
 
 
-def calm_row(engine: str, streams: int) -> Row:
-    runs = [events_of(engine, *calm_stream(FIRST_SEED + seed, 1000)) for seed in range(streams)]
+def calm_row(engine: str, kind: str, streams: int) -> Row:
+    runs = [events_of(engine, *calm_stream(FIRST_SEED + seed, 1000, kind)) for seed in range(streams)]
     suspicions = [len(drift_events(events, "suspected")) for events in runs]
     sustained = sum(len(drift_events(events, "sustained")) for events in runs)
-    return [engine, streams, float(np.mean(suspicions)), max(suspicions), sustained]
+    return [engine, kind, streams, float(np.mean(suspicions)), max(suspicions), sustained]
 
 
 def case_rows(engine: str, cases: Sequence[Case]) -> Iterator[Row]:
@@ -109,8 +109,9 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_args(arguments)
     engines, data = options.engines, options.data
     if "calm" in options.only:
-        headings = ["engine", "streams", "mean suspicions", "most suspicions", "sustained, in all"]
-        print_table(headings, (calm_row(engine, options.streams) for engine in engines), "Calm streams")
+        headings = ["engine", "kind", "streams", "mean suspicions", "most suspicions", "sustained, in all"]
+        calm = (calm_row(engine, kind, options.streams) for engine in engines for kind in CALM_KINDS)
+        print_table(headings, calm, "Calm streams")
     if "cases" in options.only:
         cases = [make_case(FIRST_SEED + seed) for seed in range(options.cases)]
         headings = ["engine", "change", "cases", "blips temporary", "sustained in 4 periods", "named first"]

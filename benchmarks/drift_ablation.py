@@ -55,8 +55,8 @@ WITHOUT = {
 def tripled(stations: Sequence[Stream], parameters: Mapping[str, float]) -> float:
     """The share of tripled sensors that a sustained drift names first within six weeks."""
     named = []
-    for trial in range(36):
-        station, start, feature = stations[trial % len(stations)], (14 + 2 * trial) * WEEK, trial // 6
+    for trial in range(180):
+        station, start, feature = stations[trial % len(stations)], (14 + trial) * WEEK, trial // 6 % 6
         values = station.values[: start + 6 * WEEK].copy()
         values[start:, feature] *= 3
         events = drift_events(detect(values, None, parameters, WEEK), "sustained")
@@ -90,6 +90,17 @@ def faint_moves(parameters: Mapping[str, float]) -> float:
     return float(np.mean(told))
 
 
+def after_wild(parameters: Mapping[str, float]) -> float:
+    """The share of shifts by three standard deviations that are sustained, after a passing one by 1,000."""
+    told = []
+    for seed in range(FIRST_SEED, FIRST_SEED + 20):
+        values = np.random.default_rng(seed).normal(size=(8000, 1))
+        values[3000:3300] += 1000
+        values[6000:] += 3
+        told.append(bool(drift_events(detect(values, None, parameters), "sustained")))
+    return float(np.mean(told))
+
+
 def right_verdicts(cases: Sequence[Case], parameters: Mapping[str, float]) -> float:
     verdicts = (verdict_of(case, detect(case.values, None, parameters, case.period)) for case in cases)
     return float(np.mean([verdict is not None for verdict in verdicts]))
@@ -111,7 +122,7 @@ def main() -> None:
 
         scores = [our_score(streams, tuned).f1 for streams in families.values()]
         rates = " / ".join(f"{rate:.1f}" for rate in yearly_rates(stations, tuned))
-        simulated = [right_verdicts(cases, parameters), faint_moves(parameters), calm_suspicions(parameters)]
+        simulated = [right_verdicts(cases, parameters), faint_moves(parameters), after_wild(parameters)]
         return [
             label,
             *scores,
@@ -119,6 +130,7 @@ def main() -> None:
             tripled(stations, parameters),
             swapped(stations, tuned),
             *simulated,
+            calm_suspicions(parameters),
         ]
 
     trials = {"as released": dict[str, float]()} | {
@@ -134,6 +146,7 @@ def main() -> None:
         "swapped",
         "verdicts",
         "faint",
+        "after wild",
         "calm",
     ]
     print_table(headings, (row(*trial) for trial in trials.items()))

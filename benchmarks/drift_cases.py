@@ -10,6 +10,7 @@ from driftnest.core.interface.events import DriftEvent, Event
 
 KINDS = ("moves", "appears", "vanishes", "widens", "shares")
 CALM_SHARES = (0.5, 0.25, 0.14, 0.08, 0.03)
+CALM_KINDS = ("five clusters", "40 clusters", "half missing")
 WIDTHS = (2, 3, 5, 8, 12, 20, 35, 50)
 AFTERMATH = 12  # periods from the start of a change to the end of the stream
 
@@ -44,11 +45,15 @@ def blobs(random: np.random.Generator, shares: Sequence[float] | F64, width: int
             return Mixture(centres, random.uniform(0.7, 1.3, centres.shape), np.array(shares))
 
 
-def calm_stream(seed: int, periods: int) -> tuple[F64, int]:
+def calm_stream(seed: int, periods: int, kind: str = CALM_KINDS[0]) -> tuple[F64, int]:
     """A stream that never changes, and its period."""
     random = np.random.default_rng(seed)
-    period = int(random.integers(150, 201))
-    return blobs(random, CALM_SHARES, WIDTHS[seed % len(WIDTHS)]).draw(random, periods * period), period
+    period, width = int(random.integers(150, 201)), WIDTHS[seed % len(WIDTHS)]
+    shares, width = ([1.0] * 40, max(width, 5)) if kind == "40 clusters" else (list(CALM_SHARES), width)
+    values = blobs(random, shares, width).draw(random, periods * period)
+    if kind == "half missing":
+        values[random.random(values.shape) < 0.5] = np.nan
+    return values, period
 
 
 def make_case(seed: int) -> Case:

@@ -180,7 +180,8 @@ class DriftDetector(Stage):
         for episode in range(episodes.count):
             if self.windows.age >= episodes.due[episode]:
                 first = episode == 0
-                if episodes.check(episode, first and self.groups.cusums.review()) and first:
+                clearest = episodes.check(episode, first and self.groups.cusums.review())
+                if first and (clearest or episodes.news[episode] == SUSTAINED):
                     self.shares.note(self.registry)
 
     @kernel

@@ -89,12 +89,15 @@ class Explainer:
         )
 
     def _clause(self, claim: Claim, findings: Findings) -> str:
-        about, feature, before, after, _, group = claim
+        about, feature, before, after, _, group, partial = claim
         name = self._names.subject(feature)
         if about == LEVEL:
             return self._names.level_change(feature, findings.before, findings.after)
         if about == CYCLE:
             return f"{name}'s cycle {_cycle_change(after)}"
+        if partial:
+            gap, side = abs(after - before), "more" if after > before else "less"
+            return f"{name} averaged {number(gap, gap)} {side} than its cycle predicts"
         if about in (RELATION, CALENDAR):
             mean, predicted = (number(each, abs(after - before)) for each in (after, before))
             source = "the other features predict" if about == RELATION else "its cycle predicts"
@@ -138,7 +141,7 @@ class Explainer:
 
     def _clusters(self, claims: Sequence[Claim]) -> tuple[ClusterChange, ...]:
         """Those whose share changed, the largest change first, and then one that moved."""
-        changes, (about, _, before, after, _, group) = self._shares.changes(), claims[-1]
+        changes, (about, _, before, after, _, group, _) = self._shares.changes(), claims[-1]
         cluster = self._owner(group) if about in (GROUP_MEAN, GROUP_SHARE) else None
         if cluster is not None and about == GROUP_MEAN:
             changes.append(ClusterChange(cluster, "moved", *self._shares.of(cluster)))

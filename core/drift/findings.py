@@ -23,11 +23,15 @@ MOST_FEATURES = 8
 PLAINNESS = np.array([[1.0], [0.5], [1.0], [0.8], [8.0]])
 SHOWING = 0.4  # the part of its mark at which a signal is still worth telling
 BEYOND_CHANCE = 4.0  # standard errors of a mean of independent points
+MOST = 0.9  # of the points
 SLIGHT = 0.5  # standard deviations
 
 
 class Claim(NamedTuple):
-    """For RELATION and CALENDAR, `before` is what was predicted. For CYCLE both are its strength."""
+    """For RELATION and CALENDAR, `before` is what was predicted. For CYCLE both are its strength.
+
+    Where only some of the points were predicted, the claim is `partial`: only `after - before` holds.
+    """
 
     about: int  # a kind of signal, or one of the GROUP constants
     feature: int
@@ -35,6 +39,7 @@ class Claim(NamedTuple):
     after: float
     size: float  # about as many standard deviations as would be as striking
     group: int = 0
+    partial: bool = False
 
 
 class Findings:
@@ -73,6 +78,7 @@ class Findings:
     def _measure(self, tally: int) -> float:
         """Compare a tally with what was usual, and give the strength of its strongest signal."""
         self._means = means = self._sums[tally] / self._counts[tally]
+        self._partial = self._counts[tally] < MOST * self._counts[tally, RAW]
         self.before, self.after = self._usual[RAW], means[RAW]  # each feature's mean
         self._spikes, means[LEVEL] = means[RAW] - means[LEVEL], means[RAW]
         self._gaps = means[:RAW] - self._usual[:RAW]
@@ -106,7 +112,13 @@ class Findings:
             return Claim(STEP, feature, before, after, _size_of_ratio(after / before))
         if kind == CYCLE:
             return Claim(CYCLE, feature, 1.0, 1 + gap, 2.5 * abs(gap))
-        if kind == RELATION and (floor := self._floors[feature]) > 0:
+        if kind == CALENDAR:
+            partial, gap = (
+                bool(self._partial[kind, feature]),
+                self._means[kind, feature] + self._spikes[feature],
+            )
+            return Claim(kind, feature, mean - gap, mean, abs(gap) / spread, partial=partial)
+        if (floor := self._floors[feature]) > 0:
             predicted = max((mean + floor) * np.exp(-gap) - floor, 0.0)
             size = max(_size_of_ratio(np.exp(gap)), abs(mean - predicted) / spread)
             return Claim(kind, feature, predicted, mean, size)
@@ -159,7 +171,7 @@ class Findings:
         change, shifted = np.zeros((3, len(self.spreads))), self._strengths[LEVEL] > 0
         shifted[self.features] |= self._z_scores[self.features] > BEYOND_CHANCE
         change[SHIFT] = np.where(shifted, self._gaps[LEVEL], 0)
-        for about, feature, before, after, _, group in self.claims:
+        for about, feature, before, after, _, group, _ in self.claims:
             if about in (STEP, GROUP_SPREAD):
                 change[WIDENING, feature] = np.clip(np.log(after / before), -5, 5)
             elif about == RELATION:

@@ -11,6 +11,7 @@ SEEDS, MOST_GROUPS = 24, 16
 APART = 4.5  # standard deviations between two groups. The halves of a Gaussian are 2.7 apart.
 FEW = 3  # members. So small a group must stand twice as far apart.
 LINGERING = 0.3  # the lag-one autocorrelation from which a feature is left out
+OFTEN = 0.75  # the share of the rows that must have a feature
 WILD = 10.0  # standard deviations of the whole stream at which sampled values are cut off
 LEAST_SPREAD = 0.02  # within groups, as a part of the whole stream's
 
@@ -94,8 +95,8 @@ def whiten(partition: Partition, gains: F64) -> None:
             if not np.isnan(gap):
                 count, squares, products = count + 1, squares + gap * gap, products + gap * previous
                 previous = gap
-        lingers = abs(products) > LINGERING * squares
-        gain = np.nan if lingers or 2 * count < len(rows) else 1 / np.sqrt(squares / count + LEAST_SPREAD**2)
+        lingers, rare = abs(products) > LINGERING * squares, count < OFTEN * len(rows)
+        gain = np.nan if lingers or rare else 1 / np.sqrt(squares / count + LEAST_SPREAD**2)
         gains[feature] *= gain
         for table in (rows, centres):
             for row in range(len(table)):

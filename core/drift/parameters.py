@@ -16,8 +16,8 @@ class DriftParameters(Parameters):
     # Signals.
     spike: float = 7.0  # standard deviations at which a lone value is cut off
     least_inflation: float = 2.0  # 1 / (1 - R²) from which a feature counts as related to the others
-    relation_memory: float = 1200.0  # points over which relations follow the features' means
-    gross_gain: float = 2.0  # a factor against the other features that needs no margin in long windows
+    relation_memory: float = 400.0  # points over which relations follow the features' means
+    gross_gain: float = 1.7  # the factor, of a gain or a typical step, that needs no margin in long windows
     gross_fading: float = 1.25  # the same for the loss of a cycle's strength: 2 is a reversal
     least_cycle: float = 0.1  # the share of a feature's variance that a cycle must explain
     # Groups.

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftnest.core.compiled import F32, F64, U8, State, array, kernel, link
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.kinds import BLOCK, CYCLE, LEVEL, PLAIN_KINDS, RELATION, window_length
+from driftnest.core.drift.kinds import BLOCK, CYCLE, LEVEL, PLAIN_KINDS, RELATION, STEP, window_length
 from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.signals import Signals
 
@@ -95,12 +95,17 @@ class Reference(State):
             return np.inf  # A constant may be a flag that is seldom set.
         if kind == CYCLE and side == ABOVE:  # Cycles swell with the seasons.
             return np.inf
-        effect = self.parameters.least_effect * np.sqrt(self.variances[EFFECT_SCALE, kind, feature])
-        least = max(effect, self.signals.least_change(kind, feature, length, self.usual[LEVEL, feature]))
+        values = max(length * np.float64(self.presence[kind, feature]), 1.0)
+        least = self.signals.least_change(kind, feature, values, self.usual[LEVEL, feature])
+        if kind == STEP:  # A few more steps of a rounded feature than ever before are not enough.
+            least += self.normal_range[at]
+        if kind != CYCLE:  # Within a day, weather swamps a cycle.
+            effect = self.parameters.least_effect * np.sqrt(self.variances[EFFECT_SCALE, kind, feature])
+            least = max(least, effect)
         limit = max(self.limits[at], least / self.sensitivity, TINY)
         if kind == LEVEL and scale > 0:  # One lone value, cut off, must not carry a window over.
             spike = self.parameters.spike * np.sqrt(self.variances[0, kind, feature])
-            return max(limit, self.normal_range[at] + spike / length)
+            return max(limit, self.normal_range[at] + spike / values)
         return limit
 
     @kernel
@@ -163,7 +168,8 @@ class Reference(State):
                 )
                 factor = margin * (1 + (parameters.few_points / (count * points)) ** 2)
                 if scale >= LONG_SCALE and count > 0:
-                    gross = max(self.signals.gross_change(kind, feature) / self.sensitivity, 3 * deviation)
+                    size, deviations = self.signals.gross_change(kind, feature, self.usual[kind, feature])
+                    gross = max(size / self.sensitivity, deviations * deviation)
                 for side in range(2):
                     farthest = np.float64(self.normal_range[scale, side, kind, feature])
                     limit = factor * max(farthest, doubted) if count >= parameters.least_windows else np.inf

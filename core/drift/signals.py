@@ -123,11 +123,16 @@ class Signals(State):
         return max(least, FEW_STEPS * step / length)
 
     @kernel
-    def gross_change(self, kind: int, feature: int) -> float:
-        """Gains and cycles have a natural unit, and so a size that is beyond doubt in a long window."""
+    def gross_change(self, kind: int, feature: int, usual: float) -> tuple[float, float]:
+        """Steps, gains and cycles have a natural unit, and so a size that is beyond doubt in a long window.
+
+        Gives that size, and the standard deviations that it must also be. Steps come in bursts.
+        """
+        if kind == STEP:
+            return usual * (1 - 1 / np.sqrt(self.parameters.gross_gain)), 5.0
         if kind == RELATION and self.relations.floors[feature] > 0:
-            return np.log(self.parameters.gross_gain)
-        return self.parameters.gross_fading if kind == CYCLE else np.inf
+            return np.log(self.parameters.gross_gain), 3.0
+        return self.parameters.gross_fading if kind == CYCLE else np.inf, 3.0
 
 
 @kernel

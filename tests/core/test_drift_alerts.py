@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.drift_cases import blobs, calm_stream, drift_events
+from benchmarks.drift_cases import calm_stream, drift_events
 from driftnest.core import MDSC
 from driftnest.core.explain.event_log import EventLog
 from driftnest.core.interface.batch import NO_TIME, Batch, Labels
@@ -67,6 +67,15 @@ def test_severity_rises_with_the_size_of_the_change():
 @pytest.mark.parametrize("shift", [0.1, -0.15])
 def test_a_change_too_small_to_matter_raises_nothing_however_sure(shift):
     assert judged(noise(60_000) + shift * (np.arange(60_000) >= 40_000))[0] == []
+
+
+@pytest.mark.parametrize(("factor", "verb"), [(0.5, "fell"), (2, "rose")])
+def test_a_spread_that_halves_or_doubles_is_told(factor, verb):
+    values = noise(4500, 3)
+    values[3000:, 1] *= factor
+    events, _ = judged(20 + values)
+    assert story(events) == ["suspected", "sustained"]
+    assert events[1].summary.startswith(f"x1's typical step between readings {verb}")
 
 
 def test_a_new_change_during_an_episode_gets_its_own():
@@ -158,13 +167,11 @@ def test_a_given_period_stands_and_a_young_model_says_that_it_cannot_judge():
     assert readiness.windows == (1, 4, 16, 64, 256, 1024)
 
 
-@pytest.mark.parametrize("kind", ["40 clusters", "half missing"])
-def test_a_thousand_calm_periods_raise_next_to_nothing_where_they_are_hard_to_judge(kind):
-    random, (values, period) = np.random.default_rng(0), calm_stream(2, 1000)
-    if kind == "40 clusters":
-        values = blobs(random, np.ones(40), 5).draw(random, len(values))
-    else:
-        values[random.random(values.shape) < 0.5] = np.nan
+@pytest.mark.parametrize(
+    ("kind", "seed"), [("40 clusters", 2), *(("half missing", seed) for seed in (2, 3, 6))]
+)
+def test_a_thousand_calm_periods_raise_next_to_nothing_where_they_are_hard_to_judge(kind, seed):
+    values, period = calm_stream(seed, 1000, kind)
     types = story(judged(values, period=period)[0])
     assert "sustained" not in types
     assert types.count("suspected") <= 5

@@ -1,6 +1,7 @@
 """Every sentence is true: each event's claims are worked out again from the raw rows."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -83,3 +84,40 @@ def test_what_an_event_says_is_in_the_rows(seed):
         if event.summary.startswith("Back to normal"):
             now = np.nanmean(values[event.at.offset - PERIOD // 2 : event.at.offset + 1], axis=0)
             assert (abs(now - np.nanmean(earlier, axis=0)) <= 0.75 * spreads)[columns].all(), event
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_an_event_says_of_a_cycle_is_in_the_rows(seed):
+    """The cycle is exact. In odd seeds some hours of the week are never seen before the change."""
+    random, hours = np.random.default_rng(seed), np.arange(40 * 96) / 4
+    cycle, start = 50 + 20 * np.sin(hours / 24 * 2 * np.pi), 30 * 96 + int(random.integers(96))
+    values = cycle + random.normal(size=len(hours))
+    values[start:] += random.choice([-9, 9])
+    values[:start][(hours[:start] % 168 // 3 % 2 == 1) & (seed % 2 == 1)] = np.nan
+    values[start + 40] += 3000 * (seed % 3 == 0)
+    model, times = MDSC(), np.datetime64("2024-01-01") + (hours * 60).astype("m8[m]")
+    model.learn_many(np.c_[values, random.normal(size=len(hours))], times)
+    (verdict,) = drift_events(model.take_events(), "sustained")
+    rows = slice(verdict.since.offset, verdict.at.offset + 1)
+    if seed % 2:
+        gap, side = re.search(rf"averaged {NUMBER} (more|less) than its cycle", verdict.summary).groups()
+        told = float(gap) * (1 if side == "more" else -1)
+        assert told == pytest.approx(np.mean(values[rows] - cycle[rows]), abs=1)
+    else:
+        told = re.search(rf"averaged {NUMBER} where its cycle predicts {NUMBER}", verdict.summary).groups()
+        assert [*map(float, told)] == pytest.approx([values[rows].mean(), cycle[rows].mean()], abs=1)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_what_a_sustained_drift_says_of_a_clusters_share_is_in_the_labels(seed):
+    """The change is clearest at first, and then eases."""
+    random = np.random.default_rng(seed)
+    mixture, model = blobs(random, [0.7, 0.3], 3), MDSC(period=250)
+    stages = ((0.7, 3000), (0.0, 250), (0.35, 1000))
+    values = [replace(mixture, shares=np.array([share, 1 - share])).draw(random, n) for share, n in stages]
+    labels = model.learn_many(np.vstack(values))
+    (verdict,) = drift_events(model.take_events(), "sustained")
+    assert verdict.clusters
+    for cluster, _, before, after in verdict.clusters:
+        assert before == pytest.approx(np.mean(labels[2000:3000] == cluster), abs=0.06)
+        assert after == pytest.approx(np.mean(labels[3000 : verdict.at.offset] == cluster), abs=0.06)
