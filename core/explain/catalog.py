@@ -8,6 +8,7 @@ from driftnest.core.cluster import registry as codes
 from driftnest.core.cluster.registry import ClusterRegistry
 from driftnest.core.compiled import F64, kernel, link
 from driftnest.core.explain.descriptions import ClusterDescriber
+from driftnest.core.explain.precision import EXACT, rounded
 from driftnest.core.interface.events import (
     CatalogUpdate,
     Cluster,
@@ -71,8 +72,6 @@ class CatalogView:
     def __init__(self, catalog: Catalog, names: FeatureNames) -> None:
         self._registry, self._scaler, self._names = catalog.registry, catalog.scaler, names
         self._ids, self._describer = self._registry.ids, catalog.describer
-        # Digits beyond a hundred-thousandth of a feature's scale are noise.
-        self._tens = 10 ** np.clip(np.ceil(np.log10(self._scaler.gain)) + 5, 0, 300)
 
     def describe(self, slot: int) -> str:
         return self._describer.describe([slot], self._names)[0]
@@ -125,4 +124,4 @@ class CatalogView:
         )
 
     def _rounded(self, values: F64) -> F64:
-        return np.rint(values * self._tens) / self._tens
+        return rounded(values, self._scaler.gain, EXACT)

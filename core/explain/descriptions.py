@@ -16,6 +16,7 @@ from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.scaling import Scaler
+from driftnest.core.stats.selection import smallest
 
 TRAITS = 3
 
@@ -73,8 +74,8 @@ class ClusterDescriber(Stage):
     def find_traits(self) -> I64:
         """By slot, the strongest first. The live clusters stand in for the period that has not ended."""
         registry, parameters = self.registry, self.parameters
-        centres, spreads = registry.centres, registry.spreads
-        traits, strengths = np.zeros((len(centres), TRAITS), np.int64), np.zeros((len(centres), TRAITS))
+        centres, spreads, floor = registry.centres, registry.spreads, parameters.least_spread**2
+        traits, gaps = np.zeros((len(centres), TRAITS), np.int64), np.zeros(centres.shape)
         for feature in range(centres.shape[1]):
             points = total = squares = np.float64(0)
             for slot in range(1, len(centres)):
@@ -85,12 +86,11 @@ class ClusterDescriber(Stage):
             mean = (self.sums[feature] + total) / (self.counts[feature] + points)
             for slot in range(1, len(centres)):
                 variance = (squares / max(points, 1.0) + spreads[slot, feature] ** 2) / 2
-                gap = (centres[slot, feature] - mean) / np.sqrt(variance + parameters.least_spread**2)
-                strength, trait = abs(gap), feature + 1 if gap > 0 else -feature - 1
-                for rank in range(TRAITS if strength >= parameters.least_contrast else 0):
-                    if strength > strengths[slot, rank]:
-                        strengths[slot, rank], strength = strength, strengths[slot, rank]
-                        traits[slot, rank], trait = trait, traits[slot, rank]
+                gaps[slot, feature] = (centres[slot, feature] - mean) / np.sqrt(variance + floor)
+        for slot in range(1, len(centres)):
+            for rank, feature in enumerate(smallest(-np.abs(gaps[slot]), TRAITS)):
+                if abs(gaps[slot, feature]) >= parameters.least_contrast:
+                    traits[slot, rank] = feature + 1 if gaps[slot, feature] > 0 else -feature - 1
         return traits
 
     @kernel

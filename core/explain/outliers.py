@@ -3,10 +3,12 @@
 import numpy as np
 
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
-from driftnest.core.compiled import F32, F64, I32, Parameters, array, kernel, link
+from driftnest.core.compiled import F64, I32, Parameters, kernel, link
+from driftnest.core.explain.precision import VISIBLE, rounded
 from driftnest.core.interface.batch import MOST_UNUSUAL
 from driftnest.core.interface.stage import Stage
 from driftnest.core.preprocess.scaling import Scaler
+from driftnest.core.stats.selection import smallest
 
 
 class OutlierParameters(Parameters):
@@ -17,7 +19,6 @@ class OutlierParameters(Parameters):
 
 
 class OutlierExplainer(Stage):
-    distances: F32 = array(MOST_UNUSUAL)  # squared, of the features named so far
     parameters: OutlierParameters
     scaler: Scaler = link()
     registry: ClusterRegistry = link()
@@ -25,28 +26,17 @@ class OutlierExplainer(Stage):
     @kernel
     def explain(self, features: I32, values: F64) -> None:
         """For the current point: each unusual feature's number plus one, and its value and usual value."""
-        slot, parameters, distances = self.nearest(), self.parameters, self.distances
-        distances[:] = 0
-        for candidate in range(len(self.point.row) if slot != NO_CLUSTER else 0):
-            distance, feature = self.squared_deviation(slot, candidate), candidate + 1
-            for rank in range(MOST_UNUSUAL):
-                if distance > distances[rank]:
-                    distances[rank], distance = distance, distances[rank]
-                    features[rank], feature = feature, features[rank]
-        least = max(parameters.deviations**2, parameters.part_of_first**2 * distances[0])
-        for rank in range(MOST_UNUSUAL):
-            feature = features[rank] - 1
-            if feature < 0 or (rank > 0 and distances[rank] < least):
-                features[rank] = 0
-            else:
-                usual = self.registry.centres[slot, feature] / self.scaler.gain[feature]
-                values[rank, 0], values[rank, 1] = (
-                    self.point.values[feature],
-                    usual + self.scaler.origin[feature],
-                )
-                # Digits beyond a thousandth of the feature's scale are noise.
-                tens = 10.0 ** min(max(np.ceil(np.log10(self.scaler.gain[feature])) + 3, 0.0), 300.0)
-                values[rank, 1] = np.rint(values[rank, 1] * tens) / tens
+        slot, parameters, scaler = self.nearest(), self.parameters, self.scaler
+        distances = np.zeros(len(self.point.row))
+        for feature in range(len(distances) if slot != NO_CLUSTER else 0):
+            distances[feature] = self.squared_deviation(slot, feature)
+        least = 0.0
+        for rank, feature in enumerate(smallest(-distances, MOST_UNUSUAL)):
+            if distances[feature] > least:
+                usual = self.registry.centres[slot, feature] / scaler.gain[feature] + scaler.origin[feature]
+                features[rank], values[rank, 0] = feature + 1, self.point.values[feature]
+                values[rank, 1] = rounded(usual, scaler.gain[feature], VISIBLE)
+            least = max(least, parameters.deviations**2, parameters.part_of_first**2 * distances[feature])
 
     @kernel
     def nearest(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.core.compiled import F32, F64
+from driftnest.core.explain.precision import VISIBLE, rounded
 from driftnest.core.interface.encodings import COSINE, OTHER, RATE, SECONDS_IN, SINE, VALUE
 from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.model.model import Model
@@ -29,8 +30,6 @@ class Readout:
         self._lengths = scaler.lengths_to_user(np.ones(len(names)))[self.columns] * self.factors
         self._scales = self._lengths[: len(features)].copy()
         self._scales[angles] = DEGREES_SCALE
-        # Digits beyond a thousandth of a feature's scale cannot be seen.
-        self._tens = 10 ** np.clip(3 - np.floor(np.log10(self._scales)), 0, 300)
 
     def labels(self) -> list[str]:
         shown = self._names.shown()
@@ -57,7 +56,7 @@ class Readout:
         return self._angles.spreads_with_degrees(scaled * self._lengths)[: len(self._features)]
 
     def rounded(self, values: F64) -> list[Any]:
-        return (np.rint(values * self._tens) / self._tens).tolist()
+        return rounded(np.ascontiguousarray(values), 1 / self._scales, VISIBLE).tolist()
 
     def _factor(self, feature: int) -> float:
         """Rates are shown for the span that events word them by, and a category's values as percentages."""
