@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.special import expit
 
-from driftnest.core.cluster.mdsc import barriers, selection
+from driftnest.core.cluster.mdsc import borders, selection, valleys
 from driftnest.core.cluster.mdsc.engine import Mdsc
 from driftnest.core.cluster.mdsc.mixture import FIRST, LEFT, RIGHT, WHOLE
-from driftnest.core.cluster.mdsc.motion import STILL, TREND
-from driftnest.core.cluster.mdsc.regimes import QUIET, SPREAD_WEIGHT
+from driftnest.core.cluster.mdsc.motion import COMMON, FASTEST, STILL, TREND
+from driftnest.core.cluster.mdsc.windows import QUIET
 from driftnest.core.stats import moments
 from driftnest.core.stats.autocorrelation import Autocorrelation
 from driftnest.core.stats.rounding import level_gap
@@ -95,26 +96,80 @@ def test_the_gain_of_a_split_is_a_log_likelihood_ratio(random, width):
     assert gain + selection.fit_pair(mixture, members) == pytest.approx(expected, abs=0.3)
 
 
-@WIDTHS
-def test_the_section_follows_fishers_direction(random, width):
-    mixture = fitted(correlated(random, 400, width), correlated(random, 300, width, 2))
-    components = mixture.components
-    shapes, gap = (
-        [covariance(components, k) for k in (LEFT, RIGHT)],
-        np.subtract(*components.means[[RIGHT, LEFT]]),
-    )
+def plain_valley_evidence(mixture, a, b, rows):
+    components, parameters = mixture.components, mixture.parameters
+    shapes, gap = [covariance(components, k) for k in (a, b)], components.means[b] - components.means[a]
     direction = np.linalg.solve(sum(shapes), gap)
-    spreads = [np.sqrt(direction @ shape @ direction) for shape in shapes]
-    ways = (mixture.sample.rows[:700] - components.means[LEFT]) @ direction / (gap @ direction)
-    peak = 0.6 * min(np.sum(abs(ways) < 0.25), np.sum(abs(ways - 1) < 0.25))
-    expected = 2 * gap @ direction / sum(spreads), peak, np.sum(abs(ways - spreads[0] / sum(spreads)) < 0.15)
-    assert barriers.section(mixture, LEFT, RIGHT, np.arange(700)) == pytest.approx(expected, rel=0.02)
+    direction /= direction @ gap
+    ways, (of_a, of_b) = (rows - components.means[a]) @ direction, np.sqrt(direction @ shapes @ direction)
+    peak = min(np.sum(abs(ways - centre) < 0.25) for centre in (0, 1))
+    dip = np.log((0.6 * peak + 2) / (np.sum(abs(ways - of_a / (of_a + of_b)) < 0.15) + 2))
+    tails = np.minimum(np.r_[-ways[ways < 0] / of_a, (ways[ways > 1] - 1) / of_b], 3)
+    kurtosis = min(np.mean(tails**4) / np.mean(tails**2) ** 2, 3)
+    evidence = parameters.dip * dip + parameters.tailed * (kurtosis - 2.3) * len(tails) / (len(tails) + 10)
+    return evidence if 2 / (of_a + of_b) >= 2.4 else 0.0
+
+
+@WIDTHS
+def test_a_valley_is_counted_along_fishers_direction(random, width):
+    mixture = fitted(correlated(random, 200, width), correlated(random, 100, width, 5))
+    expected = plain_valley_evidence(mixture, LEFT, RIGHT, mixture.sample.rows[:300])
+    assert expected != 0
+    assert valleys.valley_evidence(mixture, LEFT, RIGHT, np.arange(300)) == pytest.approx(expected, abs=0.01)
+
+
+@WIDTHS
+def test_borders_pool_the_overlap_and_density_of_each_points_two_likeliest_owners(random, width):
+    micros = [FIRST, FIRST + 1, FIRST + 2]
+    mixture = fitted(*(correlated(random, 200, width, 1.5 * each) for each in range(3)), rows=micros)
+    mixture.used, mixture.count, mixture.parameters.detail = FIRST + 3, 3, 0
+    rows, parameters = mixture.sample.rows[:600], mixture.parameters
+    logs = np.column_stack([log_density(mixture.components, k, rows) for k in micros])
+    (second, first), (rival, best) = np.sort(logs)[:, -2:].T, np.argsort(logs)[:, -2:].T
+    peaks = np.array([log_density(mixture.components, k, mixture.components.means[k]) for k in micros])
+    peaks, on_border = peaks / (width / 2), (best == 2) | (rival == 2)
+    overlap = expit(first - second) * expit(second - first) * on_border
+    graph, count = borders.measure_borders(mixture)
+    assert borders.unite(mixture, graph, count, FIRST, FIRST + 1) == 1
+    smaller, levels = np.sum(best < 2) * np.sum(best == 2) / 600, (peaks[best[best < 2]].mean(), peaks[2])
+    inside = min(levels) + 2 * np.sqrt(smaller / 600) * np.ptp(levels)
+    step = inside - np.average(np.minimum(peaks[best], peaks[rival]), weights=overlap)
+    owners = np.arange(600) // 200
+    valley = [plain_valley_evidence(mixture, k, FIRST + 2, rows[owners != FIRST + 1 - k]) for k in micros[:2]]
+    expected = np.log((smaller + 0.5) / (overlap.sum() + 0.01)) + parameters.step * step
+    expected += np.average(np.take(valley, np.minimum(best, rival)), weights=overlap)
+    expected += parameters.mass * np.log(smaller / 30) - parameters.many * np.log(3 / 8)
+    assert graph.heights[0] == pytest.approx(expected - parameters.pieces * np.log(4 / 3), abs=0.02)
+
+
+def test_a_groups_summary_is_the_mean_and_deviation_of_the_values_it_has(random):
+    engine, rows = Mdsc(feature=11, recent=256), correlated(random, 200, 11, 50)
+    rows[random.random(rows.shape) < 0.3] = np.nan
+    for point, row in enumerate(rows):
+        engine.naming.widen_range(row)
+        engine.mixture.keep(row, False, point % 2)
+    centres, spreads, points = engine.naming.summarise(np.arange(2), 2)
+    assert points.tolist() == [100, 100]
+    assert centres[1] == pytest.approx(np.nanmean(rows[1::2], 0), 1e-4)
+    assert spreads[1] == pytest.approx(np.nanstd(rows[1::2], 0), 1e-3)
+
+
+@pytest.mark.parametrize("speed", [0, 0.01])
+def test_a_common_drift_moves_every_still_micro_cluster_alike(random, speed):
+    micros = [FIRST, FIRST + 1]
+    mixture = fitted(*(random.normal(at, 1, (200, 2)).astype(np.float32) for at in (0, 20)), rows=micros)
+    before = mixture.components.means[micros]
+    for k in (COMMON, *micros):
+        mixture.motion.stop(k)
+    for point, row in enumerate(random.normal(size=(2000, 2)) + speed * np.arange(2000)[:, None]):
+        mixture.motion.pool(micros[point % 2], (row + before[point % 2]).astype(np.float32), 0.0, FIRST + 2)
+    assert mixture.components.means[micros] - before == pytest.approx(np.full((2, 2), 2000 * speed), abs=0.4)
 
 
 @pytest.mark.parametrize("speed", [0, 0.1])
 def test_a_trend_is_followed_as_holts_filter_does_and_only_if_there_is_one(random, speed):
     mixture = fitted(random.normal(size=(200, 2)).astype(np.float32), rows=[FIRST])
-    motion, gain = mixture.motion, mixture.parameters.fastest
+    motion, gain = mixture.motion, FASTEST
     motion.stop(FIRST)
     position, velocity = mixture.components.means[FIRST].astype(float), np.zeros(2)
     for row in (random.normal(size=(300, 2)) + speed * np.arange(300)[:, None]).astype(np.float32):
@@ -137,15 +192,16 @@ def test_a_profile_holds_the_mean_variance_and_mean_squared_step(random):
 
 
 def test_a_small_divergence_is_the_bhattacharyya_distance(random):
-    regimes = Mdsc(feature=1).regimes
-    regimes.floors[:] = 0
+    windows = Mdsc(feature=1).regimes.windows
+    windows.floors[:] = 0
     window, profile = (
         np.array([[random.normal(0, 0.1)], [random.uniform(1, 1.3)], [1]], np.float32) for _ in "ab"
     )
-    regimes.window[:] = window
     (gap, _, _), (_, u, _), (_, v, _) = (window - profile)[:, 0], window[:, 0], profile[:, 0]
-    distance = gap**2 / (4 * (u + v)) + np.log((u + v) ** 2 / (4 * u * v)) / 4 * SPREAD_WEIGHT
-    assert regimes.divergence(profile) == pytest.approx(distance**2 / (distance + QUIET), rel=0.05, abs=1e-8)
+    distance = gap**2 / (4 * (u + v)) + np.log((u + v) ** 2 / (4 * u * v)) / 4
+    assert windows.divergence(window, profile, 1.0) == pytest.approx(
+        distance**2 / (distance + QUIET), rel=0.05, abs=1e-8
+    )
 
 
 def test_autocorrelation_counts_the_smooth_features_among_those_that_vary(random):

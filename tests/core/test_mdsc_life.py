@@ -73,12 +73,20 @@ def test_overlapping_blobs_that_move_fast_stay_apart(random):
     assert agreement(clusters, truth, last=10_000) > 0.75
 
 
+@on_most_seeds(0.8, seeds=10)
+def test_squares_that_march_in_close_file_stay_apart(random):
+    truth = random.integers(3, size=12_000)
+    way = 12 * np.abs(np.linspace(-2, 2, len(truth)) % 2 - 1) + 1.6 * truth
+    values = random.random((len(truth), 2)) + np.c_[way, 0 * way]
+    assert agreement(MDSC().learn_many(values), truth, last=8000) > 0.7
+
+
 @on_most_seeds()
 def test_blobs_that_meet_merge_and_blobs_that_part_split(random):
     model, ids = trained(random, [A, B])
     meeting = np.r_[sliding(random, B, A, 5000)[0], blobs(random, [A], 4000)[0]]
-    ((kind, survivor),) = news(model, meeting, ignoring=["moved"])
-    assert (kind, survivor in ids, model.n_clusters) == ("merged", True, 1)
+    assert news(model, meeting, ignoring=["moved"]) in [[("merged", each)] for each in ids]
+    assert model.n_clusters == 1
     parting = news(model, sliding(random, A, [0, 12], 8000)[0], ignoring=["moved"])
     assert [kind for kind, _ in parting][1:] == ["split"]
     assert model.n_clusters == 2
@@ -86,10 +94,11 @@ def test_blobs_that_meet_merge_and_blobs_that_part_split(random):
 
 @pytest.mark.parametrize("blip", [[A, B, C, [25, 25]], [A, B, [3, 12]], [[20, 0], [30, 0], [20, 10]]])
 @on_most_seeds()
-def test_a_blip_leaves_no_trace_once_the_horizon_has_passed(random, blip):
-    model, ids = trained(random, [A, B, C])
+def test_a_temporary_drift_leaves_no_trace(random, blip):
+    model, ids = trained(random, [A, B, C], horizon=50)
     before = model.centers
-    model.learn_many(np.r_[blobs(random, blip, 500)[0], blobs(random, [A, B, C], 2000)[0]])
+    model.learn_many(np.r_[blobs(random, blip, 500)[0], blobs(random, [A, B, C], 1000)[0]])
+    assert "drift.temporary" in [event.type for event in model.take_events()]
     assert [model.predict_one(centre) for centre in (A, B, C)] == ids
     assert set(model.centers) == set(before)
     for each in ids:

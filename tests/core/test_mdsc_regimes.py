@@ -1,5 +1,7 @@
 """MDSC on feeds that stay in one state for a while."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -17,10 +19,10 @@ def wander(random, count, width, memory=0.8):
 
 
 def gaits(random, order, length=1200):
-    """Swings about one centre: a walk, a run, or a slow wide sway."""
+    """Swings about one centre: a walk, the same swing faster, or a slow wide sway."""
     truth = np.repeat(order, length)
     phase = np.cumsum(np.array([0.06, 0.3, 0.06])[truth])[:, None] + random.uniform(0, 6, 4)
-    return np.array([1, 2.5, 6])[truth, None] * np.sin(phase) + random.normal(0, 0.01, phase.shape), truth
+    return np.array([1, 1, 3])[truth, None] * np.sin(phase) + random.normal(0, 0.01, phase.shape), truth
 
 
 @on_most_seeds()
@@ -55,18 +57,46 @@ def test_a_spike_is_an_outlier_and_a_stuck_reading_leaves_the_modes_as_they_were
 
 
 @on_most_seeds(seeds=10)
+def test_a_feature_that_wanders_slowly_does_not_cut_a_mode_into_many(random):
+    truth = np.arange(16_000) // 500 % 2
+    slow = np.cumsum(wander(random, len(truth), 1, memory=0.995))
+    values = np.c_[12 * truth + wander(random, len(truth), 1)[:, 0], slow]
+    assert agreement(MDSC().learn_many(values), truth, last=10_000) > 0.6
+
+
+@on_most_seeds(seeds=10)
+def test_a_level_that_has_not_changed_for_long_is_not_taken_for_a_wandering_one(random):
+    truth = np.arange(24_000) // 6000 % 2
+    assert (
+        agreement(MDSC().learn_many(np.c_[truth * 5.0, wander(random, len(truth), 2)]), truth, 15_000) > 0.9
+    )
+
+
+@on_most_seeds(seeds=10)
+def test_a_frozen_model_follows_its_modes_and_opens_none(random):
+    values, truth = gaits(random, [0, 1, 0, 1, 0, 1, 2])
+    trained = MDSC(horizon=100).partial_fit(values[:4800])
+    model = MDSC.from_bytes(trained.to_bytes())
+    model._model.configure(dataclasses.replace(model._model.settings, freeze=True))
+    clusters = model.learn_many(values[4800:])
+    assert agreement(clusters[:2400], truth[4800:7200], last=2400) > 0.75
+    assert np.mean(clusters[2400:] == -1) > 0.8
+    assert model.clusters == trained.clusters
+
+
+@on_most_seeds(seeds=10)
 def test_a_counter_among_the_features_does_not_hide_interleaved_blobs(random):
     values, truth = blobs(random, [A, B, C], 6000)
     assert agreement(MDSC().learn_many(np.c_[values, np.arange(len(values))]), truth, last=5000) > 0.9
 
 
 @on_most_seeds(seeds=10)
-def test_ids_last_when_points_start_and_stop_coming_in_runs(random):
+def test_nothing_is_reported_when_points_start_and_stop_coming_in_runs(random):
     model = MDSC().partial_fit(blobs(random, [A, B, C], 2000)[0])
     runs = np.array([A, B, C])[np.repeat(np.arange(150) % 3, 20)] + wander(random, 3000, 2)
     ids = [model.predict_one(centre) for centre in (A, B, C)]
     for values in (runs, blobs(random, [A, B, C], 3000)[0]):
-        assert not {("expired", each) for each in ids} & set(news(model, values))
+        assert news(model, values) == []
         assert [model.predict_one(centre) for centre in (A, B, C)] == ids
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from driftnest.core import MDSC
+from driftnest.core.cluster.mdsc.mixture import MOST
 from tests.core.clusters import A, B, C, D, agreement, assert_finds, blobs, news, on_most_seeds
 
 
@@ -103,6 +104,23 @@ def test_hundreds_of_blobs_are_all_found(random, count, width):
     assert model.n_clusters == pytest.approx(count, rel=0.03)
 
 
+@on_most_seeds(1.0, seeds=1)
+def test_reaching_the_limit_is_an_event_that_comes_once(random):
+    """A feed that keeps jumping to levels it has never held, and whose regimes do not expire."""
+    levels = 50 * random.normal(size=(MOST + 200, 6))
+    model = MDSC(horizon=1000)
+    model.learn_many(np.repeat(levels, 24, axis=0) + random.normal(0, 0.01, (24 * len(levels), 6)))
+    (event,) = [each for each in model.take_events() if each.type == "data.overflow"]
+    assert f"limit of {MOST:,}" in event.summary
+    assert model.n_clusters == MOST
+
+
+@on_most_seeds(seeds=10)
+def test_squares_that_touch_at_their_corners_are_apart(random):
+    truth = random.integers(4, size=5000)
+    assert_finds(random.random((len(truth), 2)) + np.c_[truth, truth % 2], truth, at_least=0.9)
+
+
 @on_most_seeds()
 def test_a_valley_inside_one_of_several_far_apart_clusters_does_not_cut_it(random):
     values, truth = blobs(random, random.uniform(0, 100, (3, 12)), 4000, 0.5)
@@ -120,3 +138,9 @@ def test_a_metric_of_a_few_rounded_values_is_one_cluster(random, step):
 def test_a_young_model_is_small():
     values, _ = blobs(np.random.default_rng(0), [[0, 0, 0], [9, 0, 9], [0, 9, 9]], 1000)
     assert engine_bytes(MDSC().partial_fit(values)) < 20_000
+
+
+@on_most_seeds()
+def test_points_that_are_sent_twice_give_the_same_clusters(random):
+    values, truth = blobs(random, [A, B, C], 1000)
+    assert_finds(np.repeat(values, 2, axis=0), np.repeat(truth, 2))

@@ -80,6 +80,12 @@ class Components(State):
         return float(max(squares * self.forms[k, 0] - along * along * self.forms[k, 1], 0.0))
 
     @kernel
+    def separation(self, a: int, b: int) -> float:
+        """The gap between two centres, over the mean of the two components' widths along it."""
+        from_a, from_b = self.distance(a, self.means[b]), self.distance(b, self.means[a])
+        return float(2 / (1 / np.sqrt(from_a + 1e-12) + 1 / np.sqrt(from_b + 1e-12)))
+
+    @kernel
     def measure_marginal(self, k: int, row: F32) -> tuple[float, float]:
         """As `measure`, under the marginal distribution of the features that the row has."""
         rest, excess = self.rests[k], self.stretches[k] - self.rests[k]
@@ -193,14 +199,12 @@ class Components(State):
         # Each variance is drawn towards their mean, the more so with few points in many features.
         points = mass + inertia
         shrink = PRIOR_POINTS / (points + PRIOR_POINTS) * min(1.0, len(mean) / 8)
-        least = self.parameters.isotropy * min(1.0, len(mean) / 8)
         unbias = 1 + 1 / max(points - 1, 1.0)
         for feature in range(len(mean)):
             own = variances[feature]
             if sums[COUNT, feature] > 0:
                 prior = typical / seen * self.emphases[feature]
-                shrunk = max(own + shrink * (prior - own), least * prior)
-                variances[feature] = max(unbias * shrunk, self.floors[feature])
+                variances[feature] = max(unbias * (own + shrink * (prior - own)), self.floors[feature])
             added = variances[feature] - own * sums[COUNT, feature] / (sums[COUNT, feature] + inertia + 1e-30)
             sums[PRODUCTS, feature] += added * self.axes[k, feature] - sums[SUM, feature] * shift
         if mass > 0:

@@ -1,11 +1,11 @@
 """Labels a point by the mixture of micro-clusters, or by regimes while points follow on from each other."""
 
-import logging
 from collections.abc import Sequence
 
 import numpy as np
 
 from driftnest.core.cluster.engine import Engine
+from driftnest.core.cluster.mdsc.grouping import Grouping
 from driftnest.core.cluster.mdsc.migration import convert_format_1, room_for_format_1
 from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, LABELLED, MOST, Mixture
 from driftnest.core.cluster.mdsc.naming import Naming
@@ -14,37 +14,43 @@ from driftnest.core.cluster.mdsc.regimes import Regimes
 from driftnest.core.cluster.mdsc.upkeep import FIRST_UPKEEP, Upkeep
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER
 from driftnest.core.compiled import F32, kernel
-from driftnest.core.interface.events import ModelEvent, Moment
-from driftnest.core.interface.stage import NOT_READY
+from driftnest.core.interface.events import DriftEvent, ModelEvent, Moment
+from driftnest.core.interface.stage import CALM, NOT_READY, SUSTAINED, TEMPORARY
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.settings import ModelSettings
 from driftnest.core.stats.autocorrelation import BLOCK, Autocorrelation
-from driftnest.core.stats.moments import (
-    rescale_profile,
-)
-
-_LOG = logging.getLogger(__name__)
+from driftnest.core.stats.moments import rescale_profile
 
 # Shares of autocorrelated features. Regimes take over when most are, or when some are and clusters last.
 MOSTLY, PARTLY, HARDLY = 0.52, 0.26, 0.03
 INTERLEAVED = 0.4  # the share of points that hop between regimes, at which the mixture takes over again
+NEVER = 2**62  # an id
 
 
 class Mdsc(Engine):
     parameters: MdscParameters
     mixture: Mixture
+    grouping: Grouping
     naming: Naming
     upkeep: Upkeep
     regimes: Regimes
     autocorrelation: Autocorrelation
     ordered: bool = False  # whether the regimes label the points
-    warned: bool = False  # that the model is full
+    first_since_calm: int = NEVER  # the first id given since the last period outside a drift episode
+    full: bool = False  # whether it has told of reaching its limit
+
+    @kernel
+    def prepare(self) -> None:
+        """A frozen model is only asked to predict, but must follow which regime the feed is in."""
+        if self.point.frozen and self.ordered and self.point.scaled:
+            self.learn_regime(self.point.row)
+            self.regimes.windows.remember(self.point.row)
 
     @kernel
     def predict_one(self, row: F32, complete: bool) -> int:
         if self.ordered:
             slot = self.regimes.locate(
-                row, self.regimes.is_jump(self.regimes.stride(row, self.regimes.previous))
+                row, self.regimes.is_jump(self.regimes.windows.stride(row, self.regimes.windows.previous))
             )
             return self.regime_label(row, slot if self.registry.states[slot] == LIVE else NO_CLUSTER)
         if self.mixture.count == 0:
@@ -63,13 +69,15 @@ class Mdsc(Engine):
         elif mixture.count == 0:
             mixture.keep(row, complete, BACKGROUND)
         else:
-            best, contested = mixture.rank(row, complete)
+            best, rival = mixture.rank(row, complete)
             slot = self.mixture_label(best)
-            if mixture.learn(row, complete, best, contested) == BACKGROUND:
+            if mixture.learn(row, complete, best, mixture.is_contested(best, rival)) == BACKGROUND:
                 self.upkeep.search_outliers()
-        self.autocorrelation.add(row, self.regimes.previous)
-        self.regimes.remember(row)
-        self.choose_model()
+        # A point that is sent twice does not make a feed smooth.
+        if not self.regimes.windows.is_repeat(row):
+            self.autocorrelation.add(row, self.regimes.windows.previous)
+            self.regimes.windows.remember(row)
+            self.choose_model()
         if not self.ordered and mixture.now >= self.upkeep.due:
             self.upkeep.run()
         return slot
@@ -100,7 +108,7 @@ class Mdsc(Engine):
     @kernel
     def learn_regime(self, row: F32) -> int:
         regimes = self.regimes
-        stride = regimes.stride(row, regimes.previous)
+        stride = regimes.windows.stride(row, regimes.windows.previous)
         slot = self.regime_label(row, regimes.locate(row, regimes.is_jump(stride)))
         regimes.learn(row, slot, stride)
         return slot
@@ -127,16 +135,19 @@ class Mdsc(Engine):
         for back in range(len(block)):
             row = mixture.sample.rows[block[-1 - back]]
             self.learn_regime(row)
-            regimes.remember(row)
+            regimes.windows.remember(row)
         self.point.score = score
 
     @kernel
     def close_period(self, verdict: int) -> None:
         lifetime = self.horizon * self.event_time.period_length
+        first_passing = self.first_since_calm if verdict == TEMPORARY else NEVER
         if self.ordered:
-            self.regimes.close_period(lifetime)
+            self.regimes.close_period(lifetime, first_passing)
         else:
-            self.upkeep.close_period(lifetime)
+            self.upkeep.close_period(lifetime, first_passing)
+        if verdict in (CALM, TEMPORARY, SUSTAINED):
+            self.first_since_calm = self.registry.next_id
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
@@ -157,14 +168,27 @@ class Mdsc(Engine):
         self.mixture.sample.complete[:] = False
 
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:
-        if not self.warned and (self.mixture.count >= MOST or self.regimes.full):
-            self.warned = True
-            _LOG.warning(
-                "A model has reached its limit of %d micro-clusters, so new groups of points get no id of "
-                "their own until others expire. Use a model for each key, or a shorter horizon.",
-                MOST,
+        """Reaching the limit is told once, and again only after a quarter of the room has come free."""
+        count, told = self.regimes.live if self.ordered else self.mixture.count, self.full
+        self.full = count >= (0.75 * MOST if told else MOST)
+        if told or not self.full:
+            return ()
+        summary = (
+            f"The model has reached its limit of {MOST:,} {'regimes' if self.ordered else 'micro-clusters'}, "
+            "so new groups of points get no id of their own until others expire. "
+            "Use a model for each key, or a shorter horizon."
+        )
+        return [
+            DriftEvent(
+                type="data.overflow",
+                at=at,
+                summary=summary,
+                episode=at.offset,
+                since=at,
+                causes=("cluster_limit",),
+                severity="high",
             )
-        return ()
+        ]
 
     def migrate(self, stored: StoredFields) -> None:
         self.horizon = float(stored.take("engine.horizon"))

@@ -10,6 +10,9 @@ from driftnest.core.stats.selection import kth_smallest, smallest
 ALONG_AXIS, ALONG_FEATURE, ROUND_NEST, BETWEEN_SEEDS, GUESSES = range(5)
 NEST = 5  # the fewest points of a new micro-cluster
 NEST_SEEDS, CLUMP_SEEDS = 12, 30
+# Ratios of squared distances that are rare by chance in a plane: after one neighbour, and after more.
+LONE_GAP, GAP = 50.0, 6.0
+LINE = 0.1  # the variance across a component's axis, below which it is a line
 
 
 @kernel
@@ -20,12 +23,13 @@ def guess(mixture: Mixture, members: I64, kind: int) -> F64:
     if kind == BETWEEN_SEEDS:
         return between_seeds(mixture, members)
     components, sides = mixture.components, np.empty(len(members))
-    direction = components.axes[WHOLE]
+    direction, cut = components.axes[WHOLE], 0.0
     if kind == ALONG_FEATURE:
-        direction = np.zeros(len(direction), np.float32)
-        direction[most_bimodal_feature(mixture, members)] = 1
+        direction, feature = np.zeros(len(direction), np.float32), most_bimodal_feature(mixture, members)
+        direction[feature] = np.sqrt(components.precisions[WHOLE, feature])
+        cut = 1.6 * mixture.random() - 0.8  # The mean itself can lie in the middle one of three blobs.
     for each, at in enumerate(members):
-        sides[each] = projection(mixture.sample.rows[at], components.means[WHOLE], direction)
+        sides[each] = projection(mixture.sample.rows[at], components.means[WHOLE], direction) - cut
     return sides
 
 
@@ -91,10 +95,10 @@ def is_clumped(mixture: Mixture, members: I64) -> bool:
     """Whether many points have a few neighbours far nearer than all others.
 
     Then they hold more small blobs than a cut in two can show, and are cut anyway until it can. Repeated
-    rows and rows that came close together do not count. In a plane, cuts gain enough without this.
+    rows and rows that came close together do not count, nor do points on a line, where such gaps are common.
     """
     components, sample, clumped = mixture.components, mixture.sample, 0
-    if len(components.floors) <= 2 or len(members) < CLUMP_SEEDS:
+    if components.width == 1 or components.rests[WHOLE] < LINE or len(members) < CLUMP_SEEDS:
         return False
     step = 4 * (components.floors * components.precisions[WHOLE]).sum()
     for tried in range(CLUMP_SEEDS):
@@ -107,7 +111,9 @@ def is_clumped(mixture: Mixture, members: I64) -> bool:
         nearest, found = smallest(near, 8), False
         for rank in range(1, len(nearest)):
             inner = near[nearest[rank - 1]]
-            found = found or (inner > 0 and near[nearest[rank]] > 50 * max(inner, step))
+            found = found or (
+                inner > 0 and near[nearest[rank]] > (LONE_GAP if rank == 1 else GAP) * max(inner, step)
+            )
         clumped += found
     return clumped > CLUMP_SEEDS / 5
 

@@ -6,9 +6,9 @@ from driftnest.core.cluster.mdsc.components import Components
 from driftnest.core.cluster.mdsc.motion import STILL, Motion
 from driftnest.core.cluster.mdsc.parameters import MdscParameters
 from driftnest.core.cluster.mdsc.sample import Sample
-from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, reserve
+from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.stats.moments import rescale_position
-from driftnest.core.stats.selection import kth_smallest
+from driftnest.core.stats.selection import kth_smallest, smallest
 from driftnest.core.stats.splitmix import uniform
 
 # The first rows of `components` are the background, and room to try one component against two.
@@ -16,10 +16,12 @@ BACKGROUND, WHOLE, LEFT, RIGHT, FIRST = range(5)
 NONE = -1
 MOST = 2048 - FIRST  # micro-clusters
 SMALLEST_SAMPLE, LARGEST_SAMPLE = 512, 4096
-USUAL_EACH, FEWEST_EACH = 100, 24  # points a micro-cluster; for the fewest the sample outgrows the largest
+USUAL_EACH, FEWEST_EACH = 110, 48  # points a micro-cluster; for the fewest the sample outgrows the largest
 MOST_MOVING = 4  # the parts of a larger shape do not move on their own, and follow by refitting
 BUFFER = 64  # the latest outliers that are searched for a new micro-cluster
+EDGE = 1.8  # a micro-cluster learns up to a squared distance of this times (features + 8)
 LABELLED = 2.0  # a point is labelled up to this many times the squared distance at which it is learned
+BACKGROUND_WIDTH = 3.0  # its variance, over that of all micro-clusters together
 MOST_NOISE = 0.25  # of the sample; more outliers than that are a broad cluster
 ROLL_CALL = 4  # a micro-cluster is heard at every fourth point, so that strays do not keep it alive
 
@@ -42,7 +44,6 @@ class Mixture(State):
     intervals: F64 = array("micro")  # the usual time between hearings
     waits: I64 = array("micro")  # the time between tests for a split or a merge
     due: I64 = array("micro")
-    disputed: I64 = array("micro")  # how long a barrier, or the lack of one, has been at odds with its id
     # Of the point last ranked.
     distances: F64 = array("micro")
     costs: F64 = array("micro")
@@ -63,10 +64,10 @@ class Mixture(State):
         return bool(self.components.weights[k] > 0)
 
     @kernel
-    def rank(self, row: F32, complete: bool) -> tuple[int, bool]:
-        """A point's likeliest micro-cluster, and whether it has a rival. Fills `costs` and `distances`."""
+    def rank(self, row: F32, complete: bool) -> tuple[int, int]:
+        """A point's two likeliest micro-clusters, or the only one twice. Fills `costs` and `distances`."""
         components, distances, costs = self.components, self.distances, self.costs
-        best, least, second = FIRST, np.inf, np.inf
+        best, rival, least, second = FIRST, FIRST, np.inf, np.inf
         if complete:  # A free row's factor is infinite.
             for k in range(FIRST, self.used):
                 distances[k] = components.distance(k, row)
@@ -78,14 +79,27 @@ class Mixture(State):
                 )
         for k in range(FIRST, self.used):
             cost = costs[k]
-            second = min(second, max(cost, least))
-            best, least = k if cost < least else best, min(cost, least)
-        return best, second < least * components.cutoff
+            rival = best if cost < least else k if cost < second else rival
+            best, least, second = k if cost < least else best, min(cost, least), min(second, max(cost, least))
+        return best, rival if second < np.inf else best
+
+    @kernel
+    def is_contested(self, best: int, rival: int) -> bool:
+        return bool(rival != best and self.costs[rival] < self.costs[best] * self.components.cutoff)
+
+    @kernel
+    def neighbours(self, k: int, count: int) -> I64:
+        """Nearest first."""
+        separations = np.full(self.used, np.inf)
+        for other in range(FIRST, self.used):
+            if other != k and self.is_live(other):
+                separations[other] = self.components.separation(k, other)
+        return smallest(separations, count)
 
     @kernel
     def remoteness(self, k: int) -> float:
         """The ranked point's distance over the distance up to which a micro-cluster learns."""
-        usual = self.parameters.edge * (len(self.components.floors) + 8)
+        usual = EDGE * (len(self.components.floors) + 8)
         return float(self.distances[k] / (usual * self.reaches[k]))
 
     @kernel
@@ -93,7 +107,7 @@ class Mixture(State):
         """The background has a flat top."""
         components = self.components
         distance, cost = components.measure(BACKGROUND, row, complete)
-        top = len(row) / self.parameters.background_width if complete else 0.0
+        top = len(row) / BACKGROUND_WIDTH if complete else 0.0
         return cost if distance >= top else components.factors[BACKGROUND] * (components.freedom + top)
 
     @kernel
@@ -121,6 +135,8 @@ class Mixture(State):
         self.keep(row, complete, owner)
         if owner == BACKGROUND:
             return owner
+        if self.motion.chosen[owner] == STILL:
+            self.motion.pool(owner, row, self.distances[owner], self.used)
         if self.peers[owner] <= MOST_MOVING:
             self.motion.follow(owner, row, self.distances[owner])
         elif self.motion.chosen[owner] != STILL:
@@ -160,9 +176,11 @@ class Mixture(State):
         self.count, self.used = self.count + 1, max(self.used, k + 1)
         self.slots[k], self.peers[k], self.reaches[k] = slot, 1, 1.0
         self.born[k] = self.heard[k] = self.due[k] = self.now
-        self.points[k], self.waits[k], self.disputed[k] = int(self.components.weights[k]), 0, 0
+        self.points[k], self.waits[k] = int(self.components.weights[k]), 0
         self.intervals[k] = ROLL_CALL * self.sample.size / max(self.components.weights[k], 1.0)
         self.motion.stop(k)
+        if self.count == MOST:
+            yield_to_python(self)
 
     @kernel
     def close(self, k: int, heir: int) -> None:
@@ -184,7 +202,8 @@ class Mixture(State):
         components, sample, noise = self.components, self.sample, 1.0
         for at in range(sample.size):
             row, complete = sample.point(at)
-            best, contested = self.rank(row, complete)
+            best, rival = self.rank(row, complete)
+            contested = self.is_contested(best, rival)
             least, background = self.costs[best], self.background_cost(row, complete)
             sample.owners[at] = BACKGROUND
             if self.remoteness(best) > 1 or least > background * components.cutoff:
@@ -227,7 +246,7 @@ class Mixture(State):
         typical = variances.sum() / len(mean)
         for feature in range(len(mean)):
             variances[feature] += (typical - np.float64(variances[feature])) / 4
-        components.place(BACKGROUND, mean, variances, self.parameters.background_width, weight)
+        components.place(BACKGROUND, mean, variances, BACKGROUND_WIDTH, weight)
         outliers = self.sample.latest(BACKGROUND, BUFFER)
         if len(outliers) > 4:
             distances = np.empty(len(outliers))

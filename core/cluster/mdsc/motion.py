@@ -2,6 +2,7 @@
 
 Each micro-cluster runs a plain mean and three of Holt's trend filters, from slow to fast. Its centre
 is that of the filter with the least regret: the capped sum of its squared errors beyond the best one's.
+Those with no trend of their own pool their errors in one more set of filters, which finds a common drift.
 """
 
 import numpy as np
@@ -9,11 +10,16 @@ import numpy as np
 from driftnest.core.cluster.mdsc.components import Components
 from driftnest.core.cluster.mdsc.parameters import MdscParameters
 from driftnest.core.compiled import F32, F64, I32, State, array, kernel, link
+from driftnest.core.compiled.vectors import weighted_product
 from driftnest.core.stats.moments import ZERO, rescale_position
 
 STILL, FILTERS = 0, 4
+COMMON = 1  # the row of the common drift's filters, which is never a micro-cluster's
+POOLED = 4  # points in one step of the common drift
+COMMON_WEIGHT = 0.5  # of their errors, since a false common drift would move every micro-cluster
+COMMON_MEMORY = 128.0  # steps
 TREND = 0.25  # the velocity's gain over the square of the position's: critical damping
-SLOWER = np.float32(1 / 3.5)  # each filter's gain over the next faster one's
+FASTEST, SLOWER = 0.2, 3.5  # the fastest filter's gain, and each one's over the next slower one's
 
 
 class Motion(State):
@@ -24,6 +30,9 @@ class Motion(State):
     positions: F32 = array("micro", FILTERS, "feature")
     velocities: F32 = array("micro", FILTERS, "feature")  # for each of the micro-cluster's own points
     travels: F32 = array("micro", "feature")  # how far it has moved since the sample was last carried along
+    pooled: int = 0  # points in the two sums below
+    errors: F32 = array("feature")  # each times its precision
+    precisions: F32 = array("feature")
 
     @kernel
     def stop(self, k: int) -> None:
@@ -54,44 +63,72 @@ class Motion(State):
 
     @kernel
     def follow(self, k: int, row: F32, distance: float) -> None:
-        components, parameters, regrets = self.components, self.parameters, self.regrets[k]
+        components, was = self.components, self.chosen[k]
         influence = min(components.influence(distance), 1.0)
-        positions, velocities, precisions = self.positions[k], self.velocities[k], components.precisions[k]
-        fast, trend = np.float32(influence * parameters.fastest), np.float32(TREND * parameters.fastest)
-        pulls = (
-            np.float32(influence / (components.weights[k] + 8)),
-            fast * SLOWER * SLOWER,
-            fast * SLOWER,
-            fast,
-        )
-        pushes = (ZERO, pulls[1] * trend * SLOWER * SLOWER, pulls[2] * trend * SLOWER, fast * trend)
-        weight = influence / components.stretches[k]
+        precisions, memory = components.precisions[k], components.weights[k] + 8
+        best = self.filter(k, row, precisions, influence, influence / components.stretches[k], memory)
+        mean, position, travel = components.means[k], self.positions[k, best], self.travels[k]
+        for feature in range(len(row) if best != STILL or was != STILL else 0):
+            travel[feature] += position[feature] - mean[feature]
+        for feature in range(len(row)):
+            mean[feature] = position[feature]
+
+    @kernel
+    def pool(self, k: int, row: F32, distance: float, used: int) -> None:
+        """Count a still micro-cluster's point towards the common drift of those in the first `used` rows."""
+        components, errors, precisions = self.components, self.errors, self.precisions
+        weight = np.float32(min(components.influence(distance), 1.0) / components.stretches[k])
+        mean, own = components.means[k], components.precisions[k]
+        for feature in range(len(row)):
+            gap, precision = row[feature] - mean[feature], weight * own[feature]
+            errors[feature] += precision * gap if gap == gap else ZERO
+            precisions[feature] += precision if gap == gap else ZERO
+        self.pooled += 1
+        if self.pooled < POOLED:
+            return
+        for feature in range(len(row)):
+            errors[feature] /= precisions[feature]
+        best = self.filter(COMMON, errors, precisions, 1.0, COMMON_WEIGHT, COMMON_MEMORY)
+        # The common filters' positions are offsets from where the micro-clusters are now.
+        step = errors
+        for feature in range(len(row)):
+            step[feature] = self.positions[COMMON, best, feature]
         for each in range(FILTERS):
-            position, velocity, pull, push, error = (
-                positions[each],
-                velocities[each],
-                pulls[each],
-                pushes[each],
-                ZERO,
-            )
+            position = self.positions[COMMON, each]
+            for feature in range(len(row)):
+                position[feature] -= step[feature]
+        for other in range(COMMON + 1, used if best != STILL else 0):
+            if self.chosen[other] == STILL:
+                for feature in range(len(row)):
+                    components.means[other, feature] += step[feature]
+                    self.positions[other, STILL, feature] += step[feature]
+                    self.travels[other, feature] += step[feature]
+        self.pooled, errors[:], precisions[:] = 0, 0, 0
+
+    @kernel
+    def filter(
+        self, k: int, row: F32, precisions: F32, influence: float, weight: float, memory: float
+    ) -> int:
+        """One step of each filter, and the one to follow. STILL is a mean of `memory` points."""
+        regrets, gain, best = self.regrets[k], FASTEST / SLOWER ** (FILTERS - 1), STILL
+        for each in range(FILTERS):
+            position, velocity = self.positions[k, each], self.velocities[k, each]
+            regrets[each] += weight * weighted_product(row, row, position, precisions)
+            pull = np.float32(influence / memory if each == STILL else influence * gain)
+            push = ZERO if each == STILL else np.float32(pull * TREND * gain)
             for feature in range(len(row)):
                 gap = row[feature] - position[feature]
-                if gap == gap:
-                    error += gap * gap * precisions[feature]
-                    velocity[feature] += push * gap
-                    position[feature] += velocity[feature] + pull * gap
-            regrets[each] += weight * error
-        best = STILL
-        for each in range(FILTERS):
-            best = each if regrets[each] < regrets[best] else best
-        still = best == self.chosen[k] == STILL
+                gap = gap if gap == gap else ZERO
+                velocity[feature] += push * gap
+                position[feature] += velocity[feature] + pull * gap
+            best, gain = each if regrets[each] < regrets[best] else best, gain * SLOWER
         self.chosen[k], least = best, regrets[best]
+        # A plain mean that has been left behind starts again, so that it takes over when the motion stops.
+        for feature in range(len(row) if regrets[STILL] - least > self.parameters.motion_price else 0):
+            self.positions[k, STILL, feature] = self.positions[k, best, feature]
         for each in range(FILTERS):
-            regrets[each] = min(regrets[each] - least, parameters.motion_price)
-        mean, position, travel = components.means[k], positions[best], self.travels[k]
-        for feature in range(len(row)):
-            travel[feature] += ZERO if still else position[feature] - mean[feature]
-            mean[feature] = position[feature]
+            regrets[each] = min(regrets[each] - least, self.parameters.motion_price)
+        return best
 
     @kernel
     def rescale(self, k: int, factor: F32, shift: F32) -> None:
@@ -99,3 +136,5 @@ class Motion(State):
             rescale_position(self.positions[k, each], factor, shift)
             for feature in range(len(factor)):
                 self.velocities[k, each, feature] *= min(factor[feature], 4)
+        if k == COMMON:
+            self.pooled, self.errors[:], self.precisions[:], self.positions[k] = 0, 0, 0, 0

@@ -2,19 +2,20 @@
 
 import numpy as np
 
+from driftnest.core.cluster.mdsc.grouping import Grouping
 from driftnest.core.cluster.mdsc.guesses import NEST
 from driftnest.core.cluster.mdsc.mixture import FIRST, Mixture
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import F32, F64, I64, State, array, kernel, link
 from driftnest.core.preprocess.event_time import EventTimeTracker
-from driftnest.core.stats.moments import rescale_position
+from driftnest.core.stats.moments import ONE, ZERO, rescale_position
 
 
 class Naming(State):
     mixture: Mixture = link()
     registry: ClusterRegistry = link()
     event_time: EventTimeTracker = link()
-    founded: I64 = array("slot")  # when each cluster appeared
+    grouping: Grouping = link()
     lowest: F32 = array("feature", fill=np.nan)  # of all points so far
     highest: F32 = array("feature", fill=np.nan)
 
@@ -30,24 +31,26 @@ class Naming(State):
     def summarise(self, groups: I64, count: int) -> tuple[F32, F32, F64]:
         """The mean, standard deviation and number of each group's points. `groups` gives each owner's."""
         sample, width = self.mixture.sample, len(self.lowest)
-        seen, means, squares = np.zeros((count, width)), np.zeros((count, width)), np.zeros((count, width))
-        points = np.zeros(count)
+        moments, points = np.zeros((count, 3, width), np.float32), np.zeros(count)
         for at in range(sample.size):
             group, row = groups[sample.owners[at]], sample.rows[at]
             points[group] += 1
-            for feature in range(width):
-                if row[feature] == row[feature]:
-                    gap = row[feature] - means[group, feature]
-                    seen[group, feature] += 1
-                    means[group, feature] += gap / seen[group, feature]
-                    squares[group, feature] += gap * (row[feature] - means[group, feature])
+            seen, means, squares = moments[group, 0], moments[group, 1], moments[group, 2]
+            for feature in range(width):  # Welford's update, with no branch so that it is vectorised
+                known = row[feature] == row[feature]
+                gap = row[feature] - means[feature] if known else ZERO
+                seen[feature] += ONE if known else ZERO
+                step = gap / max(seen[feature], ONE)
+                means[feature] += step
+                squares[feature] += gap * (gap - step)
         centres, spreads = np.empty((count, width), np.float32), np.empty((count, width), np.float32)
         for group in range(count):
+            seen, means, squares = moments[group, 0], moments[group, 1], moments[group, 2]
             for feature in range(width):
                 # A trend can carry points a little past the end of a feature's range.
-                centre = min(max(means[group, feature], self.lowest[feature]), self.highest[feature])
-                centres[group, feature] = centre if seen[group, feature] > 0 else np.nan
-                spreads[group, feature] = np.sqrt(squares[group, feature] / seen[group, feature])
+                centre = min(max(means[feature], self.lowest[feature]), self.highest[feature])
+                centres[group, feature] = centre if seen[feature] > 0 else np.nan
+                spreads[group, feature] = np.sqrt(squares[feature] / seen[feature])
         return centres, spreads, points
 
     @kernel
@@ -81,7 +84,7 @@ class Naming(State):
     def admit(self, centre: F32, spread: F32, points: float, parent: int) -> int:
         slot = self.registry.admit(centre, spread, self.size_of(points), parent)
         if slot != NO_CLUSTER:
-            self.founded[slot] = self.mixture.now
+            self.grouping.found(slot)
         return slot
 
     @kernel

@@ -5,39 +5,32 @@ from driftnest.core.compiled import Parameters
 
 class MdscParameters(Parameters):
     # A micro-cluster.
-    tails: float = 6.0  # the degrees of freedom of its t distribution, rounded up
-    isotropy: float = 0.05  # its least variance, as a share of its mean variance
-    edge: float = 1.8  # it learns up to a squared distance of this times (features + 8)
-    negligible: float = (
-        3.0  # the log of the odds at which it gets no share of a point, so that it stays crisp
-    )
-    background_width: float = 3.0  # the background's variance, over that of all micro-clusters together
+    tails: float = 5.5  # the degrees of freedom of its t distribution, rounded up
+    negligible: float = 1.6  # the log of the odds at which it gets no share of a point
     # The price of one more micro-cluster, in nats.
-    price: float = 1.6  # times log(points)
-    feature_price: float = 0.8  # the same, for each feature beyond two
-    effect: float = 0.016  # for each feature beyond two and each point of the sample
-    detail: float = (
-        0.1  # overlapping ones are one if their variances are under this share of the background's
-    )
-    # The barrier between two micro-clusters, in standard deviations of separation.
-    barrier: float = 3.35  # the height that parts them
-    valley: float = 0.25  # added for each Poisson standard deviation of the valley's depth
-    density_step: float = 1.0  # for the log of the ratio of their densities
-    mass: float = 0.65  # for log(their points / 100)
-    wide: float = 0.9  # for log(features / 2)
-    many: float = 0.6  # taken off for log(micro-clusters)
-    border: float = 0.7  # the log of how much fainter than two groups one must be not to bridge them
-    patience: float = 0.15  # the share of a cluster's age for which a doubtful merge or split must last
+    price: float = 1.4  # times the log of the choices that it was picked from
+    feature_price: float = 0.8  # times log(points), for each feature beyond two
+    effect: float = 0.01  # for each feature beyond two and each point of the sample
+    detail: float = 0.1  # overlapping ones are one if their variances are under this share of the stream's
+    # The barrier between two groups of micro-clusters: the log of their points over their overlap.
+    barrier: float = 3.5  # the height that parts them
+    step: float = 2.2  # added for the log of how much denser they are than the micro-clusters on their border
+    dip: float = 3.8  # added for the log of how much denser those are than the border itself
+    tailed: float = 1.15  # added for their kurtosis: a blob has tails, and a piece of a shape has none
+    mass: float = 0.66  # added for the log of the groups' points
+    many: float = 1.0  # taken off for the log of the mixture's micro-clusters
+    pieces: float = 1.6  # taken off for the log of the groups' own
+    loyalty: float = 0.9  # taken off between parts of one cluster
+    patience: float = 0.23  # the share of a cluster's age for which a doubtful split must last
     # Motion.
-    motion_price: float = 22.0  # the squared error, in variances, by which a filter must beat the chosen one
-    fastest: float = 0.25  # the gain of the fastest filter
+    motion_price: float = 20.0  # the squared error, in variances, by which a filter must beat the chosen one
     # Regimes.
-    window: float = 7.0  # points that are compared with each regime, and in addition
-    cycle: float = 0.2  # this times the steps that the regime takes to cross its own spread
-    novelty: float = 0.32  # the divergence from every regime that opens a new one
-    restless: float = 0.22  # added to that, for each unit of a regime's usual divergence
-    hysteresis: float = 0.9  # another regime takes over below this share of the current one's divergence
-    step_weight: float = 1.1  # of a difference in step size, against one in the mean
-    floor: float = 0.035  # the share of a feature's usual variance that is added to every regime's
-    jump: float = 1.85  # a squared step this many times the usual one, and more in few features, is a jump
-    regime_edge: float = 4.5  # a regime ends at a squared distance of this times (features + 6)
+    window: float = 7.1  # points in the short window, and in addition
+    cycle: float = 0.66  # this times the steps that the regime takes to cross its own spread
+    novelty: float = 0.093  # the divergence from every regime that opens a new one
+    brake: float = 0.85  # that grows as this power of the number of known regimes
+    merge: float = 0.023  # the divergence under which two regimes are one
+    step_weight: float = 1.5  # of a difference in step size, against one in the mean or spread
+    lull: float = 0.57  # the weight of varying less than a regime, in the short window
+    floor: float = 0.11  # the share of a feature's usual variance that is added to every regime's
+    wander: float = 40.0  # a feature that takes more steps than this to cross its spread wanders

@@ -1,21 +1,20 @@
 """Clusters of a feed that stays in one state for a while. There a cluster is a regime, not a place.
 
 Walking and running pass through the same values, so one point cannot tell them apart. Each regime has
-a profile: each feature's mean, variance and mean squared step. The profile of the latest points is
+a profile: each feature's mean, variance and mean squared step. The profiles of the latest points are
 compared with them all. Only a jump, a step far longer than usual, is judged from one point.
 """
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.components import Components
 from driftnest.core.cluster.mdsc.mixture import MOST
 from driftnest.core.cluster.mdsc.parameters import MdscParameters
+from driftnest.core.cluster.mdsc.windows import Windows
 from driftnest.core.cluster.registry import FREE, LIVE, MERGED, NO_CLUSTER, ClusterRegistry
-from driftnest.core.compiled import F32, F64, I64, State, array, kernel, link
-from driftnest.core.compiled.vectors import projection, squared_distance, weighted_product
+from driftnest.core.compiled import F32, F64, I64, State, array, kernel, link, yield_to_python
+from driftnest.core.interface.stage import Point
 from driftnest.core.stats.moments import (
     MEAN,
-    ONE,
     STEP,
     VARIANCE,
     ZERO,
@@ -23,87 +22,49 @@ from driftnest.core.stats.moments import (
     blend_values,
     clear_profile,
     copy_profile,
-    rescale_position,
     rescale_profile,
-    rescale_variances,
 )
 
 REVIEW = 4  # points between comparisons, and so the fewest that make a regime
+EDGE = 2.6  # a regime ends at a squared distance of this times (features + 6)
+JUMP = 3.0  # a squared step this many times the usual one, and more in few features, is a jump
+FEW, MANY = 3, 32  # known regimes, between which it gets harder to open one more
+ADOPTED = (
+    16.0  # the points that a cluster of the mixture counts for, so that its regime soon finds its own steps
+)
 MEMORY = 2000.0  # a regime's own points that its profile is a mean of
-QUIET = 1.0  # added to the sum of the features' distances, so that small ones count for less still
-SPREAD_WEIGHT = np.float32(1 / 3)  # A window is often too short to show a regime's whole spread.
-LONGEST_WINDOW = 200.0
-TWO, FOUR = np.float32(2), np.float32(4)
 
 
 class Regimes(State):
     parameters: MdscParameters = link()
-    components: Components = link()
     registry: ClusterRegistry = link()
+    point: Point = link()
+    windows: Windows
     now: int = 0
-    full: bool = False
+    live: int = 0  # regimes
+    known: int = 0  # those and the ones that can return
     current: int = NO_CLUSTER  # a slot, or NO_CLUSTER after a jump to where no regime is
-    previous: F32 = array("feature", fill=np.nan)  # each feature's last value
     pace: float = 0.0  # the fading mean of the log of the squared step
     leap: float = 0.0  # the stride that led to the first of the outliers
     hopping: float = 0.0  # the fading share of points that jump from one regime to another
-    window: F32 = array(3, "feature", fill=np.nan)
-    filled: int = 0  # points in the window
-    length: float = 16.0  # points that the window is a mean of, once it is full
-    usual: F32 = array(3, "feature")  # the fading mean of the window's variances and steps
-    floors: F32 = array(3, "feature", fill=1)  # added to those, so that a quiet feature is not a fine one
     profiles: F32 = array("slot", 3, "feature", fill=np.nan)  # that of NO_CLUSTER is of the latest outliers
     counts: F64 = array("slot")  # points behind each profile; 0 if there is none
-    unrest: F64 = array("slot")  # the window's usual divergence from the regime, while it is in it
     heard: I64 = array("slot")
     recent: F64 = array("slot")  # points in this period
-    terms: F32 = array("feature")
-    zeros: F32 = array("feature")
-    ones: F32 = array("feature", fill=1)
-
-    @kernel
-    def divergence(self, profile: F32) -> float:
-        """Of the window from a profile: Bhattacharyya distances between values, and between steps.
-
-        Each feature counts in proportion to its own distance, so that one telling feature is enough.
-        """
-        terms, floors, window = self.terms, self.floors, self.window
-        weight = np.float32(self.parameters.step_weight)
-        for feature in range(len(terms)):
-            floor, step_floor = floors[VARIANCE, feature], floors[STEP, feature]
-            u, v = window[VARIANCE, feature] + floor, profile[VARIANCE, feature] + floor
-            s, t = window[STEP, feature] + step_floor, profile[STEP, feature] + step_floor
-            gap = window[MEAN, feature] - profile[MEAN, feature]
-            terms[feature] = (
-                TWO * saturated_log((u + v) / (u + v + gap * gap / TWO))
-                + SPREAD_WEIGHT * saturated_log(FOUR * u / (u + v) * v / (u + v))
-                + weight * saturated_log(FOUR * s / (s + t) * t / (s + t))
-            )
-        return squared_distance(terms, self.zeros) / (projection(terms, self.zeros, self.ones) + QUIET)
-
-    @kernel
-    def distance(self, slot: int, row: F32) -> float:
-        """Squared, in the regime's standard deviations. It leaves their inverse squares in `terms`."""
-        precisions, profile = self.terms, self.profiles[slot]
-        for feature in range(len(row)):
-            precisions[feature] = ONE / (profile[VARIANCE, feature] + self.floors[VARIANCE, feature])
-        return weighted_product(row, row, profile[MEAN], precisions)
 
     @kernel
     def remoteness(self, slot: int, row: F32) -> float:
         """1 at the regime's edge."""
-        return self.distance(slot, row) / (self.parameters.regime_edge * (len(row) + 6))
+        return self.windows.distance(self.profiles[slot], row) / (EDGE * (len(row) + 6))
 
     @kernel
-    def stride(self, row: F32, start: F32) -> float:
-        """The log of the mean squared step from `start`, against the usual variances."""
-        for feature in range(len(row)):
-            self.terms[feature] = ONE / self.floors[VARIANCE, feature]
-        return float(np.log(weighted_product(row, row, start, self.terms) / len(row) + 0.01))
+    def is_known(self, slot: int) -> bool:
+        """An expired regime can return, unless the model is frozen."""
+        return bool(self.counts[slot] > 0 and (self.registry.states[slot] == LIVE or not self.point.frozen))
 
     @kernel
     def is_jump(self, stride: float) -> bool:
-        return bool(stride > self.pace + np.log(self.parameters.jump) * (1 + 2 / len(self.previous)))
+        return bool(stride > self.pace + np.log(JUMP) * (1 + 2 / self.profiles.shape[2]))
 
     @kernel
     def locate(self, row: F32, jumped: bool) -> int:
@@ -112,18 +73,19 @@ class Regimes(State):
             return self.current
         best, least = NO_CLUSTER, np.inf
         for slot in range(1, len(self.counts)):
-            cost = self.distance(slot, row) if self.counts[slot] > 0 else np.inf
-            if cost < self.parameters.regime_edge * (len(row) + 9) / 3:
+            cost = self.windows.distance(self.profiles[slot], row) if self.is_known(slot) else np.inf
+            if cost < EDGE * (len(row) + 9) / 3:
                 cost -= 2 * np.log(self.counts[slot])
                 for feature in range(len(row)):
-                    cost -= np.log(self.terms[feature]) if row[feature] == row[feature] else 0
+                    cost -= np.log(self.windows.terms[feature]) if row[feature] == row[feature] else 0
                 if cost < least:
                     best, least = slot, cost
         return best
 
     @kernel
     def learn(self, row: F32, slot: int, stride: float) -> None:
-        """Learn a point that `locate` gave to `slot`."""
+        """Learn a point that `locate` gave to `slot`. A frozen model only follows which regime it is in."""
+        windows = self.windows
         self.now += 1
         left = self.is_jump(stride) and (slot != self.current or slot == NO_CLUSTER)
         self.pace += (min(stride, self.pace + 3) - self.pace) / min(self.now, 16)
@@ -131,128 +93,142 @@ class Regimes(State):
         if left and slot == NO_CLUSTER:
             self.stray(row, stride)
         elif left:
-            copy_profile(self.window, self.profiles[slot])
-            self.filled = REVIEW
+            windows.restart(self.profiles[slot], REVIEW)
             self.enter(slot)
-        self.counts[slot], self.heard[slot] = min(self.counts[slot] + 1, MEMORY), self.now
-        self.recent[slot] += 1
-        self.filled += 1
-        blend_values(self.profiles[slot], row, 1 / self.counts[slot])
-        blend_values(self.window, row, 1 / min(self.filled, self.length))
-        if not left:
-            blend_step(self.profiles[slot], row, self.previous, 1 / self.counts[slot])
-            blend_step(self.window, row, self.previous, 1 / max(min(self.filled, self.length) - 1, 1.0))
-        if self.filled % REVIEW == 0:
+        windows.add(row, left)
+        if slot == NO_CLUSTER or not self.point.frozen:
+            self.counts[slot], self.heard[slot] = min(self.counts[slot] + 1, MEMORY), self.now
+            self.recent[slot] += 1
+            blend_values(self.profiles[slot], row, 1 / self.counts[slot])
+            if not left:
+                blend_step(self.profiles[slot], row, windows.previous, 1 / self.counts[slot])
+        if not self.point.frozen:
+            windows.learn_floors(row, min(self.now, 2 * MEMORY), REVIEW)
+        if windows.filled % REVIEW == 0:
             self.review()
 
     @kernel
     def stray(self, row: F32, stride: float) -> None:
-        """The window starts again from the outliers: the earlier ones too, if this one is near them.
+        """The windows start again from the outliers: the earlier ones too, if this one is near them.
 
         So a state that never lasts long enough to fill a window, such as a rush hour, is still found.
         """
         outliers = self.profiles[NO_CLUSTER]
-        if self.counts[NO_CLUSTER] == 0 or self.stride(row, outliers[MEAN]) > self.leap - np.log(4):
+        if self.counts[NO_CLUSTER] == 0 or self.windows.stride(row, outliers[MEAN]) > self.leap - np.log(4):
             clear_profile(outliers)
             self.counts[NO_CLUSTER], self.leap = 0, stride
-        copy_profile(self.window, outliers)
-        self.current, self.filled = NO_CLUSTER, int(self.counts[NO_CLUSTER])
-
-    @kernel
-    def remember(self, row: F32) -> None:
-        previous = self.previous
-        for feature in range(len(row)):
-            previous[feature] = row[feature] if row[feature] == row[feature] else previous[feature]
+        self.current = NO_CLUSTER
+        self.windows.restart(outliers, int(self.counts[NO_CLUSTER]))
 
     @kernel
     def enter(self, slot: int) -> None:
         self.current, self.heard[slot] = slot, self.now
+        self.windows.restart_long()
         if self.registry.states[slot] != LIVE:
             self.registry.revive(slot)
 
     @kernel
     def review(self) -> None:
-        """Stay, change to a regime that fits the window clearly better, or open one if none fits."""
-        parameters, current, own, novel = self.parameters, self.current, np.inf, self.parameters.novelty
-        self.update_floors(self.window, REVIEW / min(self.now + REVIEW, 2 * MEMORY))
-        if current != NO_CLUSTER:
-            self.fit_window(self.profiles[current])
-            if self.counts[current] < self.length / 2:
+        """Stay, change to a regime that fits the windows better, or open one if none fits."""
+        windows, current, own = self.windows, self.current, np.inf
+        if current == NO_CLUSTER:
+            self.counts[NO_CLUSTER], home = 0, self.locate(windows.short[MEAN], True)
+            if home != NO_CLUSTER:  # The jump landed on the edge of a known regime.
+                windows.restart(self.profiles[home], REVIEW)
+                self.enter(home)
                 return
-            own = self.divergence(self.profiles[current])
-            novel += parameters.restless * self.unrest[current]
-            self.unrest[current] += (
-                (own - self.unrest[current]) * REVIEW / (self.counts[current] + 4 * self.length)
-            )
-            if (
-                own < parameters.novelty / 2 and self.filled % (4 * REVIEW) != 0
-            ):  # While it fits, look less often.
-                return
+        else:
+            windows.fit_length(self.profiles[current])
+            own = windows.short_divergence(self.profiles[current])
+        # Novelty grows with the number of regimes, so that a restless feed has few.
+        novelty = self.parameters.novelty * (min(max(self.known, FEW), MANY) / FEW) ** self.parameters.brake
+        if own > novelty:
+            best, least = self.best_fit(False)
+            if least > novelty:
+                self.open()
+            else:
+                self.enter(best)
+        elif windows.filled % (4 * REVIEW) == 0 and not self.merge_into_twin():
+            best, least = self.best_fit(True)
+            lately = windows.long_divergence(self.profiles[current])
+            if least < own + lately:
+                self.enter(best)
+            elif lately > novelty:
+                self.open()
+
+    @kernel
+    def best_fit(self, both_windows: bool) -> tuple[int, float]:
+        """Of the regimes other than the current one, with its divergence."""
         best, least = NO_CLUSTER, np.inf
         for slot in range(1, len(self.counts)):
-            if self.counts[slot] > 0 and slot != current:
-                divergence = self.divergence(self.profiles[slot])
+            if self.is_known(slot) and slot != self.current:
+                divergence = self.windows.short_divergence(self.profiles[slot])
+                if both_windows and divergence < least:
+                    divergence += self.windows.long_divergence(self.profiles[slot])
                 if divergence < least:
                     best, least = slot, divergence
-        if own > novel and least > parameters.novelty + parameters.restless * self.unrest[best]:
-            self.open()
-        elif least < parameters.hysteresis * own:
-            self.enter(best)
-        if current == NO_CLUSTER:
-            self.counts[NO_CLUSTER] = 0
+        return best, least
 
     @kernel
-    def fit_window(self, profile: F32) -> None:
-        """A smooth signal needs a longer window to show its range."""
-        steps = variances = np.float64(1e-9)
-        for feature in range(profile.shape[1]):
-            steps += profile[STEP, feature] / self.floors[VARIANCE, feature]
-            variances += profile[VARIANCE, feature] / self.floors[VARIANCE, feature]
-        crossing = np.sqrt(2 * variances / steps)
-        self.length = min(self.parameters.window + self.parameters.cycle * crossing, LONGEST_WINDOW)
-
-    @kernel
-    def update_floors(self, profile: F32, rate: float) -> None:
-        share, floor, finest = np.float32(rate), np.float32(self.parameters.floor), self.components.floors
-        for kind in (VARIANCE, STEP):
-            usual, floors, latest = self.usual[kind], self.floors[kind], profile[kind]
-            for feature in range(len(usual)):
-                usual[feature] += share * (latest[feature] - usual[feature])
-                floors[feature] = floor * usual[feature] + finest[feature]
+    def merge_into_twin(self) -> bool:
+        """End the current regime if it has turned out to be a better known one."""
+        current, twin, least = self.current, NO_CLUSTER, self.parameters.merge
+        for slot in range(1, 0 if self.point.frozen else len(self.counts)):
+            if self.counts[slot] > self.counts[current] > self.windows.length:
+                divergence = self.windows.divergence(self.profiles[current], self.profiles[slot], 1.0)
+                if divergence < least:
+                    twin, least = slot, divergence
+        if twin != NO_CLUSTER:
+            self.enter(twin)
+            self.registry.merge(current, twin)
+            self.counts[current] = 0
+        return twin != NO_CLUSTER
 
     @kernel
     def open(self) -> None:
-        live = 0
-        for state in self.registry.states:
-            live += state == LIVE
-        self.full = live + 1 >= MOST
-        slot = (
-            self.registry.create(self.window[MEAN], self.zeros, 0.0, NO_CLUSTER)
-            if live < MOST
-            else NO_CLUSTER
-        )
+        if self.point.frozen:
+            self.current = NO_CLUSTER
+            return
+        windows = self.windows
+        self.count_live()
+        if self.live >= MOST:
+            yield_to_python(self)
+            return
+        slot = self.registry.create(windows.short[MEAN], windows.zeros, 0.0, NO_CLUSTER)
         if slot != NO_CLUSTER:
-            copy_profile(self.profiles[slot], self.window)
-            self.counts[slot], self.unrest[slot] = min(self.filled, self.length) / 4 + 1, 0
+            copy_profile(self.profiles[slot], windows.short)
+            self.counts[slot] = min(windows.filled, windows.length) / 4 + 1
             self.recent[slot] = 0
             self.enter(slot)
+            self.count_live()
             self.describe(slot, float(REVIEW))
 
     @kernel
-    def describe(self, slot: int, size: float) -> None:
-        for feature in range(len(self.terms)):
-            mean = self.profiles[slot, MEAN, feature]
-            self.terms[feature] = np.sqrt(self.profiles[slot, VARIANCE, feature]) if mean == mean else np.nan
-        self.registry.describe(slot, self.profiles[slot, MEAN], self.terms, size)
+    def count_live(self) -> None:
+        self.live = self.known = 0
+        for slot in range(1, len(self.counts)):
+            self.live += self.registry.states[slot] == LIVE
+            self.known += self.counts[slot] > 0
 
     @kernel
-    def close_period(self, lifetime: float) -> None:
+    def describe(self, slot: int, size: float) -> None:
+        profile, spread = self.profiles[slot], self.windows.terms
+        for feature in range(len(spread)):
+            known = profile[MEAN, feature] == profile[MEAN, feature]
+            spread[feature] = np.sqrt(profile[VARIANCE, feature]) if known else np.nan
+        self.registry.describe(slot, profile[MEAN], spread, size)
+
+    @kernel
+    def close_period(self, lifetime: float, first_passing: int) -> None:
+        """Regimes with ids from `first_passing` on came with a temporary drift, and end with it."""
         for slot in range(1, len(self.counts)):
             if self.registry.states[slot] == LIVE:
                 self.describe(slot, (self.registry.sizes[slot] + self.recent[slot]) / 2)
                 self.recent[slot] = 0
-                if self.now - self.heard[slot] > lifetime and slot != self.current:
+                ended = self.now - self.heard[slot] > lifetime or self.registry.ids[slot] >= first_passing
+                if ended and slot != self.current:
                     self.registry.retire(slot)
+        self.count_live()
 
     @kernel
     def start(self, recent: F32, rows: F32, block: I64) -> None:
@@ -261,17 +237,17 @@ class Regimes(State):
         `recent` is the block's profile, and `block` holds its places in `rows`, newest first.
         """
         registry, strides = self.registry, 0.0
-        self.update_floors(recent, 1.0)
+        self.windows.start(recent)
         for back in range(1, len(block)):
-            strides += self.stride(rows[block[back - 1]], rows[block[back]])
+            strides += self.windows.stride(rows[block[back - 1]], rows[block[back]])
         self.now, self.pace, self.hopping = len(block), strides / (len(block) - 1), 0.0
-        self.current, self.filled = NO_CLUSTER, 0
-        clear_profile(self.window)
-        self.remember(rows[block[-1]])
+        self.current = NO_CLUSTER
+        self.count_live()
+        self.windows.remember(rows[block[-1]])
         for slot in range(len(self.counts)):
             profile, known = self.profiles[slot], registry.states[slot] not in (FREE, MERGED)
-            self.counts[slot] = min(registry.members[slot] + 1, MEMORY) if known else 0
-            self.heard[slot], self.unrest[slot], self.recent[slot] = self.now, 0, 0
+            self.counts[slot] = min(registry.members[slot] + 1, ADOPTED) if known else 0
+            self.heard[slot], self.recent[slot] = self.now, 0
             for feature in range(profile.shape[1]):
                 variance = registry.spreads[slot, feature] ** 2
                 variance = variance if variance == variance else ZERO
@@ -280,16 +256,6 @@ class Regimes(State):
 
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
-        rescale_position(self.previous, factor, shift)
-        rescale_profile(self.window, factor, shift)
-        rescale_variances(self.usual[VARIANCE], factor)
-        rescale_variances(self.usual[STEP], factor)
-        self.update_floors(self.usual, 0.0)
+        self.windows.rescale(factor, shift)
         for slot in range(len(self.counts)):
             rescale_profile(self.profiles[slot], factor, shift)
-
-
-@kernel
-def saturated_log(ratio: np.float32) -> np.float32:
-    """-log(ratio) / 4 for a ratio near 1, and never over 1, so that no feature outweighs all others."""
-    return np.float32(ONE - np.sqrt(np.sqrt(ratio)))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.barriers import is_gulf
 from driftnest.core.cluster.mdsc.components import multiply
 from driftnest.core.cluster.mdsc.guesses import GUESSES, NEST, distances_from, guess, is_clumped
 from driftnest.core.cluster.mdsc.mixture import (
@@ -12,6 +11,7 @@ from driftnest.core.cluster.mdsc.mixture import (
     MOST_NOISE,
     NONE,
     RIGHT,
+    SMALLEST_SAMPLE,
     WHOLE,
     Mixture,
 )
@@ -22,6 +22,7 @@ TESTED = 384  # a micro-cluster's latest points that a test looks at
 EM_STEPS = 12
 KEPT = 0.8  # the share of its price that a split must still gain to be kept
 CLEAR_GAIN = 0.25  # nats for each point and feature, which pay for a split however few the points
+GULF = 10.0  # standard deviations
 BIRTH_PRICE = 10.0  # on top of the usual one, since the buffer is searched at every outlier
 
 
@@ -29,14 +30,13 @@ BIRTH_PRICE = 10.0  # on top of the usual one, since the buffer is searched at e
 def price(mixture: Mixture, points: int, narrowing: float) -> float:
     """Of one more component, in nats. `narrowing` is the fall in log det(covariance) that it claims.
 
-    It pays for its parameters, as in the Bayesian information criterion, and for the choice of its place
-    within the wider component.
+    It pays for its parameters, as in the Bayesian information criterion, for the choice of its place within
+    the wider component, and for the number of samples that the test has been tried on.
     """
-    parameters, beyond_plane = mixture.parameters, max(len(mixture.components.floors) - 2, 0)
-    return float(
-        (parameters.price + parameters.feature_price * beyond_plane) * np.log(points)
-        + max(narrowing, 0.0) / 2
-    )
+    parameters, beyond_plane = mixture.parameters, max(mixture.components.width - 2, 0)
+    samples = min(max(mixture.now / SMALLEST_SAMPLE, 1.0), 16.0)
+    choices = np.log(points) + max(narrowing, 0.0) + np.log(samples) / 2
+    return float(parameters.price * choices + parameters.feature_price * beyond_plane * np.log(points))
 
 
 @kernel
@@ -44,14 +44,15 @@ def pair_price(mixture: Mixture, members: I64, weight: float) -> float:
     """Of LEFT and RIGHT over WHOLE, which has `weight` points in the sample and is tested on `members`.
 
     In many features real data gains a little from any split. So there the gain must matter to the whole
-    sample, unless a gulf parts the two.
+    sample, unless a gulf parts the two. Points that were sent twice gain twice, so they pay twice.
     """
     volumes, beyond_plane = mixture.components.volumes, max(len(mixture.components.floors) - 2, 0)
     total = price(mixture, len(members), volumes[WHOLE] - min(volumes[LEFT], volumes[RIGHT]))
-    if beyond_plane > 0 and not is_gulf(mixture, LEFT, RIGHT, members):
+    lighter = min(mixture.components.weights[LEFT], mixture.components.weights[RIGHT])
+    if lighter < 6 * NEST or mixture.components.separation(LEFT, RIGHT) < GULF:
         effect = min(mixture.parameters.effect * mixture.sample.size / weight, CLEAR_GAIN)
         total += effect * len(members) * beyond_plane
-    return total
+    return total * min(len(members) / mixture.sample.distinct(members), 2.0)
 
 
 @kernel
@@ -97,7 +98,7 @@ def converge_pair(mixture: Mixture, members: I64, target: float) -> float:
     score = -np.inf
     for step in range(EM_STEPS):
         before, score = score, fit_pair(mixture, members)
-        if step >= 2 and (score - before < 0.1 or score + (score - before) * (EM_STEPS - 1 - step) < target):
+        if step >= 1 and (score - before < 0.1 or score + (score - before) * (EM_STEPS - 1 - step) < target):
             break
     return score
 

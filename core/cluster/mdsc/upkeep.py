@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.grouping import group, host_of, neighbours
+from driftnest.core.cluster.mdsc.grouping import Grouping
 from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, NONE, WHOLE, Mixture
 from driftnest.core.cluster.mdsc.naming import Naming
 from driftnest.core.cluster.mdsc.selection import cover_outliers, fit_whole, try_birth, try_merge, try_split
@@ -10,10 +10,12 @@ from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import State, kernel, link
 
 FIRST_UPKEEP = 48  # points
+APART = 6.0  # standard deviations from its neighbour, at which a newborn micro-cluster gets an id at once
 
 
 class Upkeep(State):
     mixture: Mixture = link()
+    grouping: Grouping = link()
     naming: Naming = link()
     registry: ClusterRegistry = link()
     last: int = 0
@@ -27,8 +29,8 @@ class Upkeep(State):
         mixture = self.mixture
         k = try_birth(mixture)
         if k != NONE:
-            host = host_of(mixture, k)
-            if host == NONE:
+            host = mixture.neighbours(k, 1)[0]
+            if mixture.components.separation(k, host) > APART and not mixture.is_detail(k, host):
                 self.naming.name_newborn(k)
             else:
                 mixture.slots[k], mixture.peers[k] = mixture.slots[host], mixture.peers[host] + 1
@@ -45,7 +47,7 @@ class Upkeep(State):
         cover_outliers(mixture)
         self.select()
         self.prune()
-        self.naming.name(group(mixture, self.naming.founded, mixture.now - self.last))
+        self.naming.name(self.grouping.group(mixture.now - self.last))
         self.clusters_last = self.labels_come_in_runs()
         self.last = self.described = mixture.now
         self.due = mixture.now + min(16 + mixture.now // 10, 2 * mixture.sample.size)
@@ -76,7 +78,7 @@ class Upkeep(State):
             if not mixture.is_live(k) or mixture.due[k] > mixture.now:
                 continue
             merged = False
-            for other in neighbours(mixture, k, 2):
+            for other in mixture.neighbours(k, 2):
                 settled = max(mixture.born[k], mixture.born[other]) < mixture.now
                 if not merged and settled and mixture.slots[k] == mixture.slots[other]:
                     merged = try_merge(mixture, k, other)
@@ -111,8 +113,11 @@ class Upkeep(State):
     @kernel
     def has_expired(self, k: int) -> bool:
         """A rare micro-cluster outlives the horizon until its silence is too long to be chance."""
-        mixture = self.mixture
-        return bool(mixture.now - mixture.heard[k] > max(self.lifetime, 6 * mixture.intervals[k]))
+        return bool(self.mixture.now - self.mixture.heard[k] > self.lifetime and self.is_silent(k))
+
+    @kernel
+    def is_silent(self, k: int) -> bool:
+        return bool(self.mixture.now - self.mixture.heard[k] > 6 * self.mixture.intervals[k])
 
     @kernel
     def labels_come_in_runs(self) -> bool:
@@ -128,11 +133,16 @@ class Upkeep(State):
         return sample.size > 100 and repeats - chance > (sample.size - chance) / 4 + 10
 
     @kernel
-    def close_period(self, lifetime: float) -> None:
+    def close_period(self, lifetime: float, first_passing: int) -> None:
+        """Clusters with ids from `first_passing` on came with a temporary drift, and end if silent."""
         mixture, self.lifetime = self.mixture, lifetime
         for k in range(FIRST, mixture.used):
-            if mixture.is_live(k) and mixture.count > 1 and self.has_expired(k):
-                self.due = mixture.now
+            if mixture.is_live(k) and mixture.count > 1:
+                if self.registry.ids[mixture.slots[k]] >= first_passing and self.is_silent(k):
+                    mixture.close(k, BACKGROUND)
+                    self.due = mixture.now
+                elif self.has_expired(k):
+                    self.due = mixture.now
         if mixture.count > 0 and mixture.now - self.described > mixture.sample.size // 4:
             mixture.carry_sample()
             self.naming.describe()
