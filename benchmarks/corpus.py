@@ -1,4 +1,4 @@
-"""A folder of labelled streams, clusters/FAMILY/NAME.csv.gz, cut into a tuning part and a part kept aside."""
+"""A folder of labelled streams, clusters/FAMILY/NAME.csv.gz, and the measure that they are scored by."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -18,15 +18,13 @@ STARTS = (0, 7, 19, 40)  # rows skipped
 class Stream(NamedTuple):
     family: str
     name: str
-    aside: bool  # every third stream of a family, by name, is never tuned on
     points: Labelled
 
 
 def load_corpus(folder: Path) -> list[Stream]:
     streams = [
-        Stream(family.name, path.name.removesuffix(".csv.gz"), number % 3 == 2, read_labelled(path))
-        for family in sorted(folder.glob("clusters/*"))
-        for number, path in enumerate(sorted(family.glob("*.csv.gz")))
+        Stream(path.parent.name, path.name.removesuffix(".csv.gz"), read_labelled(path))
+        for path in sorted(folder.glob("clusters/*/*.csv.gz"))
     ]
     if not streams:
         raise SystemExit(
@@ -35,11 +33,11 @@ def load_corpus(folder: Path) -> list[Stream]:
     return streams
 
 
-def identity(stream: Stream, make: Callable[[], StreamClusterer], starts: Sequence[int] = STARTS) -> float:
+def identity(points: Labelled, make: Callable[[], StreamClusterer], starts: Sequence[int] = STARTS) -> float:
     """The whole stream's ARI over the points that are not noise, as a mean over the starts."""
     scores = []
     for start in starts:
-        values, truth = stream.points.values[start:], stream.points.truth[start:]
+        values, truth = points.values[start:], points.truth[start:]
         real = truth != NOISE
         scores.append(evaluate(make().learn_many(values)[real], truth[real])[0].identity)
     return fmean(scores)

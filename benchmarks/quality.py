@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.corpus import by_family, identity, load_corpus
+from benchmarks.simulated import BLIND_SEEDS, simulated_streams
 from benchmarks.streams import add_data_argument, class_names, load_aberdeen, load_stream, read_features
 from benchmarks.tables import print_table
 from driftnest.core.compiled import F64, I64
@@ -117,21 +118,22 @@ def sweep(bench: Bench) -> None:
 
 
 def corpus(bench: Bench) -> None:
-    """Whole-stream ARI by family, on the part that the parameters were chosen on and on the rest."""
+    """Whole-stream ARI on the streams that the parameters were chosen on."""
     if bench.corpus is None:
         return
     streams = load_corpus(bench.corpus)
-    scores = {(each.family, each.name): identity(each, bench.engine) for each in streams}
-    rows = []
-    for title, wanted in (("tuning", [False]), ("kept aside", [True]), ("all", [False, True])):
-        part = [each for each in streams if each.aside in wanted]
-        means = by_family(part, (scores[each.family, each.name] for each in part))
-        rows.append((title, len(part), *means.values()))
-    print_table(("part", "streams", *means), rows, "Identity by family")
-    each_stream = (
-        (each.family, each.name, "yes" * each.aside, scores[each.family, each.name]) for each in streams
-    )
-    print_table(("family", "stream", "kept aside", "identity"), each_stream)
+    scores = [identity(each.points, bench.engine) for each in streams]
+    means = by_family(streams, scores)
+    print_table(list(means), [tuple(means.values())], "Identity by family")
+    rows = ((each.family, each.name, score) for each, score in zip(streams, scores, strict=True))
+    print_table(("family", "stream", "identity"), rows)
+
+
+def blind(bench: Bench) -> None:
+    """The same on simulated streams that no choice was scored on."""
+    streams = simulated_streams(BLIND_SEEDS)
+    means = by_family(streams, (identity(each.points, bench.engine, [0]) for each in streams))
+    print_table(list(means), [tuple(means.values())], "Identity on simulated streams kept aside")
 
 
 def air(bench: Bench) -> None:
@@ -168,7 +170,7 @@ def _means(rows: list[Any]) -> tuple[object, ...]:
 
 
 SECTIONS: dict[str, Callable[[Bench], None]] = {
-    section.__name__: section for section in (corpus, streams, paper, noise, sweep, air)
+    section.__name__: section for section in (corpus, blind, streams, paper, noise, sweep, air)
 }
 
 

@@ -1,6 +1,6 @@
-"""Chooses MDSC's parameters on the tuning part of a corpus, and measures what each one is worth.
+"""Chooses MDSC's parameters on a corpus and simulated streams, and measures what each one is worth.
 
-python -m benchmarks.search CORPUS [--generations 20] [--only NAME ...]
+python -m benchmarks.search CORPUS [--steps 2000] [--only NAME ...]
 python -m benchmarks.search CORPUS --ablate
 """
 
@@ -12,30 +12,25 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.corpus import Stream, by_family, identity, load_corpus
-from benchmarks.simulated import simulated_streams
+from benchmarks.simulated import TUNING_SEEDS, simulated_streams
 from benchmarks.tables import print_table
 from driftnest.core import MDSC
+from driftnest.core.synthetic.labelled import Labelled
 
 PREFIX = "engine.parameters."
-PAIRS = 6  # of opposite trials in a generation
-STEP = 0.25  # the standard deviation of the log of a trial's parameter
+STEP = 0.3  # of the log of a trial's parameter
+RATE = 0.3  # steps moved for a difference of 1 in identity
+UNORDERED = ("shapes", "blobs", "figures", "bodies")  # families whose rows may be shuffled
 # The value that takes each parameter's rule away. One that has no such value is halved and doubled.
-OFF: dict[str, float] = dict.fromkeys(
-    (
-        "isotropy",
-        "feature_price",
-        "effect",
-        "detail",
-        "valley",
-        "density_step",
-        "mass",
-        "wide",
-        "many",
-        "patience",
-    ),
-    0.0,
-) | {"tails": 100, "negligible": 12, "border": 99, "motion_price": 1e9, "cycle": 0, "restless": 0}
-OFF |= {"hysteresis": 1, "step_weight": 0, "floor": 0, "jump": 1e9}
+OFF: dict[str, float] = {
+    **dict.fromkeys(("feature_price", "effect", "detail", "step", "dip", "tailed", "mass", "many"), 0),
+    **dict.fromkeys(("pieces", "loyalty", "patience", "cycle", "brake", "merge", "step_weight", "floor"), 0),
+    "tails": 100,
+    "negligible": 12,
+    "motion_price": 1e9,
+    "lull": 1,
+    "wander": 1e9,
+}
 
 
 def defaults() -> dict[str, float]:
@@ -43,36 +38,59 @@ def defaults() -> dict[str, float]:
     return {name.removeprefix(PREFIX): value for name, value in parameters if name.startswith(PREFIX)}
 
 
-def score(streams: Sequence[Stream], values: Mapping[str, float], starts: Sequence[int]) -> dict[str, float]:
+def score(points: Labelled, values: Mapping[str, float]) -> float:
     tuned = {PREFIX + name: value for name, value in values.items()}
-    return by_family(streams, (identity(stream, lambda: MDSC().tune(tuned), starts) for stream in streams))
+    return identity(points, lambda: MDSC().tune(tuned), [0])
 
 
-def search(streams: Sequence[Stream], names: Sequence[str], generations: int) -> Iterator[tuple[object, ...]]:
-    """An evolution strategy. It moves to a weighted mean of the better trials, not to the luckiest one.
+def varied(stream: Stream, random: np.random.Generator) -> Labelled:
+    """Shuffled, or else started later and perhaps run backwards. In a plane, perhaps turned too."""
+    values, truth = stream.points
+    if stream.family in UNORDERED:
+        rows = random.permutation(len(truth))
+    else:
+        rows = np.arange(random.integers(len(truth) // 6), len(truth))[:: random.choice([1, 1, -1])]
+    if values.shape[1] == 2 and random.random() < 0.4:
+        values = values @ np.linalg.qr(random.normal(size=(2, 2)))[0]
+    return Labelled(values[rows], truth[rows])
 
-    Each generation starts the streams at another row, so that it cannot fit one run's accidents.
+
+def search(streams: Sequence[Stream], names: Sequence[str], steps: int) -> Iterator[tuple[object, ...]]:
+    """Simultaneous perturbation (SPSA): two opposite trials on one stream, then a step towards the better.
+
+    No stream is seen twice in the same form, so the search cannot fit one run's accidents. Each row is a
+    mean over a tenth of the steps.
     """
     random, logs = np.random.default_rng(0), np.log([defaults()[name] for name in names])
-    weights = np.log((PAIRS + 0.5) / np.arange(1, PAIRS + 1))
-    for generation in range(generations):
-        steps, start = random.normal(0, STEP, (PAIRS, len(names))), int(random.integers(50))
-        steps = np.r_[steps, -steps]
-        trials = (dict(zip(names, np.exp(logs + step), strict=True)) for step in steps)
-        scores = [score(streams, trial, [start])["mean"] for trial in trials]
-        logs += 0.8 * np.average(steps[np.argsort(scores)[::-1][:PAIRS]], axis=0, weights=weights)
-        yield generation, f"{np.mean(scores):.3f}", *(f"{value:.3g}" for value in np.exp(logs))
+    families = [
+        [each for each in streams if each.family == name] for name in sorted({s.family for s in streams})
+    ]
+    for tenth in range(1, 11):
+        path, scores = [], []
+        for _ in range(max(steps // 10, 1)):
+            family = families[random.integers(len(families))]
+            points = varied(family[random.integers(len(family))], random)
+            step = STEP * random.integers(-1, 2, len(names))
+            up, down = (
+                score(points, dict(zip(names, np.exp(logs + way), strict=True))) for way in (step, -step)
+            )
+            logs = logs + RATE * np.clip(up - down, -0.3, 0.3) * step
+            path.append(logs)
+            scores += [up, down]
+        yield tenth, f"{np.mean(scores):.3f}", *(f"{value:.3g}" for value in np.exp(np.mean(path, axis=0)))
 
 
-def ablate(
-    streams: Sequence[Stream], names: Sequence[str], starts: Sequence[int]
-) -> Iterator[tuple[object, ...]]:
+def ablate(streams: Sequence[Stream], names: Sequence[str]) -> Iterator[tuple[object, ...]]:
     """The change in mean identity without each parameter's rule, and in the family that loses most."""
-    base = score(streams, {}, starts)
+
+    def means(values: Mapping[str, float]) -> dict[str, float]:
+        return by_family(streams, (score(stream.points, values) for stream in streams))
+
+    base = means({})
     for name in names:
         value = defaults()[name]
         for other in [OFF[name]] if name in OFF else [value / 2, value * 2]:
-            changes = {key: each - base[key] for key, each in score(streams, {name: other}, starts).items()}
+            changes = {key: each - base[key] for key, each in means({name: other}).items()}
             mean, worst = changes.pop("mean"), min(changes, key=changes.__getitem__)
             yield f"`{name}`", f"{value:g}", f"{other:g}", f"{mean:+.3f}", f"{worst} {changes[worst]:+.2f}"
 
@@ -80,18 +98,16 @@ def ablate(
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path, help="a folder with clusters/FAMILY/NAME.csv.gz")
-    parser.add_argument("--generations", type=int, default=20)
+    parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--only", choices=defaults(), nargs="+", default=list(defaults()))
     parser.add_argument("--ablate", action="store_true")
     options = parser.parse_args(arguments)
-    streams = [stream for stream in load_corpus(options.corpus) if not stream.aside] + simulated_streams()
+    streams = load_corpus(options.corpus) + simulated_streams(TUNING_SEEDS)
     if options.ablate:
         headings = ("parameter", "default", "tried", "mean identity", "the family that loses most")
-        print_table(headings, ablate(streams, options.only, [0]))
+        print_table(headings, ablate(streams, options.only))
     else:
-        print_table(
-            ("generation", "mean identity", *options.only), search(streams, options.only, options.generations)
-        )
+        print_table(("tenth", "mean identity", *options.only), search(streams, options.only, options.steps))
 
 
 if __name__ == "__main__":

@@ -1,80 +1,135 @@
-"""Simulated streams that the parameter search adds to a corpus, to fit kinds of stream and not files."""
+"""Simulated streams of the corpus's families, so that a search fits kinds of stream and not files.
+
+Each generator draws the number, sizes and places of its clusters, so every seed gives another problem.
+"""
+
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.random import Generator
+from scipy.signal import lfilter
+from scipy.spatial import KDTree
 
 from benchmarks.corpus import Stream
 from driftnest.core.compiled import F64
-from driftnest.core.synthetic.labelled import Labelled
+from driftnest.core.synthetic.labelled import NOISE, Labelled
+
+TUNING_SEEDS, BLIND_SEEDS = range(12), range(1000, 1020)
 
 
-def simulated_streams() -> list[Stream]:
-    random = np.random.default_rng(5)
-    families = {"shapes": _shapes(random), "moving": _moving(random), "whole": _whole(random)}
+def simulated_streams(seeds: Iterable[int]) -> list[Stream]:
     return [
-        Stream(family, name, False, points)
-        for family, each in families.items()
-        for name, points in each.items()
+        Stream(make.__name__, f"{make.__name__}-{seed}", make(np.random.default_rng([seed, number])))
+        for seed in seeds
+        for number, make in enumerate(GENERATORS)
     ]
 
 
-def _shuffled(random: np.random.Generator, parts: list[F64]) -> Labelled:
+def blobs(random: Generator) -> Labelled:
+    """3 to 30 Gaussians in a plane, of unlike size and shape, whose neighbours overlap a little."""
+    count, gap = int(np.exp(random.uniform(1.1, 3.45))), random.uniform(3.6, 6)
+    sizes = random.dirichlet(np.full(count, random.choice([3, 100]))) * random.integers(1500, 5000)
+    shapes = (np.exp(random.normal(0, 0.15, (2, 1))) * _rotation(random) for _ in sizes)
+    parts = zip(_scattered(random, count, 2, gap), sizes.astype(int) + 20, shapes, strict=True)
+    return _shuffled(
+        random, [centre + random.normal(size=(size, 2)) @ shape for centre, size, shape in parts]
+    )
+
+
+def figures(random: Generator) -> Labelled:
+    """Evenly filled discs, bars, arcs, rings and hooks with narrow gaps, in up to 10% of noise."""
+    parts: list[F64] = []
+    count, gap, reach = random.integers(3, 10), random.uniform(0.5, 1.2), 0.0
+    while len(parts) < count:
+        figure, taken = _figure(random), KDTree(np.concatenate(parts or [np.full((1, 2), 1e9)]))
+        for _ in range(30):
+            place, reach = random.uniform(-reach, reach, 2), reach + 0.01
+            if taken.query(figure[::4] + place)[0].min() > gap:
+                parts.append(figure + place)
+                break
+    keep = random.integers(2000, 9000) / sum(map(len, parts)) * np.exp(random.normal(0, 0.25, count))
+    values, truth = _shuffled(
+        random, [part[random.random(len(part)) < share] for part, share in zip(parts, keep, strict=True)]
+    )
+    noise = random.random(len(truth)) < random.choice([0, 0.05, 0.1])
+    values[noise] = random.uniform(values.min(0), values.max(0), (noise.sum(), 2))
+    return Labelled(values, np.where(noise, NOISE, truth))
+
+
+def travellers(random: Generator) -> Labelled:
+    """2 to 5 Gaussians in 2 to 5 features that march and turn back, circle, or wander on their own."""
+    count, width, kind = random.integers(2, 6), random.choice([2, 2, 3, 5]), random.integers(3)
+    time, truth = np.linspace(0, 1, 16_000)[:, None], random.integers(count, size=16_000)
+    centres = _scattered(random, int(count), width, random.uniform(3, 6))[truth]
+    if kind == 0:
+        centres += np.abs(time - random.uniform(0.4, 1)) * random.normal(0, 40, width)
+    elif kind == 1:
+        turned = (centres[:, :1] + 1j * centres[:, 1:2]) * np.exp(1j * time * random.uniform(3, 25))
+        centres[:, :2] = np.hstack([turned.real, turned.imag])
+    else:
+        rates, phases = random.uniform(2, 9, (2, count, width))
+        centres = 1.5 * centres + 4 * (np.sin(rates[truth] * time + phases[truth]) - np.sin(phases[truth]))
+    return Labelled(random.normal(centres), truth)
+
+
+def modes(random: Generator) -> Labelled:
+    """A machine's 3 to 6 modes, which recur. Each has its own levels, swing and speed."""
+    count, width, length = random.integers(3, 7), random.choice([3, 4, 10]), random.integers(400, 1200)
+    order = np.r_[random.permutation(count), random.permutation(count)[:3]]
+    truth = np.repeat(order, (length * random.uniform(0.6, 1.4, len(order))).astype(int))
+    speeds = random.uniform(0.04, 0.4) * np.exp(random.normal(0, 0.5, count))
+    phase = np.cumsum(speeds[truth])[:, None] + random.uniform(0, 6, (count, width))[truth]
+    swings, levels = np.exp(random.normal(0, 0.6, (count, width))), random.normal(0, 0.8, (count, width))
+    wander = lfilter([0.05], [1, -0.97], random.normal(size=phase.shape), axis=0)
+    wave = np.sin(phase) + random.uniform(0, 0.5, width) * np.sin(2 * phase + 1) + wander
+    return Labelled(lfilter([0.4], [1, -0.6], levels[truth] + swings[truth] * wave, axis=0), truth)
+
+
+def bodies(random: Generator) -> Labelled:
+    """A cluster that is not Gaussian and must stay whole, beside a far blob."""
+    size = (2800, random.choice([1, 2, 3, 8]))
+    body = [
+        random.random(size),
+        random.standard_t(3, size),
+        random.gamma(3, size=size),
+        random.normal(size=size) @ random.normal(size=(size[1], size[1])),
+    ][random.integers(4)]
+    blob = random.normal(9 * np.eye(size[1])[0], 0.7, (1200, size[1]))
+    return _shuffled(random, [(body - body.mean(0)) / body.std(0), blob])
+
+
+GENERATORS: tuple[Callable[[Generator], Labelled], ...] = (blobs, figures, travellers, modes, bodies)
+
+
+def _figure(random: Generator) -> F64:
+    """The points of a fine random cloud that lie near a path, whose curvature varies or not."""
+    length, radius = random.choice([0.01, 5, 10, 20]), random.uniform(0.5, 1.3)
+    bends = random.choice([0, 1]) * np.repeat(random.choice([-6.3, 3, 6.3], random.integers(1, 3)), 50)
+    steps = np.exp(1j * np.cumsum(bends / len(bends))) * length / len(bends)
+    path = np.column_stack([np.cumsum(steps).real, np.cumsum(steps).imag]) @ _rotation(random)
+    path, radius = path - path.mean(0), radius * (2 if length < 1 else 1)
+    low, high = path.min(0) - radius, path.max(0) + radius
+    cloud = random.uniform(low, high, (int(150 * np.prod(high - low)), 2))
+    inside: F64 = cloud[KDTree(path).query(cloud, distance_upper_bound=radius)[0] < radius]
+    return inside
+
+
+def _rotation(random: Generator) -> F64:
+    angle = random.uniform(0, 2 * np.pi)
+    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+
+
+def _scattered(random: Generator, count: int, width: int, gap: float) -> F64:
+    """Centres at least `gap` apart, and not much more."""
+    centres, reach = np.zeros((1, width)), gap / 2
+    while len(centres) < count:
+        centre, reach = random.uniform(-reach, reach, width), reach + gap / 100
+        if np.linalg.norm(centres - centre, axis=1).min() > gap:
+            centres = np.vstack([centres, centre])
+    return centres
+
+
+def _shuffled(random: Generator, parts: list[F64]) -> Labelled:
     truth = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     order = random.permutation(len(truth))
     return Labelled(np.concatenate(parts)[order], truth[order])
-
-
-def _shapes(random: np.random.Generator) -> dict[str, Labelled]:
-    def ring(x: float, y: float, inner: float, outer: float, count: int) -> F64:
-        angles, radii = (
-            random.uniform(0, 2 * np.pi, count),
-            np.sqrt(random.uniform(inner**2, outer**2, count)),
-        )
-        return np.column_stack([x + radii * np.cos(angles), y + radii * np.sin(angles)])
-
-    def spiral(sign: int) -> F64:
-        turns = 2.6 * np.sqrt(random.uniform(0.3, 9, (1200, 1)))
-        return sign * turns * np.hstack([np.cos(turns), np.sin(turns)]) + random.normal(0, 0.3, (1200, 2))
-
-    def scattered(count: int, gap: float, side: float, each: int) -> list[F64]:
-        centres: list[F64] = []
-        while len(centres) < count:
-            centre = random.uniform(0, side, 2)
-            if all(np.linalg.norm(centre - other) > gap for other in centres):
-                centres.append(centre)
-        return [random.normal(centre, 1, (each, 2)) for centre in centres]
-
-    discs = ((0, 0, 3), (5.6, 1, 2.2), (5, -3.3, 1.5), (-2, 5.5, 2.4), (3, 6, 1.1), (5.4, 6, 1.1))
-    corners = (((0, 0), 1400), ((5, 0), 200), ((0, 5), 200), ((5, 5), 200))
-    parts = {
-        "31 blobs": scattered(31, 4.4, 32, 100),
-        "15 overlapping blobs": scattered(15, 3.5, 16, 330),
-        "blobs of unequal size": [random.normal(centre, 1, (count, 2)) for centre, count in corners],
-        "spirals": [spiral(1), spiral(-1)],
-        "rings": [ring(0, 0, 0, 1, 500), ring(0, 0, 2, 3, 1000), ring(0, 0, 4, 5, 1500)],
-        "discs": [ring(x, y, 0, radius, int(100 * radius**2)) for x, y, radius in discs],
-    }
-    return {name: _shuffled(random, each) for name, each in parts.items()}
-
-
-def _moving(random: np.random.Generator) -> dict[str, Labelled]:
-    time = np.linspace(0, 1, 16_000)
-    two, five = random.integers(2, size=len(time)), random.integers(5, size=len(time))
-    paths = {
-        "five in a column": (np.column_stack([3 * (five % 2), 2.6 * five + 40 * time]), five),
-        "two close": (np.column_stack([3 * two + 30 * np.abs(time - 0.5), 0 * time]), two),
-    }
-    return {name: Labelled(random.normal(centres), truth) for name, (centres, truth) in paths.items()}
-
-
-def _whole(random: np.random.Generator) -> dict[str, Labelled]:
-    """A cluster that is not Gaussian and must stay whole, beside a far blob."""
-    bodies = {f"uniform in {width}": random.random((2800, width)) for width in (1, 2, 3, 8)} | {
-        "heavy tails": random.standard_t(3, (2800, 3)),
-        "skewed": random.gamma(3, size=(2800, 2)),
-        "correlated": random.normal(size=(2800, 6)) @ random.normal(size=(6, 6)),
-    }
-    streams = {}
-    for name, body in bodies.items():
-        blob = random.normal(9 * np.eye(body.shape[1])[0], 0.7, (1200, body.shape[1]))
-        streams[name] = _shuffled(random, [(body - body.mean(0)) / body.std(0), blob])
-    return streams
