@@ -266,10 +266,11 @@ class DriftDetector(Stage):
         episodes, reference, signals, age = self.episodes, self.reference, self.signals, self.windows.age
         marks, usual = episodes.marks[episode], episodes.means(episode)
         changed = marks.any(axis=0)
-        if episodes.count == 1 and reference.start <= episodes.began[episode]:
+        covered = episodes.count == 1 and reference.start <= episodes.began[episode]
+        if covered:
             reference.cover_episode(np.where(changed, usual, np.nan), marks[STEP] < 0)
         usual[RELATION:] = 0  # Their models learn the change.
-        reference.move_to(usual, changed, episodes.period)
+        reference.move_to(usual, changed, changed & (marks[STEP] == 0) & covered, episodes.period)
         self._close(episode, learning=False)
         self.groups.redraw(age)
         signals.calendar.forget(changed)

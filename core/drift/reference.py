@@ -195,11 +195,17 @@ class Reference(State):
                 self.limits[at], self.normal_range[at] = np.inf, 0
                 self.now[at] = self.lately[at] = -np.inf
 
-    def move_to(self, usual: F64, features: U8, points: float) -> None:
-        """Give features a new normal, seen over that many points, and learn their moments afresh."""
+    def move_to(self, usual: F64, features: U8, shifted: U8, points: float) -> None:
+        """Give features a new normal, seen over that many points, and learn their moments afresh.
+
+        Those that have only `shifted` start from their old moments, so that the next change is not missed.
+        """
         known = features & ~np.isnan(usual + self.usual)
         self.usual[known], self.points[known] = usual[known], points
+        lengths = BLOCK ** np.arange(len(self.counts)).clip(1)[:, None]
+        kept = np.minimum(self.counts[:, LEVEL, shifted], 2 * self.parameters.few_points // lengths)
         self.counts[..., features], self.limits[..., features] = 0, np.inf
+        self.counts[:, LEVEL, shifted] = kept
         self.counts[:, RELATION], self.limits[:, :, RELATION] = 0, np.inf  # One change can alter any of them.
         self.signals.lowest[features], self.signals.highest[features] = np.inf, -np.inf
 

@@ -91,6 +91,17 @@ def test_a_new_change_during_an_episode_gets_its_own():
         assert len(log.open) == still_open
 
 
+@pytest.mark.parametrize("later", [5, 50, 150])
+@pytest.mark.parametrize("level", [0, 12])
+def test_a_change_just_after_a_verdict_is_not_taken_as_the_new_normal(later, level):
+    values = noise(5000, 2)
+    values[:, 0] += np.repeat([0, 6, level], [3000, 750 + later, 1250 - later])
+    events, _ = judged(values)
+    assert story(events) == ["suspected", "sustained"] * 2
+    assert events[3].since.offset == pytest.approx(3750 + later, abs=4)
+    assert events[3].reverts == (None if level else events[1].episode)
+
+
 def test_one_cause_that_spreads_and_then_ends_is_one_episode():
     values = noise(4000, 4)
     for feature in range(4):
