@@ -29,6 +29,7 @@ from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.precedents import Precedents
 from driftnest.core.drift.reference import EFFECT_SCALE, Reference
 from driftnest.core.drift.relations import MOST_PARTNERS
+from driftnest.core.drift.routine import HOURS_KEPT, Routine
 from driftnest.core.drift.shares import Shares
 from driftnest.core.drift.signals import Signals
 from driftnest.core.drift.window_tests import LAG, WindowTests
@@ -66,6 +67,7 @@ class DriftDetector(Stage):
     signals: Signals
     windows: Windows
     reference: Reference
+    routine: Routine
     tests: WindowTests
     groups: Groups
     episodes: Episodes
@@ -92,7 +94,7 @@ class DriftDetector(Stage):
         self.reference.end_episode(self.windows.age)
         self.groups.cusums.end_episode(learning=False)
         episodes.next_id, self.precedents.count, self.unsettled, self.sustained = 0, 0, False, False
-        signals.previous_levels[:], signals.calendar.hour = np.nan, NO_HOUR
+        signals.previous_levels[:], signals.calendar.hour, self.routine.hour = np.nan, NO_HOUR, NO_HOUR
 
     def is_ready(self) -> bool:
         """False until it judges windows of 16 points; before that it sees only gross changes."""
@@ -127,6 +129,8 @@ class DriftDetector(Stage):
         sums, counts = windows.add_point(point.offset, point.time)
         signals.calendar.predict(hour)
         signals.extract(point.values, point.stuck, sums, counts)
+        if hour != NO_HOUR:
+            self.routine.add(hour, signals.levels, not point.frozen)
         if windows.age % BLOCK == 0:
             if len(point.values) > 1:
                 signals.end_block(sums, counts, self.is_learning())
@@ -161,6 +165,7 @@ class DriftDetector(Stage):
         day = calendar.points_per_day if calendar.any_cycle else 0.0
         found = 0.0 if self.period_given else max(2 * self.tests.correlation_time, day)
         self.episodes.period = max(event_time.period_length, event_time.points, found)
+        self.signals.relations.least_memory = WEEK / DAY * calendar.points_per_day
         self.reference.memory = max(self.parameters.memory, DAYS_KEPT * calendar.points_per_day)
 
     @kernel
@@ -188,6 +193,8 @@ class DriftDetector(Stage):
     def needs_room(self) -> bool:
         calendar, scales = self.signals.calendar, len(self.windows.sums)
         if scales < SCALES and self.windows.age + 1 >= window_length(scales):
+            return True
+        if self.routine.is_fast and len(self.routine.means) == 0:
             return True
         if len(calendar.means) == 0:
             return calendar.hours >= FIRST_HOURS
@@ -288,6 +295,7 @@ class DriftDetector(Stage):
             partner=min(width, MOST_PARTNERS) * (scales > 2),
             column=width + 1,
             hour=(DAY + WEEK) * (calendar.hours >= FIRST_HOURS),
+            past_hour=HOURS_KEPT * self.routine.is_fast,
         )
         if has_cycle:
             self.resize(kind=ALL_KINDS, row=ALL_KINDS + 1)

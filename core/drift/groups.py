@@ -117,7 +117,7 @@ class Groups(State):
             self.shares[group] += rate * (hits - BATCH * self.shares[group])
         if learning and self.points % EPOCH == 0:
             self.cusums.aim(self.shares)
-            for _ in range((self.points >= BURN_IN) + (self.points == BURN_IN)):
+            for _ in range(2 if self.points == BURN_IN else int(self.points > BURN_IN)):
                 self.cusums.end_epoch()  # The first limits take in all that is known.
         return beyond
 

@@ -8,7 +8,16 @@ import numpy as np
 
 from driftnest.core.compiled import F32, F64, U8, State, array, kernel, link
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.kinds import BLOCK, CYCLE, LEVEL, PLAIN_KINDS, RELATION, STEP, window_length
+from driftnest.core.drift.kinds import (
+    BLOCK,
+    CALENDAR,
+    CYCLE,
+    LEVEL,
+    PLAIN_KINDS,
+    RELATION,
+    STEP,
+    window_length,
+)
 from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.signals import Signals
 
@@ -16,6 +25,7 @@ ABOVE, BELOW = range(2)  # sides
 BY_SIDE = ("scale", 2, "kind", "feature")
 EFFECT_SCALE = 2  # the first at which every kind is judged
 LONG_SCALE = 4  # the first at which weather has averaged out of a relation or a cycle
+FIRST_DAYS = 3  # in which what a cycle fails to predict is only learned, so that one is a working day
 FEWEST_KEPT = 16  # windows in the reference, however long they are
 TINY, FARTHEST = 1e-37, 1e38  # the least limit and the widest range, which float32 holds
 
@@ -93,6 +103,9 @@ class Reference(State):
         at, length = (scale, side, kind, feature), window_length(scale)
         if length < self.signals.shortest(kind) or (scale == 0 and self.variances[0, kind, feature] == 0):
             return np.inf  # A constant may be a flag that is seldom set.
+        learned = self.counts[EFFECT_SCALE, kind, feature] * window_length(EFFECT_SCALE)
+        if kind == CALENDAR and learned < FIRST_DAYS * self.signals.calendar.points_per_day:
+            return np.inf
         if kind == CYCLE and side == ABOVE:  # Cycles swell with the seasons.
             return np.inf
         values = max(length * np.float64(self.presence[kind, feature]), 1.0)

@@ -24,6 +24,7 @@ class Relations(State):
     points: int = 0  # learned
     next_fit: int = 0
     blocks: int = 0  # in `means`
+    least_memory: float = 0.0  # points: `means` follow the seasons, and not the day or the week
     any_related: bool = False
     floors: F64 = array("feature", fill=np.nan)  # 0 if it is not on a log scale, NaN if it is left out
     means: F64 = array("feature")  # recent ones, which follow the seasons
@@ -103,7 +104,7 @@ class Relations(State):
         missing, gaps, deviations = self.centre(levels), self.gaps, self.deviations
         if learning:
             self.blocks += 1
-            rate = max(1 / self.blocks, BLOCK / self.parameters.relation_memory)
+            rate = max(1 / self.blocks, BLOCK / max(self.parameters.relation_memory, self.least_memory))
             for feature in range(len(gaps)):
                 self.means[feature] += rate * gaps[feature]
         if not self.any_related:

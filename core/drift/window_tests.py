@@ -8,7 +8,10 @@ from driftnest.core.drift.episodes import WHOLE, Episodes
 from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW, RELATION, SCALES, window_length
 from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.reference import ABOVE, BELOW, EFFECT_SCALE, Reference
+from driftnest.core.drift.routine import Routine
 from driftnest.core.drift.windows import Windows
+from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.preprocess.event_time import HOUR
 
 YOUTH, STRIDE = 1024, 7  # After this many points, one point or block in STRIDE is enough to learn from.
 LAG = 16  # points for which a short window is kept out of the range, at least
@@ -20,6 +23,7 @@ class WindowTests(State):
     windows: Windows = link()
     reference: Reference = link()
     episodes: Episodes = link()
+    routine: Routine = link()
     parameters: DriftParameters = link()
 
     @kernel
@@ -62,13 +66,23 @@ class WindowTests(State):
         for kind in range(len(gaps)):
             for feature in range(gaps.shape[1]):
                 score = self.score(scale, kind, feature, self.episodes.count > 0)
-                if score > highest:
+                if score > highest and not (kind == LEVEL and self.is_routine(scale, feature)):
                     highest, lead = score, (kind, feature)
         if highest > 1:
             kind, feature = lead
             row = RAW if kind == LEVEL and scale <= EFFECT_SCALE else kind  # A step's first level is cut off.
             self.episodes.open(offset, self.onset(scale, kind, row, feature), row, feature)
             self.reference.test(scale, flat(gaps))  # The window is the first of the episode's range.
+
+    @kernel
+    def is_routine(self, scale: int, feature: int) -> bool:
+        """Whether a level has moved no farther than it did at this time a day or a week ago."""
+        windows, gap = self.windows, self.reference.gaps[LEVEL, feature]
+        start, now = windows.start_of(windows.age - window_length(scale)), windows.start_of(windows.age - 1)
+        if min(start[1], now[1]) == NO_TIME:
+            return False
+        earlier = self.routine.earlier_move(feature, np.sign(gap), (now[1] - start[1]) // HOUR)
+        return abs(gap) < self.parameters.margin * earlier
 
     @kernel
     def score(self, scale: int, kind: int, feature: int, in_episode: bool) -> float:

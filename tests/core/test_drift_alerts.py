@@ -36,7 +36,7 @@ def noise(*shape, seed=0):
 
 def office(days, minutes, weekends=True, seed=0):
     """A load that is high from 9 to 17 on working days, beside a feature that has no cycle."""
-    hours = np.arange(days * 1440 // minutes) * minutes / 60
+    hours = np.arange(round(days * 1440 / minutes)) * minutes / 60
     busy = (hours % 24 >= 9) & (hours % 24 < 17) & ((hours // 24 % 7 < 5) | (not weekends))
     return np.c_[20 + 30 * busy, np.full(len(hours), 5)] + noise(len(hours), 2, seed=seed)
 
@@ -133,12 +133,30 @@ def test_a_counter_whose_rate_triples_is_told_by_its_rate_or_else_its_steps():
     assert events[1].summary.startswith("x1's typical step between readings rose from 1.0 to 3.0")
 
 
-@pytest.mark.parametrize("minutes", [60, 5])
+@pytest.mark.parametrize("minutes", [60, 5, 2, 1])
 def test_an_ordinary_weekend_raises_nothing_and_both_cycles_are_found(minutes):
     events, readiness = judged(office(60, minutes), minutes)
     assert after_the_first_day(events, minutes) == []
     assert readiness.cycles == ("day", "week")
     assert readiness.period == max(250, 1440 // minutes)
+
+
+def test_a_working_day_that_outlasts_three_periods_is_told_on_the_first_day_only():
+    values = office(20, 0.25)
+    model = MDSC()
+    model.learn_many(values, MONDAY + np.arange(len(values)) * np.timedelta64(15, "s"))
+    events = drift_events(model.take_events())
+    assert story(events) == ["suspected", "sustained"] * 2
+    assert after_the_first_day(events, 0.25) == []
+
+
+@pytest.mark.parametrize("length", [1000, 1500])
+@pytest.mark.parametrize("day", [0.5, 3.4, 12.4])
+def test_a_level_that_was_normal_yesterday_does_not_hide_a_repair(day, length):
+    values, start = 20 + noise(16 * 1440, 2), round(day * 1440)
+    values[start : start + length, 0] += 6
+    broken, repaired = drift_events(judged(values, 1)[0], "sustained")
+    assert repaired.reverts == broken.episode
 
 
 def test_a_working_day_that_looks_like_a_weekend_is_noticed():

@@ -10,6 +10,7 @@ from driftnest.core.drift.grouping import divide
 from driftnest.core.drift.kinds import LEVEL
 from driftnest.core.drift.reference import ABOVE, BELOW, Reference
 from driftnest.core.drift.relations import Relations, invert
+from driftnest.core.drift.routine import HOURS_KEPT, Routine
 from driftnest.core.drift.signals import Signals
 from driftnest.core.drift.windows import Windows
 
@@ -88,6 +89,22 @@ def test_the_calendar_predicts_a_feature_by_its_hourly_means_only_if_they_help()
         calendar.add(hour, row, np.ones(2, np.float32), True)
     assert calendar.best.tolist() == [DAILY, FLAT]
     assert calendar.means[:DAY, 0] == pytest.approx(values[:, 0].reshape(21, 24).mean(axis=0), abs=1e-5)
+
+
+@pytest.mark.parametrize("hours", [0, 5])
+def test_an_earlier_move_is_that_of_the_hourly_means_and_a_long_silence_leaves_none(hours):
+    routine, values = Routine(feature=1, past_hour=HOURS_KEPT), RANDOM(0).normal(size=(500, 3))
+    for hour, value in zip(np.arange(500).repeat(3).tolist(), values.ravel(), strict=True):
+        routine.add(hour, np.array([value]), True)
+    means, firsts = values.mean(axis=1), [499 - lag - hours for lag in (DAY, WEEK)]
+    moves = [
+        means[start : start + hours + 1].mean() - means[first - DAY : first].min()
+        for first in firsts
+        for start in (first, first + 1)
+    ]
+    assert routine.earlier_move(0, 1.0, hours) == pytest.approx(max(moves), abs=1e-6)
+    routine.add(499 + 2 * WEEK, np.ones(1), True)
+    assert routine.earlier_move(0, 1.0, hours) == 0
 
 
 def test_each_cusum_is_the_best_log_likelihood_ratio_of_the_latest_points():
