@@ -132,7 +132,7 @@ def corpus(bench: Bench) -> None:
 def blind(bench: Bench) -> None:
     """The same on simulated streams that no choice was scored on."""
     streams = simulated_streams(BLIND_SEEDS)
-    means = by_family(streams, (identity(each.points, bench.engine, [0]) for each in streams))
+    means = by_family(streams, (identity(each.points, bench.engine) for each in streams))
     print_table(list(means), [tuple(means.values())], "Identity on simulated streams kept aside")
 
 

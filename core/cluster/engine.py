@@ -4,10 +4,9 @@ An engine sees one scaled point at a time, in which NaN is a missing value. It g
 the registry, and keeps each live cluster's centre, spread and size there, at the latest at each period's end.
 """
 
-from collections.abc import Sequence
-
 from driftnest.core.cluster.registry import NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import F32, kernel, link
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.preprocess.event_time import EventTimeTracker
@@ -21,7 +20,7 @@ class Engine(Stage):
     scaler: Scaler = link()
     registry: ClusterRegistry = link()
 
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+    def configure(self, settings: ModelSettings, names: FeatureNames) -> None:
         self.horizon = settings.horizon
 
     def learn_one(self, row: F32, complete: bool) -> int:

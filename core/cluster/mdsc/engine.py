@@ -15,6 +15,7 @@ from driftnest.core.cluster.mdsc.upkeep import FIRST_UPKEEP, Upkeep
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER
 from driftnest.core.compiled import F32, kernel
 from driftnest.core.interface.events import DriftEvent, ModelEvent, Moment
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import CALM, NOT_READY, SUSTAINED, TEMPORARY
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.settings import ModelSettings
@@ -157,7 +158,7 @@ class Mdsc(Engine):
         self.regimes.rescale(factor, shift)
         rescale_profile(self.autocorrelation.block, factor, shift)
 
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+    def configure(self, settings: ModelSettings, names: FeatureNames) -> None:
         super().configure(settings, names)
         self.take_weights()
 

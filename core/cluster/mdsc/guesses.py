@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.mixture import WHOLE, Mixture
+from driftnest.core.cluster.mdsc.mixture import BACKGROUND, WHOLE, Mixture
 from driftnest.core.compiled import F32, F64, I64, kernel
 from driftnest.core.compiled.vectors import projection, weighted_product
 from driftnest.core.stats.selection import kth_smallest, smallest
@@ -65,8 +65,9 @@ def most_bimodal_feature(mixture: Mixture, members: I64) -> int:
 def round_tightest_nest(mixture: Mixture, members: I64) -> F64:
     """This finds one of many small blobs, where no cut in half gains anything."""
     sides, least = np.zeros(len(members)), np.inf
+    metric = WHOLE if mixture.random() < 0.5 else BACKGROUND  # In its own, a row of blobs looks like stripes.
     for _ in range(NEST_SEEDS):
-        near = distances_from(mixture, any_row(mixture, members), members, WHOLE)
+        near = distances_from(mixture, any_row(mixture, members), members, metric)
         reach = kth_smallest(near, NEST)
         if reach < least:
             least, limit = reach, max(1.001 * reach, 2 * kth_smallest(near, 2)) + 1e-9

@@ -25,7 +25,7 @@ class MdscParameters(Parameters):
     # Motion.
     motion_price: float = 20.0  # the squared error, in variances, by which a filter must beat the chosen one
     # Regimes.
-    window: float = 7.1  # points in the short window, and in addition
+    window: float = 8.0  # points in the short window, and in addition
     cycle: float = 0.66  # this times the steps that the regime takes to cross its own spread
     novelty: float = 0.093  # the divergence from every regime that opens a new one
     brake: float = 0.85  # that grows as this power of the number of known regimes

@@ -142,13 +142,14 @@ class Regimes(State):
             own = windows.short_divergence(self.profiles[current])
         # Novelty grows with the number of regimes, so that a restless feed has few.
         novelty = self.parameters.novelty * (min(max(self.known, FEW), MANY) / FEW) ** self.parameters.brake
-        if own > novelty:
+        if own > self.parameters.novelty / 2:  # A known regime takes over more easily than a new one opens.
             best, least = self.best_fit(False)
-            if least > novelty:
+            if min(least, own) > novelty:
                 self.open()
-            else:
+            elif least < own:
                 self.enter(best)
-        elif windows.filled % (4 * REVIEW) == 0 and not self.merge_into_twin():
+        stays = own <= novelty and self.current == current
+        if stays and windows.filled % (4 * REVIEW) == 0 and not self.merge_into_twin():
             best, least = self.best_fit(True)
             lately = windows.long_divergence(self.profiles[current])
             if least < own + lately:

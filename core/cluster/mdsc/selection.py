@@ -98,7 +98,8 @@ def converge_pair(mixture: Mixture, members: I64, target: float) -> float:
     score = -np.inf
     for step in range(EM_STEPS):
         before, score = score, fit_pair(mixture, members)
-        if step >= 1 and (score - before < 0.1 or score + (score - before) * (EM_STEPS - 1 - step) < target):
+        pace = score - before if step >= 2 else 8 * (score - before)  # A small nest is slow to start growing.
+        if pace < 0.1 or score + pace * (EM_STEPS - 1 - step) < target:
             break
     return score
 

@@ -18,8 +18,10 @@ from driftnest.core.cluster.uiclust.schedule import TrainingSchedule
 from driftnest.core.cluster.uiclust.swap import has_room, match, swap
 from driftnest.core.cluster.uiclust.training import TrainingSet, train
 from driftnest.core.cluster.uiclust.trends import MonotoneRuns
-from driftnest.core.compiled import F32, kernel, link, yield_to_python
+from driftnest.core.compiled import F32, I32, array, kernel, link, yield_to_python
+from driftnest.core.interface.encodings import SINE
 from driftnest.core.interface.events import ModelEvent, Moment
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import CALM, NOT_READY, SUSPECTED, SUSTAINED, TEMPORARY
 from driftnest.core.interface.stored import StoredFields
 from driftnest.core.settings import ModelSettings
@@ -57,6 +59,7 @@ class UiClust(Engine):
     swap_due: bool = False
     skew_trainings_left: int = 0  # for which the stream is still assumed to be a skewed cloud
     training_start: int = NEVER  # of the rows that `take_events` is to train on
+    sines: I32 = array("feature")  # as in `TrainingSet`
     sample: Sample
     main: DistClust
     schedule: TrainingSchedule
@@ -65,8 +68,12 @@ class UiClust(Engine):
     swapping: SwapParameters
     stats: PeriodStats = link()
 
-    def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
+    def configure(self, settings: ModelSettings, names: FeatureNames) -> None:
         super().configure(settings, names)
+        self.sines[:] = 0
+        for feature, encoding in names.encodings.items():
+            if encoding.role == SINE:
+                self.sines[encoding.source] = feature
         if (settings.clusters or 0) != self.k:
             self.k, self.swap_due = settings.clusters or 0, self.main.count > 0
 
@@ -183,7 +190,9 @@ class UiClust(Engine):
         rows = sample.latest(count if thorough else min(count, parameters.quick_rows * self.rows_needed()))
         assume_skew = self.skew_trainings_left > 0 and main.count <= parameters.most_regimes
         labels = main.label_all(rows)
-        return TrainingSet(rows, self.k, thorough, labels, main.count, assume_skew, self.monotone.runs)
+        return TrainingSet(
+            rows, self.k, thorough, labels, main.count, assume_skew, self.monotone.runs, self.sines
+        )
 
     @kernel
     def consider(self, data: TrainingSet, model: Clustering, skewed: bool) -> bool:

@@ -14,7 +14,14 @@ from driftnest.core.cluster.uiclust.clustering import Clustering, clustering_of,
 from driftnest.core.cluster.uiclust.feature_weighting import weigh_features
 from driftnest.core.cluster.uiclust.parameters import TrainingParameters
 from driftnest.core.cluster.uiclust.pruning import drop_artefacts, drop_background, drop_small, drop_wild
-from driftnest.core.cluster.uiclust.trends import COUNTER, SLOW, count_trends, find_trends, without_trends
+from driftnest.core.cluster.uiclust.trends import (
+    COUNTER,
+    SLOW,
+    count_trends,
+    find_trends,
+    mark_aimless_angles,
+    without_trends,
+)
 from driftnest.core.compiled import F32, I32, kernel
 from driftnest.core.stats.kmeans import kmeans_plus_plus, lloyd_step
 from driftnest.core.stats.partition import Partition
@@ -29,6 +36,7 @@ class TrainingSet(NamedTuple):
     main_count: int  # of the main model's clusters
     assume_skew: bool  # take the rows to be a skewed cloud, whatever these few show
     runs: I32  # by feature: how many times in a row it has changed in one direction
+    sines: I32  # by feature: if it is an angle's cosine, the feature of that angle's sine, or else 0
 
 
 @kernel
@@ -39,6 +47,7 @@ def train(data: TrainingSet, parameters: TrainingParameters) -> tuple[Clustering
     they may be all that there is to cluster, as in an air feed. One feature always stays.
     """
     trends, least = find_trends(data.rows, data.runs, parameters), SLOW
+    mark_aimless_angles(data.rows, data.sines, trends)
     while count_trends(trends, least) == len(trends):
         least += 1
     while True:
@@ -56,7 +65,7 @@ def train(data: TrainingSet, parameters: TrainingParameters) -> tuple[Clustering
 @kernel
 def _fit(data: TrainingSet, rows: F32, parameters: TrainingParameters) -> tuple[Clustering, bool, bool]:
     """A model of these rows in place of the set's own, and `compare_largest` of it."""
-    _, k, thorough, main_labels, _, assume_skew, _ = data
+    k, thorough, main_labels, assume_skew = data.k, data.thorough, data.main_labels, data.assume_skew
     present = share_present(rows)
     complete = present == 1
     weights, weighted = weigh_features(rows, parameters)

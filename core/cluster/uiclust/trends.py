@@ -12,6 +12,7 @@ from driftnest.core.stats.differences import successive_differences
 from driftnest.core.stats.histograms import BINS, mode_variances, trimmed_histograms
 
 NO_TREND, SLOW, COUNTER = range(3)
+SECTORS, UNEVEN = 12, 37.4  # an even spread over that many gives this chi-squared once in 10,000 times
 
 
 class MonotoneRuns(State):
@@ -48,6 +49,25 @@ def find_trends(rows: F32, runs: I32, parameters: TrainingParameters) -> I32:
         elif mean_sizes[feature] < parameters.slow_step * mode_deviation:
             trends[feature] = SLOW
     return trends
+
+
+@kernel
+def mark_aimless_angles(rows: F32, sines: I32, trends: I32) -> None:
+    """Count as slow each angle that points every way alike. Its ring is hollow, which looks like a valley."""
+    for cosine, sine in enumerate(sines):
+        if sine == 0:
+            continue
+        counts, total = np.zeros(SECTORS), 0
+        for row in range(len(rows)):
+            turns = np.arctan2(rows[row, sine], rows[row, cosine]) / (2 * np.pi) + 1
+            if turns == turns:
+                counts[int(turns * SECTORS) % SECTORS] += 1
+                total += 1
+        chi_squared = -float(total)
+        for count in counts:
+            chi_squared += count * count * SECTORS / max(total, 1)
+        if total > 0 and chi_squared < UNEVEN:
+            trends[cosine] = trends[sine] = SLOW
 
 
 @kernel
