@@ -5,6 +5,7 @@ import pytest
 
 from driftnest.core import MDSC
 from driftnest.core.cluster.mdsc.mixture import MOST
+from driftnest.core.cluster.mdsc.motion import COMMON, STILL
 from tests.core.clusters import A, B, C, D, agreement, assert_finds, blobs, news, on_most_seeds
 
 
@@ -113,6 +114,14 @@ def test_reaching_the_limit_is_an_event_that_comes_once(random):
     (event,) = [each for each in model.take_events() if each.type == "data.overflow"]
     assert f"limit of {MOST:,}" in event.summary
     assert model.n_clusters == MOST
+
+
+@on_most_seeds(1.0, seeds=10)
+def test_an_evenly_filled_square_is_never_taken_to_drift(random):
+    model = MDSC()
+    for _ in range(20):
+        model.learn_many(random.random((100, 2)))
+        assert model._model.chain.engine.mixture.motion.chosen[COMMON] == STILL
 
 
 @on_most_seeds(seeds=10)

@@ -117,7 +117,7 @@ TRENDS = {
 def test_a_feature_that_trends_does_not_spoil_the_clusters(trend, given, random):
     values, truth = blobs(grid(3), 8000, seed=random.integers(1000))
     values = np.column_stack([values, TRENDS[trend](np.arange(8000), random)])
-    model, ari = settled(Labelled(values, truth), clusters=given)
+    model, ari = settled(Labelled(values, truth), clusters=given, kind={"x2": "number"})  # not by its rate
     assert (model.n_clusters, ari > 0.99) == (3, True)
     assert [
         event.type for event in model.take_events() if event.type[0] == "c" and event.at.offset > 4000

@@ -40,7 +40,7 @@ class Motion(State):
         for each in range(FILTERS):
             self.regrets[k, each] = 0 if each == STILL else self.parameters.motion_price
             for feature in range(self.travels.shape[1]):
-                self.positions[k, each, feature] = self.components.means[k, feature]
+                self.positions[k, each, feature] = ZERO if k == COMMON else self.components.means[k, feature]
                 self.velocities[k, each, feature] = 0
 
     @kernel

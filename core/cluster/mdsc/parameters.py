@@ -13,10 +13,10 @@ class MdscParameters(Parameters):
     effect: float = 0.01  # for each feature beyond two and each point of the sample
     detail: float = 0.1  # overlapping ones are one if their variances are under this share of the stream's
     # The barrier between two groups of micro-clusters: the log of their points over their overlap.
-    barrier: float = 3.5  # the height that parts them
+    barrier: float = 3.35  # the height that parts them
     step: float = 2.2  # added for the log of how much denser they are than the micro-clusters on their border
     dip: float = 3.8  # added for the log of how much denser those are than the border itself
-    tailed: float = 1.15  # added for their kurtosis: a blob has tails, and a piece of a shape has none
+    tailed: float = 2.2  # added for their kurtosis: a blob has tails, and a piece of a shape has none
     mass: float = 0.66  # added for the log of the groups' points
     many: float = 1.0  # taken off for the log of the mixture's micro-clusters
     pieces: float = 1.6  # taken off for the log of the groups' own

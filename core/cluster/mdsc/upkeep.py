@@ -4,6 +4,7 @@ import numpy as np
 
 from driftnest.core.cluster.mdsc.grouping import Grouping
 from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, NONE, WHOLE, Mixture
+from driftnest.core.cluster.mdsc.motion import COMMON
 from driftnest.core.cluster.mdsc.naming import Naming
 from driftnest.core.cluster.mdsc.selection import cover_outliers, fit_whole, try_birth, try_merge, try_split
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
@@ -69,6 +70,7 @@ class Upkeep(State):
             fit_whole(mixture, WHOLE, mixture.sample.latest(BACKGROUND, mixture.sample.size))
             mixture.open(FIRST, WHOLE, NO_CLUSTER)
         mixture.fit_background(1.0)
+        mixture.motion.stop(COMMON)
 
     @kernel
     def select(self) -> None:
