@@ -118,8 +118,9 @@ def keys(bench: Bench) -> Rows:
     """A model for each key, with keys interleaved in one partition"""
     rows = []
     for count in (1, 100, 10_000, 100_000):
+        points = 2 * (bench.points if count <= 10_000 else count)  # Most of so many models wait on disk.
         with bench.stage(1, model_per="key") as stage:
-            drain = gauges.drain_by_workers(stage, simulated(2 * bench.points, True, count))
+            drain = gauges.drain_by_workers(stage, simulated(points, True, count))
         rows.append({"keys": count, **_figures(drain)})
     return rows
 

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 
 from driftnest.core.errors import DriftnestError
 from driftnest.worker.pipeline import Pipeline
-from driftnest.worker.pipeline.memory import BUDGET
+from driftnest.worker.pipeline.memory import BUDGET, ScratchFile
 from driftnest.worker.settings.memory import MemorySettings
 from tests.pipeline.driving import drive, pipeline, points
 
@@ -53,3 +54,11 @@ def test_a_folder_that_cannot_take_the_rest_is_named(one_megabyte, tmp_path):
     one_megabyte(tmp_path / "gone")
     with pytest.raises(DriftnestError, match=r"cannot be kept in .*gone.*raise model-memory"):
         drive(pipeline(model_per="key"), points(200), [b"%d" % each for each in range(200)])
+
+
+def test_the_scratch_file_gives_back_the_last_bytes_of_each_number():
+    random, scratch, written = np.random.default_rng(0), ScratchFile(), {}
+    for number in random.integers(20, size=500).tolist():
+        written[number] = random.bytes(int(2 ** random.uniform(0, 15)))
+        scratch.write(number, written[number])
+        assert all(scratch.read(each) == data for each, data in written.items())

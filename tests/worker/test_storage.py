@@ -175,6 +175,17 @@ def test_a_snapshot_too_large_to_hold_waits_on_disk_and_is_sent_whole(store, mon
         assert len(head.models) == 7
 
 
+def test_a_large_snapshot_counts_as_progress_while_it_is_written(store, monkeypatch):
+    monkeypatch.setattr("driftnest.worker.state.table.BUFFER_BYTES", 10_000)
+    resets = []
+    monkeypatch.setattr("faulthandler.dump_traceback_later", lambda *_, **__: resets.append(1))
+    partition = opened(store, Checkpoint.fresh(0, "id"))
+    monkeypatch.setattr(CONFIG.watchdog, "_reset_at", 0.0)  # as if started
+    partition.process(fetch(log_of(700), 0, 1400))
+    partition.prepare_commit(True, "changelog", 0)
+    assert len(resets) > 3
+
+
 def test_a_replay_that_lacks_a_record_is_refused(store):
     log, partition = log_of(200), opened(store, Checkpoint.fresh(0, "id"))
     for start in (0, 200):

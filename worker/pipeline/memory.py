@@ -1,6 +1,6 @@
 """Keeps the models of a process within a memory budget. Those that do not fit wait in a scratch file."""
 
-import sqlite3
+import os
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -53,30 +53,36 @@ class ScratchFile:
     """Bytes by number, compressed, in a file that has no name and so ends with the process."""
 
     def __init__(self) -> None:
-        with _explained(), tempfile.NamedTemporaryFile(dir=BUDGET.folder) as file:
-            self._database = sqlite3.connect(file.name, isolation_level=None, check_same_thread=False)
-            self._database.executescript(
-                "pragma journal_mode = off; pragma synchronous = off; pragma locking_mode = exclusive;"
-                "pragma cache_size = -500; create table models (number integer primary key, data blob)"
-            )
-        weakref.finalize(self, self._database.close)
+        with _explained():
+            self._file = tempfile.TemporaryFile(dir=BUDGET.folder)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._extents: dict[int, tuple[int, int, int]] = {}  # each number's start, room and length
+        self._end = 0
 
     def write(self, number: int, data: bytes) -> None:
-        packed = bytes(lz4.compress_block(data))
+        """In place if there is room. Room is a power of two, so what is outgrown wastes under half."""
+        packed = lz4.compress_block(data)
+        start, room, _ = self._extents.get(number, (0, 0, 0))
+        if len(packed) > room:
+            start, room = self._end, 1 << len(packed).bit_length()
+            self._end += room
         with _explained():
-            self._database.execute("replace into models values (?, ?)", (number, packed))
+            self._file.seek(start)
+            self._file.write(packed)
+            self._file.flush()
+        self._extents[number] = start, room, len(packed)
 
     def read(self, number: int) -> bytes:
+        start, _, length = self._extents[number]
         with _explained():
-            (data,) = self._database.execute("select data from models where number = ?", (number,)).fetchone()
-        return bytes(lz4.decompress_block(data))
+            return bytes(lz4.decompress_block(os.pread(self._file.fileno(), length, start)))
 
 
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
+    except OSError as error:
         raise DriftnestError(
             "The models take more than model-memory, and the rest cannot be kept in "
             f"{BUDGET.folder or tempfile.gettempdir()} ({error}). "

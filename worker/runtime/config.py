@@ -10,6 +10,7 @@ import platformdirs
 from driftnest.core.model.snapshot import ALGORITHM_VERSION
 from driftnest.schemas.documents import Parser
 from driftnest.schemas.settings import PipelineSettings
+from driftnest.worker.runtime.exits import Watchdog
 from driftnest.worker.settings.kafka import KafkaSettings
 from driftnest.worker.settings.worker import WorkerSettings
 from driftnest.worker.state.checkpoint import fingerprint
@@ -26,6 +27,10 @@ class WorkerConfig:
     @property
     def data_dir(self) -> Path:
         return (self.worker.data_dir or platformdirs.user_data_path("driftnest") / self.app).absolute()
+
+    @cached_property
+    def watchdog(self) -> Watchdog:
+        return Watchdog(self.worker.stuck_timeout)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -36,6 +36,11 @@ class Watchdog:
         self._reset_at = time.monotonic()
         faulthandler.dump_traceback_later(self._timeout, exit=True, file=sys.stderr)
 
+    def note_progress(self) -> None:
+        """Reset it, if it has been started, from work that keeps the event loop waiting."""
+        if self._reset_at is not None:
+            self.reset()
+
     def problem(self) -> str | None:
         """Why liveness should fail, once half of the timeout has passed."""
         waited = time.monotonic() - (self._reset_at or time.monotonic())

@@ -182,7 +182,8 @@ class PartitionTask:
         )
         if not self.live or (self.is_committed and not snapshot):
             return None
-        began, writes, self._committing = time.monotonic(), StagedWrites(self._store), True
+        began, self._committing = time.monotonic(), True
+        writes = StagedWrites(self._store, self._config.watchdog.note_progress)
         checkpoint = replace(
             self.checkpoint,
             offset=self.position,

@@ -16,7 +16,7 @@ from driftnest.worker.runtime import hooks
 from driftnest.worker.runtime.admin import KafkaAdmin
 from driftnest.worker.runtime.app import Worker
 from driftnest.worker.runtime.config import WorkerConfig
-from driftnest.worker.runtime.exits import STOP_SIGNALS, Watchdog, exit_within
+from driftnest.worker.runtime.exits import STOP_SIGNALS, exit_within
 from driftnest.worker.runtime.faults import describe
 from driftnest.worker.runtime.topics import prepare_topics_with_retries
 from driftnest.worker.settings.web import WebSettings
@@ -46,7 +46,7 @@ class Process:
     """Also the web server's `WorkerView`, which is why it exists before the Faust app does."""
 
     def __init__(self, config: WorkerConfig) -> None:
-        self._config, self._watchdog = config, Watchdog(config.worker.stuck_timeout)
+        self._config, self._watchdog = config, config.watchdog
         self._worker: Worker | None = None
         self._admin: KafkaAdmin | None = None
         self._step: str | None = "connecting to Kafka"

@@ -1,7 +1,7 @@
 """The state table on this worker's disk. It is a copy: checked before use, and rebuilt when it fails."""
 
 import fcntl
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -80,8 +80,8 @@ class StagedWrites:
     partition of the table no longer matches its checkpoint, and is rebuilt like any damaged one.
     """
 
-    def __init__(self, store: PartitionStore) -> None:
-        self._store, self._size = store, 0
+    def __init__(self, store: PartitionStore, on_spill: Callable[[], None]) -> None:
+        self._store, self._on_spill, self._size = store, on_spill, 0
         self.buffered: Entries = {}
         self._spilled: dict[bytes, None] = {}
 
@@ -92,6 +92,7 @@ class StagedWrites:
             self._store.write(self.buffered)
             self._spilled.update(dict.fromkeys(self.buffered))
             self.buffered, self._size = {}, 0
+            self._on_spill()
 
     def entries(self) -> Changes:
         yield from ((key, self._store.read(key)) for key in self._spilled)
