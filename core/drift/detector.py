@@ -97,11 +97,11 @@ class DriftDetector(Stage):
         signals.previous_levels[:], signals.calendar.hour, self.routine.hour = np.nan, NO_HOUR, NO_HOUR
 
     def is_ready(self) -> bool:
-        """False until it judges windows of 16 points; before that it sees only gross changes."""
+        """False while the reference is so young that it sees only gross changes."""
         if self.shares.by_thresholds:
             return self.shares.periods > 0
         counts = self.reference.counts[EFFECT_SCALE : EFFECT_SCALE + 1, LEVEL]
-        return bool(counts.max(initial=0) >= self.parameters.least_windows)
+        return bool(counts.max(initial=0) * BLOCK**EFFECT_SCALE >= self.parameters.few_points)
 
     def readiness(self) -> Readiness:
         known = self.reference.counts[:, LEVEL] >= self.parameters.least_windows

@@ -179,7 +179,8 @@ class Reference(State):
                 doubted = (
                     parameters.deviations * deviation * (1 + parameters.few_windows / max(independent, 1))
                 )
-                factor = margin * (1 + (parameters.few_points / (count * points)) ** 2)
+                values = count * max(points * np.float64(self.presence[kind, feature]), 1.0)
+                factor = margin * (1 + (parameters.few_points / values) ** 2)
                 if scale >= LONG_SCALE and count > 0:
                     size, deviations = self.signals.gross_change(kind, feature, self.usual[kind, feature])
                     gross = max(size / self.sensitivity, deviations * deviation)

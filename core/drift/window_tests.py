@@ -16,6 +16,7 @@ from driftnest.core.preprocess.event_time import HOUR
 YOUTH, STRIDE = 1024, 7  # After this many points, one point or block in STRIDE is enough to learn from.
 LAG = 16  # points for which a short window is kept out of the range, at least
 SETTLING = 250  # points, or a period if that is shorter, in which whatever follows a change is part of it
+LEAST_SETTLING = 4 * LAG  # by when the episode's range holds its first windows
 
 
 class WindowTests(State):
@@ -46,7 +47,7 @@ class WindowTests(State):
     def follow_up(self, scale: int, offset: int) -> None:
         """A window beyond a limit may open an episode. Its signals are marked in the one they belong to."""
         episodes, gaps = self.episodes, self.reference.gaps[: self.reference.kinds_at(scale)]
-        count, settling = episodes.count, min(SETTLING, episodes.period)
+        count, settling = episodes.count, min(max(episodes.period, LEAST_SETTLING), SETTLING)
         if count == 0 or (
             count < len(episodes.ids) and self.windows.age - episodes.opened[count - 1] > settling
         ):

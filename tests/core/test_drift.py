@@ -97,6 +97,14 @@ def test_a_sensor_that_sticks_is_one_episode_however_far_off(reading):
     assert {event.features[0].name for event in events} == {"x0"}
 
 
+@pytest.mark.parametrize("period", [10, 24, 40])
+@pytest.mark.parametrize("shift", [10, 30, 1000])
+def test_one_step_is_one_episode_however_short_the_period(period, shift):
+    values = np.random.default_rng(0).normal(size=(900, 2))
+    values[450:, 0] += shift
+    assert story(alerts(values, period)) == ["suspected", "sustained"]
+
+
 def test_alerts_do_not_depend_on_the_engine():
     values = stream((THREE, 10), (MOVED, 1), (THREE, 8), (RAISED, 8))
     first, second = (
@@ -173,6 +181,9 @@ AWKWARD = {
     "heavy tails": lambda random, values: values + random.standard_t(2, values.shape),
     "wild values": lambda random, values: np.where(random.random(values.shape) < 0.001, 1e9, values),
     "missing values": lambda random, values: np.where(random.random(values.shape) < 0.2, np.nan, values),
+    "sparse values": lambda random, values: np.where(
+        random.random((len(values), 30)) < 0.9, np.nan, np.tile(values, 10)
+    ),
     "rare flags": lambda random, values: np.c_[values, random.random((len(values), 3)) < [0.3, 0.01, 0]],
     "a rare category": lambda random, values: np.c_[values, np.eye(9)[random.zipf(2, len(values)) % 9]],
     "a counter": lambda random, values: np.c_[values, np.arange(len(values))],

@@ -49,7 +49,7 @@ def test_a_lone_spike_is_cut_off_and_a_step_is_not():
 def test_the_reference_holds_the_moments_and_sets_the_documented_limits():
     reference, means = Reference(feature=1, scale=3), np.convolve(RANDOM(0).normal(size=201), [1, 1], "valid")
     reference.configure(1.0)
-    reference.memory, reference.usual[:] = 1e9, 0
+    reference.memory, reference.usual[:], reference.presence[:] = 1e9, 0, 1
     for mean in means:
         reference.learn_window(2, np.full((3, 1), 16 * mean), np.full((3, 1), 16, np.float32), 16)
     reference.normal_range[2, ABOVE] = 20

@@ -21,13 +21,13 @@ def eventful(name="b", count=4000):
 
 
 def fleet(sensors=210, hours=700, young=5):
-    """Points and keys of sensors in one place. Those of DRIFTED read high from hour 450, and the first few
+    """Points and keys of sensors in one place. Those of DRIFTED read high from hour 452, and the first few
     have only just been put up.
     """
     random, keys = np.random.default_rng(0), [f"sensor {number:03}" for number in range(sensors)]
     values = random.normal([40, 12], 2, (hours, sensors, 2))
     for key, size in DRIFTED.items():
-        values[450:, keys.index(key), 0] += size
+        values[452:, keys.index(key), 0] += size
     documents, sent = [], []
     for at, readings in enumerate(values.round(2).tolist()):
         time, present = hour(at), range(0 if at >= hours - 40 else young, sensors)
