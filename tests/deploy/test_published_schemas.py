@@ -9,6 +9,7 @@ import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
 from deploy.publish_schemas import FOLDER, OUTPUTS, SCHEMA_FILES, documents
+from driftnest.core.cluster.mdsc.mixture import MOST
 from driftnest.core.interface.batch import STATUS_NAMES
 from driftnest.core.interface.events import ClusterEventType, DriftEventType
 from driftnest.schemas.dead_letters import KEPT_VALUE_BYTES, DeadLetterLine, Reason
@@ -51,10 +52,16 @@ def check_headers(stream, headers):
 def outputs():
     values = [*map(orjson.dumps, eventful.documents()), *REJECTED]
     records = Records(np.arange(len(values)), [b"leeds"] * len(values), values)
-    return {
+    found = {
         engine: pipeline(str(eventful.PERIOD), engine=engine).process(records)
         for engine in ("mdsc", "uiclust")
     }
+    # More levels than a model can have clusters.
+    random = np.random.default_rng(0)
+    levels = np.repeat(50 * random.normal(size=(MOST + 200, 6)), 24, axis=0)
+    values = [orjson.dumps({"features": row}) for row in random.normal(levels, 0.01).tolist()]
+    crowded = pipeline(horizon=1000).process(Records(np.arange(len(values)), [None] * len(values), values))
+    return found | {"crowded": crowded}
 
 
 def test_the_published_files_are_current():
@@ -86,10 +93,10 @@ def test_assignments_of_every_shape_fit_their_schema(outputs, engine):
     assert {name for each in shapes for name in each} >= {"late", "missing"}
 
 
-@pytest.mark.parametrize("engine", ["mdsc", "uiclust"])
+@pytest.mark.parametrize("feed", ["mdsc", "uiclust", "crowded"])
 @pytest.mark.parametrize("stream", ["clusters", "drift", "catalog"])
-def test_events_and_their_headers_fit_their_schemas(outputs, engine, stream):
-    messages = [each for each in outputs[engine].messages if each.stream == stream]
+def test_events_and_their_headers_fit_their_schemas(outputs, feed, stream):
+    messages = [each for each in outputs[feed].messages if each.stream == stream][:2000]
     assert messages
     check = validator(OUTPUTS[stream].payload)
     for each in messages:

@@ -124,7 +124,9 @@ def test_the_few_sensors_that_drifted_come_first_and_each_stands_beside_its_neig
     assert listed(3) == list(DRIFTED)
     assert "NO2 rose from 40" in tab.text("#models tbody tr:first-child")
     assert (tab.text("#state-learning b"), tab.text("#state-stable b")) == ("5", "202")
-    assert "3 Lasting change" in tab.tooltip("#timeline rect[fill='#b3261e']")
+    bars = "#timeline rect[fill='#b3261e']"
+    tips = [tab.tooltip(f"{bars} >> nth={each}") for each in range(tab.count(bars))]
+    assert sum(int(re.fullmatch(r"19 Jan.*:\d\d(\d) Lasting change", tip)[1]) for tip in tips) == 3
 
     tab.page.click("#state-learning")
     tab.wait_for("#models h2", "5 matching")
@@ -366,7 +368,7 @@ def test_a_stream_without_times_is_drawn_by_offset(show):
 
 @pytest.mark.parametrize(
     ("count", "words"),
-    [(5, "Still warming up"), (40, "No pattern has formed"), (120, "too few points to judge")],
+    [(5, "Still warming up"), (40, "No pattern has formed"), (64, "too few points to judge")],
 )
 def test_a_short_stream_is_not_called_calm(show, count, words):
     tab = show(fed(points(count)))
