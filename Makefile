@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile
 
-.PHONY: demo test test-bounds lint
+.PHONY: demo test test-slow test-bounds lint
 
 demo: .venv/installed
 	$(BIN)/driftnest demo $(FILES)
@@ -10,6 +10,11 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m tests.prepare
 	$(PYTEST) $(TESTS)
+
+# Three brokers, a real registry, a Kubernetes API server, and every kind of fault.
+test-slow: .venv/installed
+	$(BIN)/python -m tests.prepare
+	$(BIN)/pytest -m slow
 
 # Kernels do not check their indexes unless asked to.
 test-bounds: .venv/installed
