@@ -152,4 +152,4 @@ def test_a_young_model_is_small():
 @on_most_seeds()
 def test_points_that_are_sent_twice_give_the_same_clusters(random):
     values, truth = blobs(random, [A, B, C], 1000)
-    assert_finds(np.repeat(values, 2, axis=0), np.repeat(truth, 2))
+    assert_finds(np.repeat(values.round(1), 2, axis=0), np.repeat(truth, 2))

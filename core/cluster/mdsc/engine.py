@@ -38,6 +38,7 @@ class Mdsc(Engine):
     autocorrelation: Autocorrelation
     ordered: bool = False  # whether the regimes label the points
     first_since_calm: int = NEVER  # the first id given since the last period outside a drift episode
+    repeats: int = 0  # points in a row that equalled the one before
     full: bool = False  # whether it has told of reaching its limit
 
     @kernel
@@ -64,9 +65,14 @@ class Mdsc(Engine):
         if mixture.components.width != len(row):
             mixture.calibrate(self.scaler.resolution)
         self.naming.widen_range(row)
+        repeat = self.regimes.windows.is_repeat(row)
+        self.repeats = self.repeats + 1 if repeat else 0
         if self.ordered:
             mixture.keep(row, complete, BACKGROUND)
             slot = self.learn_regime(row)
+        elif self.repeats == 1:  # A point that is sent twice is no more evidence than one.
+            mixture.now += 1
+            slot = self.predict_one(row, complete)
         elif mixture.count == 0:
             mixture.keep(row, complete, BACKGROUND)
         else:
@@ -74,8 +80,7 @@ class Mdsc(Engine):
             slot = self.mixture_label(best)
             if mixture.learn(row, complete, best, mixture.is_contested(best, rival)) == BACKGROUND:
                 self.upkeep.search_outliers()
-        # A point that is sent twice does not make a feed smooth.
-        if not self.regimes.windows.is_repeat(row):
+        if not repeat:  # Nor does it make a feed smooth.
             self.autocorrelation.add(row, self.regimes.windows.previous)
             self.regimes.windows.remember(row)
             self.choose_model()

@@ -25,12 +25,12 @@ class MdscParameters(Parameters):
     # Motion.
     motion_price: float = 20.0  # the squared error, in variances, by which a filter must beat the chosen one
     # Regimes.
-    window: float = 8.0  # points in the short window, and in addition
-    cycle: float = 0.66  # this times the steps that the regime takes to cross its own spread
-    novelty: float = 0.093  # the divergence from every regime that opens a new one
-    brake: float = 0.85  # that grows as this power of the number of known regimes
-    merge: float = 0.023  # the divergence under which two regimes are one
-    step_weight: float = 1.5  # of a difference in step size, against one in the mean or spread
-    lull: float = 0.57  # the weight of varying less than a regime, in the short window
+    window: float = 6.0  # points in the short window, and in addition
+    cycle: float = 1.0  # this times the steps that the regime takes to cross its own spread
+    novelty: float = 0.105  # the divergence from every regime that opens a new one
+    brake: float = 0.78  # that grows as this power of the number of known regimes
+    merge: float = 0.035  # the divergence under which two regimes are one
+    step_weight: float = 1.8  # of a difference in step size, against one in the mean or spread
+    lull: float = 0.45  # the weight of varying less than a regime, in the short window
     floor: float = 0.11  # the share of a feature's usual variance that is added to every regime's
     wander: float = 40.0  # a feature that takes more steps than this to cross its spread wanders

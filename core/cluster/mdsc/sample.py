@@ -3,7 +3,6 @@
 import numpy as np
 
 from driftnest.core.compiled import F32, I32, I64, U8, State, array, kernel, reserve
-from driftnest.core.compiled.vectors import squared_distance
 
 
 class Sample(State):
@@ -59,14 +58,6 @@ class Sample(State):
                 if count == most:
                     break
         return found[:count]
-
-    @kernel
-    def distinct(self, members: I64) -> int:
-        """How many of these points differ from the one before."""
-        count = 1
-        for each in range(1, len(members)):
-            count += squared_distance(self.rows[members[each]], self.rows[members[each - 1]]) > 0
-        return count
 
     @kernel
     def hand_over(self, owner: int, heir: int) -> None:

@@ -44,7 +44,7 @@ def pair_price(mixture: Mixture, members: I64, weight: float) -> float:
     """Of LEFT and RIGHT over WHOLE, which has `weight` points in the sample and is tested on `members`.
 
     In many features real data gains a little from any split. So there the gain must matter to the whole
-    sample, unless a gulf parts the two. Points that were sent twice gain twice, so they pay twice.
+    sample, unless a gulf parts the two.
     """
     volumes, beyond_plane = mixture.components.volumes, max(len(mixture.components.floors) - 2, 0)
     total = price(mixture, len(members), volumes[WHOLE] - min(volumes[LEFT], volumes[RIGHT]))
@@ -52,7 +52,7 @@ def pair_price(mixture: Mixture, members: I64, weight: float) -> float:
     if lighter < 6 * NEST or mixture.components.separation(LEFT, RIGHT) < GULF:
         effect = min(mixture.parameters.effect * mixture.sample.size / weight, CLEAR_GAIN)
         total += effect * len(members) * beyond_plane
-    return total * min(len(members) / mixture.sample.distinct(members), 2.0)
+    return total
 
 
 @kernel
