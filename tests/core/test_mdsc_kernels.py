@@ -132,7 +132,7 @@ def test_borders_pool_the_overlap_and_density_of_each_points_two_likeliest_owner
     graph, count = borders.measure_borders(mixture)
     assert borders.unite(mixture, graph, count, FIRST, FIRST + 1) == 1
     smaller, levels = np.sum(best < 2) * np.sum(best == 2) / 600, (peaks[best[best < 2]].mean(), peaks[2])
-    inside = min(levels) + 2 * np.sqrt(smaller / 600) * np.ptp(levels)
+    inside = min(levels) + 2 * np.sqrt(smaller / 600) * max(np.ptp(levels) - 0.7, 0)
     step = inside - np.average(np.minimum(peaks[best], peaks[rival]), weights=overlap)
     owners = np.arange(600) // 200
     valley = [plain_valley_evidence(mixture, k, FIRST + 2, rows[owners != FIRST + 1 - k]) for k in micros[:2]]
@@ -140,6 +140,18 @@ def test_borders_pool_the_overlap_and_density_of_each_points_two_likeliest_owner
     expected += np.average(np.take(valley, np.minimum(best, rival)), weights=overlap)
     expected += parameters.mass * np.log(smaller / 30) - parameters.many * np.log(3 / 8)
     assert graph.heights[0] == pytest.approx(expected - parameters.pieces * np.log(4 / 3), abs=0.02)
+
+
+@pytest.mark.parametrize("count", [40, 64, 100])
+def test_removing_an_owner_from_the_sample_keeps_the_order_of_the_rest(random, count):
+    mixture, owners = Mdsc(feature=1).mixture, random.integers(2, size=count)
+    sample, mixture.sample.capacity = mixture.sample, 64
+    for point, owner in enumerate(owners):
+        mixture.keep(np.array([point], np.float32), True, owner)
+    sample.remove(0)
+    expected = [point for point in reversed(range(count)[-64:]) if owners[point] == 1]
+    assert sample.rows[sample.latest(1, 64), 0].tolist() == expected
+    assert sample.size == len(expected)
 
 
 def test_a_groups_summary_is_the_mean_and_deviation_of_the_values_it_has(random):

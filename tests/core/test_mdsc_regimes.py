@@ -111,3 +111,12 @@ def test_a_skewed_sensor_feed_gives_a_lasting_background_and_a_lasting_episode_c
     lasting = [each for each in set(clusters) - {-1} if (weeks == each).any(axis=1).mean() > 0.6]
     levels = [values[clusters == each, 0].mean() for each in lasting]
     assert max(levels) > 2 * min(levels)
+
+
+@on_most_seeds()
+def test_modes_with_white_noise_keep_their_ids_while_others_run(random):
+    centres = np.array([[0, 0, 0, 0], [6, 0, 0, 0], [0, 6, 6, 0]])
+    truth = np.repeat(random.integers(3, size=40), 150)
+    model = MDSC()
+    clusters = model.learn_many(centres[truth] + random.normal(size=(len(truth), 4)))
+    assert agreement(clusters, truth, last=5000) > 0.9

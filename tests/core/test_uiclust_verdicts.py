@@ -8,6 +8,7 @@ from driftnest.core.cluster.period_stats import PeriodStats
 from driftnest.core.cluster.registry import ClusterRegistry
 from driftnest.core.cluster.uiclust.engine import UiClust
 from driftnest.core.compiled import State, kernel, link
+from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY, UNSETTLED
 from driftnest.core.settings import ModelSettings
 
@@ -44,7 +45,7 @@ def run_period(rig, rows, verdict):
 class Trial:
     def __init__(self, centres, clusters=None):
         self.rig, self.random = Rig(feature=2), np.random.default_rng(0)
-        self.rig.engine.configure(ModelSettings(engine="uiclust", clusters=clusters), ["x", "y"])
+        self.rig.engine.configure(ModelSettings(engine="uiclust", clusters=clusters), FeatureNames("xy"))
         self.play(centres, *[CALM] * 12)
 
     def play(self, centres, *verdicts, shares=None):
@@ -139,7 +140,7 @@ def test_an_idle_cluster_expires_after_the_horizon():
 
 def test_a_new_number_of_clusters_applies_from_the_next_period():
     trial = Trial([A, B, C, D], clusters=2)
-    trial.rig.engine.configure(ModelSettings(engine="uiclust", clusters=4), ["x", "y"])
+    trial.rig.engine.configure(ModelSettings(engine="uiclust", clusters=4), FeatureNames("xy"))
     trial.play([A, B, C, D], CALM)
     assert len(set(trial.ids(A, B, C, D))) == 4
 

@@ -14,6 +14,7 @@ POINTS, LEVELS, MICROS = range(3)
 # The others are weighted by it: the lower of those owners' levels, and the evidence of a valley between them.
 OVERLAP, OVERLAP_LEVELS, OVERLAP_VALLEYS = range(3)
 FAINT = 1e-4  # an overlap that is no border
+GENTLE = 0.7  # a difference of levels that is the slope of one skewed cluster
 USUAL_POINTS, USUAL_MICROS, MANY_MICROS = 30, 8, 64  # the first two add nothing to a barrier
 
 
@@ -89,15 +90,15 @@ def unite(mixture: Mixture, borders: Borders, count: int, group: int, other: int
 def barrier(mixture: Mixture, a: F64, b: F64, border: F64) -> float:
     """The evidence that two groups are two clusters: a narrow border, whose density is below theirs."""
     parameters, points = mixture.parameters, a[POINTS] + b[POINTS]
-    if min(a[POINTS], b[POINTS]) == 0:
-        return -np.inf
     if border[OVERLAP] <= FAINT:
         return np.inf
+    if min(a[POINTS], b[POINTS]) == 0:
+        return -np.inf
     smaller = a[POINTS] * b[POINTS] / points
     narrowness = np.log((smaller + 0.5) / (border[OVERLAP] + 0.01))
     # Against the denser group, unless that is far the lighter: a core with a faint halo is one cluster.
     of_a, of_b = a[LEVELS] / a[POINTS], b[LEVELS] / b[POINTS]
-    inside = min(of_a, of_b) + 2 * np.sqrt(smaller / points) * abs(of_a - of_b)
+    inside = min(of_a, of_b) + 2 * np.sqrt(smaller / points) * max(abs(of_a - of_b) - GENTLE, 0.0)
     step = inside - border[OVERLAP_LEVELS] / border[OVERLAP]
     # The more parts a mixture needs and the lighter they are, the likelier that two are pieces of one shape.
     prior = parameters.many * np.log(min(mixture.count, MANY_MICROS) / USUAL_MICROS)

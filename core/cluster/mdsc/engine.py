@@ -22,8 +22,8 @@ from driftnest.core.settings import ModelSettings
 from driftnest.core.stats.autocorrelation import BLOCK, Autocorrelation
 from driftnest.core.stats.moments import rescale_profile
 
-# Shares of autocorrelated features. Regimes take over when most are, or when some are and clusters last.
-MOSTLY, PARTLY, HARDLY = 0.52, 0.26, 0.03
+# Regimes take over when features are mostly autocorrelated, labels nearly always persist, or both partly do.
+NEARLY_ALWAYS, MOSTLY, PARTLY, HARDLY = 0.8, 0.52, 0.26, 0.03
 INTERLEAVED = 0.4  # the share of points that hop between regimes, at which the mixture takes over again
 NEVER = 2**62  # an id
 
@@ -38,6 +38,7 @@ class Mdsc(Engine):
     autocorrelation: Autocorrelation
     ordered: bool = False  # whether the regimes label the points
     first_since_calm: int = NEVER  # the first id given since the last period outside a drift episode
+    stale_until: int = 0  # before then, the persistence of labels may be that of regimes which have ended
     repeats: int = 0  # points in a row that equalled the one before
     full: bool = False  # whether it has told of reaching its limit
 
@@ -121,12 +122,16 @@ class Mdsc(Engine):
 
     @kernel
     def choose_model(self) -> None:
-        share = self.autocorrelation.share
+        share, regimes, mixture = self.autocorrelation.share, self.regimes, self.mixture
         if self.ordered:
-            if share < HARDLY or self.regimes.hopping > INTERLEAVED:
-                self.ordered, self.upkeep.due, self.autocorrelation.share = False, self.mixture.now, 0.0
-        elif share > (PARTLY if self.upkeep.clusters_last else MOSTLY) and self.autocorrelation.points == 0:
-            self.start_regimes()
+            if (share < HARDLY and regimes.live <= 1) or regimes.hopping > INTERLEAVED:
+                self.ordered, self.upkeep.due, self.autocorrelation.share = False, mixture.now, 0.0
+                self.stale_until = mixture.now + 3 * mixture.sample.size
+        elif self.autocorrelation.points == 0:
+            persistence = self.upkeep.persistence
+            in_runs = persistence > NEARLY_ALWAYS and mixture.now > self.stale_until
+            if in_runs or share > MOSTLY or min(share, persistence) > PARTLY:
+                self.start_regimes()
 
     @kernel
     def start_regimes(self) -> None:

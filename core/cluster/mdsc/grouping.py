@@ -63,6 +63,9 @@ class Grouping(State):
             ours, theirs = slots[a], slots[b]
             if ours == theirs:
                 parts[ours] |= borders.heights[lowest] > parameters.barrier + parameters.loyalty
+            elif mixture.is_silent(a) or mixture.is_silent(b):  # A cluster that has paused has not merged.
+                borders.heights[lowest] = np.inf
+                continue
             elif 2 * points[a] > sizes[ours] and 2 * points[b] > sizes[theirs]:
                 touches[ours] = touches[theirs] = 1
                 waited = min(self.touching[ours], self.touching[theirs])

@@ -64,6 +64,11 @@ class Mixture(State):
         return bool(self.components.weights[k] > 0)
 
     @kernel
+    def is_silent(self, k: int) -> bool:
+        """Whether a micro-cluster has had no points for too long to be chance."""
+        return bool(self.now - self.heard[k] > 6 * self.intervals[k])
+
+    @kernel
     def rank(self, row: F32, complete: bool) -> tuple[int, int]:
         """A point's two likeliest micro-clusters, or the only one twice. Fills `costs` and `distances`."""
         components, distances, costs = self.components, self.distances, self.costs

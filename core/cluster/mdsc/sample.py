@@ -66,6 +66,18 @@ class Sample(State):
                 self.owners[at] = heir
 
     @kernel
+    def remove(self, owner: int) -> None:
+        """Drop an owner's points, and keep the order of the others."""
+        kept = head = 0
+        for at in range(self.size):
+            if self.owners[at] != owner:
+                for feature in range(self.rows.shape[1]):
+                    self.rows[kept, feature] = self.rows[at, feature]
+                self.owners[kept], self.complete[kept] = self.owners[at], self.complete[at]
+                kept, head = kept + 1, head + (at < self.head)
+        self.size, self.head = kept, head
+
+    @kernel
     def by_owner(self, owners: int) -> tuple[I64, I64]:
         """A counting sort: owner k's points are at `places[starts[k] : starts[k + 1]]`."""
         starts, places = np.zeros(owners + 2, np.int64), np.empty(self.size, np.int64)

@@ -34,7 +34,7 @@ def price(mixture: Mixture, points: int, narrowing: float) -> float:
     the wider component, and for the number of samples that the test has been tried on.
     """
     parameters, beyond_plane = mixture.parameters, max(mixture.components.width - 2, 0)
-    samples = min(max(mixture.now / SMALLEST_SAMPLE, 1.0), 16.0)
+    samples = min(max(mixture.now / SMALLEST_SAMPLE, 1.0), 256.0)
     choices = np.log(points) + max(narrowing, 0.0) + np.log(samples) / 2
     return float(parameters.price * choices + parameters.feature_price * beyond_plane * np.log(points))
 

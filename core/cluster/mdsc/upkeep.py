@@ -23,7 +23,7 @@ class Upkeep(State):
     due: int = FIRST_UPKEEP
     described: int = 0  # when the registry was last brought up to date
     lifetime: float = np.inf  # points for which an unused micro-cluster lives
-    clusters_last: bool = False  # whether the labels come in runs
+    persistence: float = 0.0  # near 1 if labels come in long runs, and 0 if they are interleaved
 
     @kernel
     def search_outliers(self) -> None:
@@ -49,7 +49,7 @@ class Upkeep(State):
         self.select()
         self.prune()
         self.naming.name(self.grouping.group(mixture.now - self.last))
-        self.clusters_last = self.labels_come_in_runs()
+        self.persistence = self.label_persistence()
         self.last = self.described = mixture.now
         self.due = mixture.now + min(16 + mixture.now // 10, 2 * mixture.sample.size)
 
@@ -115,15 +115,11 @@ class Upkeep(State):
     @kernel
     def has_expired(self, k: int) -> bool:
         """A rare micro-cluster outlives the horizon until its silence is too long to be chance."""
-        return bool(self.mixture.now - self.mixture.heard[k] > self.lifetime and self.is_silent(k))
+        return bool(self.mixture.now - self.mixture.heard[k] > self.lifetime and self.mixture.is_silent(k))
 
     @kernel
-    def is_silent(self, k: int) -> bool:
-        return bool(self.mixture.now - self.mixture.heard[k] > 6 * self.mixture.intervals[k])
-
-    @kernel
-    def labels_come_in_runs(self) -> bool:
-        """Whether Cohen's kappa between one label and the next is clearly over a quarter."""
+    def label_persistence(self) -> float:
+        """Cohen's kappa between one label and the next, less what a few repeats could give by chance."""
         sample, slots = self.mixture.sample, self.mixture.slots
         repeats, counts = 0, np.zeros(len(self.registry.ids))
         for at in range(1, sample.size):
@@ -132,7 +128,7 @@ class Upkeep(State):
         chance = 0.0
         for count in counts:
             chance += count * count / sample.size
-        return sample.size > 100 and repeats - chance > (sample.size - chance) / 4 + 10
+        return (repeats - chance - 10) / (sample.size - chance + 1) if sample.size > 100 else 0.0
 
     @kernel
     def close_period(self, lifetime: float, first_passing: int) -> None:
@@ -140,7 +136,8 @@ class Upkeep(State):
         mixture, self.lifetime = self.mixture, lifetime
         for k in range(FIRST, mixture.used):
             if mixture.is_live(k) and mixture.count > 1:
-                if self.registry.ids[mixture.slots[k]] >= first_passing and self.is_silent(k):
+                if self.registry.ids[mixture.slots[k]] >= first_passing and mixture.is_silent(k):
+                    mixture.sample.remove(k)  # As outliers, its points would found it again.
                     mixture.close(k, BACKGROUND)
                     self.due = mixture.now
                 elif self.has_expired(k):
