@@ -18,6 +18,7 @@ BURN_IN = 768  # points, with the sample, before a test can raise an alarm. Test
 BATCH = 8  # points in which the groups' shares are tested together
 CLIP = 3.5  # standard deviations that one point can count for
 LEAST_SPREAD = 0.2  # of a group, in those of all groups pooled
+FIRST_SPREAD = 2.0  # at most, while its mean finds its place: a spread grows fast, but shrinks slowly
 FEWEST_MEMBERS = 30  # before a group's features are tested
 MEAN_MEMORY, LEAST_MEMORY, SHARE_MEMORY = 800, 100, 4000  # points of the stream, of a group, of the stream
 COARSE = 0.25  # a feature rounded to more of its spread than this would have a group for each value
@@ -88,6 +89,7 @@ class Groups(State):
         gaps, scores, means, spreads = self.row, self.scores, self.means[group], self.spreads[group]
         members, clip, least = self.members[group], np.float32(CLIP), np.float32(LEAST_SPREAD)
         rate, half_rate = np.float32(learning / (members + 1)), np.float32(learning / (members + 1) / 2)
+        most = np.float32(FIRST_SPREAD if 2 * members < FEWEST_MEMBERS else np.inf)
         for feature in range(len(gaps)):
             gaps[feature] = gap = gaps[feature] - means[feature]
             score = gap / spreads[feature]
@@ -96,7 +98,8 @@ class Groups(State):
             score, spread = scores[feature], spreads[feature]
             if not np.isnan(score):
                 means[feature] += rate * score * spread
-                spreads[feature] = max(spread + half_rate * spread * (score * score - np.float32(1)), least)
+                spread += half_rate * spread * (score * score - np.float32(1))
+                spreads[feature] = min(max(spread, least), most)
         tested = members >= FEWEST_MEMBERS and self.points >= BURN_IN - EPOCH
         narrowest = 2 * LEAST_SPREAD if members >= LEAST_MEMORY else np.inf  # A first spread can be too wide.
         beyond = tested and self.cusums.add_member(group, gaps, scores, spreads, narrowest)

@@ -22,7 +22,7 @@ class DriftParameters(Parameters):
     least_cycle: float = 0.1  # the share of a feature's variance that a cycle must explain
     # Groups.
     group_shift: float = 1.2  # the move, in a group's standard deviations, that its tests look for
-    group_evidence: float = 12.0  # the log likelihood ratio that they need, plus log(width)
+    group_evidence: float = 13.0  # the log likelihood ratio that they need, plus log(width)
     # Episodes.
     release: float = 0.5  # the part of its limit at which a change counts as still there
     habituation: float = 0.75  # how far the range widens towards an episode that has passed
