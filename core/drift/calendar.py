@@ -7,6 +7,7 @@ from driftnest.core.drift.parameters import DriftParameters
 
 DAY, WEEK = 24, 168  # hours
 DAYS_KEPT, WEEKS_KEPT = 28, 8
+TRIAL = 3 * WEEK  # hours. For a few days, a wandering feature can follow last week by chance.
 NO_HOUR = -(2**62)
 FLAT, DAILY, WEEKLY = range(3)  # predictors
 
@@ -93,7 +94,7 @@ class Calendar(State):
     def close_day(self) -> None:
         """Choose each feature's predictor. The daily one must first have been tried on a whole week.
 
-        A cycle that has been found is kept, because it predicts worst just when it has changed.
+        A cycle that has stood its trial is kept, because it predicts worst just when it has changed.
         """
         self.points_per_day += (self.points - self.points_per_day) / (1 if self.points_per_day == 0 else 4)
         self.points = 0
@@ -103,6 +104,8 @@ class Calendar(State):
             enough = (1 - self.parameters.least_cycle) * (1 - 1 / np.sqrt(hours))  # the second is for chance
             if hours >= DAY and errors[best] < enough * errors[FLAT]:
                 self.best[feature], self.any_cycle = best, True
+            elif hours < TRIAL:
+                self.best[feature] = FLAT
             table = self.means[DAY:] if self.best[feature] == WEEKLY else self.means[:DAY]
             self.middle[feature], self.swing[feature] = moments(table, feature)
 

@@ -43,6 +43,7 @@ from driftnest.core.preprocess.event_time import HOUR, EventTimeTracker
 from driftnest.core.preprocess.scaling import Scaler
 from driftnest.core.settings import ModelSettings
 
+SAME_STEPS = 0.2  # how far, relatively, the steps of a feature that has only shifted may differ
 FIRST_HOURS = 12  # that a stream must outlast to be given a calendar
 
 
@@ -273,11 +274,12 @@ class DriftDetector(Stage):
         episodes, reference, signals, age = self.episodes, self.reference, self.signals, self.windows.age
         marks, usual = episodes.marks[episode], episodes.means(episode)
         changed = marks.any(axis=0)
+        same_steps = abs(usual[STEP] - reference.usual[STEP]) <= SAME_STEPS * reference.usual[STEP]
         covered = episodes.count == 1 and reference.start <= episodes.began[episode]
         if covered:
             reference.cover_episode(np.where(changed, usual, np.nan), marks[STEP] < 0)
         usual[RELATION:] = 0  # Their models learn the change.
-        reference.move_to(usual, changed, changed & (marks[STEP] == 0) & covered, episodes.period)
+        reference.move_to(usual, changed, changed & same_steps & covered, episodes.period)
         self._close(episode, learning=False)
         self.groups.redraw(age)
         signals.calendar.forget(changed)

@@ -8,7 +8,7 @@ import numpy as np
 from driftnest.core.compiled import F32, F64, I64, U8, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.compiled.vectors import flat
 from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW, SCALES
-from driftnest.core.drift.reference import TINY, Reference
+from driftnest.core.drift.reference import ABOVE, BELOW, EFFECT_SCALE, TINY, Reference
 from driftnest.core.drift.windows import Windows
 from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY
 
@@ -69,10 +69,11 @@ class Episodes(State):
                 total, count = windows.since(began, row, feature)
                 sums[WHOLE, row, feature] = sums[HEIGHT, row, feature] = total
                 counts[WHOLE, row, feature] = counts[HEIGHT, row, feature] = count
-                kind = max(row, LEVEL)
-                self.usual[episode, row, feature] = reference.usual[kind, feature]
+                self.usual[episode, row, feature] = reference.usual[max(row, LEVEL), feature]
                 if episode > 0:
-                    self.usual[episode, row, feature] = self.mean(episode - 1, WHOLE, kind, feature)
+                    self.usual[episode, row, feature] = self.mean_less(
+                        episode - 1, row, feature, total, count
+                    )
             level = reference.usual[LEVEL, feature]
             least = reference.signals.least_change(LEVEL, feature, self.period / 2, level)
             self.spreads[episode, feature] = max(np.sqrt(reference.variances[0, LEVEL, feature]), least, TINY)
@@ -105,7 +106,8 @@ class Episodes(State):
         self.beyond_again &= episode > 0
         self.streaks[episode] = streak = max(streak, 0) + 1 if there else min(streak, 0) - 1
         periods = (self.windows.age - self.began[episode]) / self.period
-        lasted = periods >= (LASTING if streak >= 2 else LASTING + 1) and not self.held[episode]
+        steady = streak >= 2 and not self.has_just_gone(episode)
+        lasted = periods >= (LASTING if steady else LASTING + 1) and not self.held[episode]
         verdict = TEMPORARY if streak <= -2 else SUSTAINED if there and lasted else CALM
         self.schedule(episode)
         return self.close_stretch(episode, there, shown, verdict)
@@ -138,8 +140,27 @@ class Episodes(State):
         return False
 
     @kernel
+    def has_just_gone(self, episode: int) -> bool:
+        """Whether the level that opened it has clearly gone most of the way back in the last few points."""
+        feature, boundary = self.leads[episode, 1], self.windows.boundary(2 * BLOCK - 1)
+        mark = self.marks[episode, LEVEL, feature]
+        if mark == 0 or boundary < self.began[episode]:
+            return False
+        total, count = self.windows.since(boundary, LEVEL, feature)
+        usual, mean = self.usual[episode, LEVEL, feature], self.mean(episode, WHOLE, LEVEL, feature)
+        back = np.sign(mark) * (mean - total / count)
+        limit = self.reference.limit(EFFECT_SCALE, LEVEL, feature, BELOW if mark > 0 else ABOVE)
+        return back > max(limit, abs(mean - usual) / 2)
+
+    @kernel
     def mean(self, episode: int, tally: int, row: int, feature: int) -> float:
         return self.sums[episode, tally, row, feature] / self.counts[episode, tally, row, feature]
+
+    @kernel
+    def mean_less(self, episode: int, row: int, feature: int, total: float, count: float) -> float:
+        """An episode's mean until now, without the values of that total and count."""
+        sums, counts = self.sums[episode, :, row, feature], self.counts[episode, :, row, feature]
+        return (sums[WHOLE] + sums[LATEST] - total) / (counts[WHOLE] + counts[LATEST] - count)
 
     @kernel
     def clarity(self, episode: int, tally: int) -> float:

@@ -75,13 +75,16 @@ class Signals(State):
 
     @kernel
     def despike(self) -> None:
-        """A far value is cut off, unless the median of the last three is as far. The first two are NaN."""
+        """A far value is cut off. The bounds follow a far median of the last three. The first two are NaN."""
         values, levels, previous, earlier = self.values, self.levels, self.previous, self.earlier
         lowest, highest = self.lowest, self.highest
         for feature in range(len(values)):
             value, a, b = values[feature], previous[feature], earlier[feature]
             median = clip(value, min(a, b), max(a, b))
-            level = clip(value, min(lowest[feature], median), max(highest[feature], median))
+            low, high = lowest[feature], highest[feature]
+            reach = (high - low) / 2 if high > low else 0.0
+            low, high = median - reach if median < low else low, median + reach if median > high else high
+            level = clip(value, low, high)
             levels[feature] = np.nan if np.isnan(b) else clip(level, -LARGEST_LEVEL, LARGEST_LEVEL)
         for feature in range(len(values)):
             value, last = values[feature], previous[feature]

@@ -4,7 +4,7 @@ import numpy as np
 
 from driftnest.core.compiled import State, kernel, link
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.episodes import WHOLE, Episodes
+from driftnest.core.drift.episodes import Episodes
 from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW, RELATION, SCALES, window_length
 from driftnest.core.drift.parameters import DriftParameters
 from driftnest.core.drift.reference import ABOVE, BELOW, EFFECT_SCALE, Reference
@@ -15,7 +15,7 @@ from driftnest.core.preprocess.event_time import HOUR
 
 YOUTH, STRIDE = 1024, 7  # After this many points, one point or block in STRIDE is enough to learn from.
 LAG = 16  # points for which a short window is kept out of the range, at least
-SETTLING = 250  # points, or a period if that is shorter, in which whatever follows a change is part of it
+SETTLING = 250  # points, or a period if shorter, in which all but a second clean step is part of a change
 LEAST_SETTLING = 4 * LAG  # by when the episode's range holds its first windows
 
 
@@ -47,11 +47,10 @@ class WindowTests(State):
     def follow_up(self, scale: int, offset: int) -> None:
         """A window beyond a limit may open an episode. Its signals are marked in the one they belong to."""
         episodes, gaps = self.episodes, self.reference.gaps[: self.reference.kinds_at(scale)]
-        count, settling = episodes.count, min(max(episodes.period, LEAST_SETTLING), SETTLING)
-        if count == 0 or (
-            count < len(episodes.ids) and self.windows.age - episodes.opened[count - 1] > settling
-        ):
-            self.open_if_beyond(scale, offset)
+        count = episodes.count
+        since = self.windows.age - episodes.opened[max(count - 1, 0)]
+        if count == 0 or (count < len(episodes.ids) and since > LEAST_SETTLING):
+            self.open_if_beyond(scale, offset, count > 0 and since <= min(SETTLING, episodes.period))
         for kind in range(len(gaps) if episodes.count > 0 else 0):
             for feature in range(gaps.shape[1]):
                 if self.score(scale, kind, feature, False) > 1:
@@ -62,18 +61,29 @@ class WindowTests(State):
                         episodes.beyond_again |= scale > 0 and 2 * window_length(scale) <= episodes.period
 
     @kernel
-    def open_if_beyond(self, scale: int, offset: int) -> None:
+    def open_if_beyond(self, scale: int, offset: int, settling: bool) -> None:
         gaps, highest, lead = self.reference.gaps[: self.reference.kinds_at(scale)], 1.0, (0, 0)
         for kind in range(len(gaps)):
             for feature in range(gaps.shape[1]):
                 score = self.score(scale, kind, feature, self.episodes.count > 0)
-                if score > highest and not (kind == LEVEL and self.is_routine(scale, feature)):
+                if score <= highest or (kind == LEVEL and self.is_routine(scale, feature)):
+                    continue
+                if not settling or self.leaves_plateau(scale, feature):
                     highest, lead = score, (kind, feature)
         if highest > 1:
             kind, feature = lead
             row = RAW if kind == LEVEL and scale <= EFFECT_SCALE else kind  # A step's first level is cut off.
             self.episodes.open(offset, self.onset(scale, kind, row, feature), row, feature)
             self.reference.test(scale, flat(gaps))  # The window is the first of the episode's range.
+
+    @kernel
+    def leaves_plateau(self, scale: int, feature: int) -> bool:
+        """Whether a level has stood beyond its limit all through the episode, and now jumps far."""
+        reference, gap = self.reference, self.reference.gaps[LEVEL, feature]
+        ranges, side = reference.episode_range[scale, :, LEVEL, feature], ABOVE if gap > 0 else BELOW
+        nearest, width = -min(ranges[ABOVE], ranges[BELOW]), ranges[ABOVE] + ranges[BELOW]
+        is_plateau = reference.limit(scale, LEVEL, feature, side) < nearest < np.inf
+        return is_plateau and abs(gap) - ranges[side] > self.parameters.overlap * width
 
     @kernel
     def is_routine(self, scale: int, feature: int) -> bool:
@@ -96,8 +106,10 @@ class WindowTests(State):
             return 0.0
         limit = reference.limit(scale, kind, feature, side)
         if in_episode:
-            seen = reference.episode_range[scale, side, kind, feature]
-            limit = self.parameters.overlap * limit + reference.margin * max(seen, 0.0)
+            ranges = reference.episode_range[scale, :, kind, feature]
+            seen = max(ranges[side], 0.0)
+            width = max(min(ranges[ABOVE] + ranges[BELOW], seen), 0.0)
+            limit = self.parameters.overlap * limit + seen + (reference.margin - 1) * width
         return abs(gap) / limit
 
     @kernel
@@ -125,7 +137,7 @@ class WindowTests(State):
         usual, sign = reference.usual[kind, feature], np.sign(reference.gaps[kind, feature])
         earliest = max(windows.age - 2 * window_length(scale) - 2 * BLOCK, reference.start)
         if episodes.count > 0:
-            usual = episodes.mean(episodes.count - 1, WHOLE, row, feature)
+            usual = episodes.mean_less(episodes.count - 1, row, feature, 0.0, 0.0)
             earliest = max(earliest, episodes.opened[episodes.count - 1])
         best, likeliest = windows.age - window_length(scale), -np.inf
         for index in range(SCALES * BLOCK):

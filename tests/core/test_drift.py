@@ -100,9 +100,10 @@ def test_a_sensor_that_sticks_is_one_episode_however_far_off(reading):
 @pytest.mark.parametrize("period", [10, 24, 40])
 @pytest.mark.parametrize("shift", [10, 30, 1000])
 def test_one_step_is_one_episode_however_short_the_period(period, shift):
-    values = np.random.default_rng(0).normal(size=(900, 2))
-    values[450:, 0] += shift
-    assert story(alerts(values, period)) == ["suspected", "sustained"]
+    for seed in range(12):
+        values = np.random.default_rng(seed).normal(size=(900, 2))
+        values[450 + seed :, 0] += shift
+        assert story(alerts(values, period)) == ["suspected", "sustained"]
 
 
 def test_alerts_do_not_depend_on_the_engine():

@@ -91,6 +91,35 @@ def test_a_new_change_during_an_episode_gets_its_own():
         assert len(log.open) == still_open
 
 
+@pytest.mark.parametrize("later", [100, 400])
+@pytest.mark.parametrize(("first", "second"), [(8, 15), (30, 10), (8, -22)])
+def test_a_second_clean_step_gets_its_own_episode_however_large_the_first(first, second, later):
+    values = noise(3000, 2)
+    values[:, 0] += np.repeat([0, first, first + second], [1500, later, 1500 - later])
+    events, _ = judged(values)
+    assert story(events) == ["suspected", "suspected", "sustained", "sustained"]
+    assert events[3].since.offset == 1500 + later
+    assert events[3].features[0][1:] == pytest.approx((first, first + second), abs=0.5)
+
+
+@pytest.mark.parametrize("length", range(660, 790, 7))
+def test_a_change_that_ends_near_its_verdict_is_temporary_or_else_undone(length):
+    values = noise(4000, 2)
+    values[1500 : 1500 + length, 0] += 10
+    events, _ = judged(values)
+    if length < 730 or events[1].type == "drift.temporary":
+        assert story(events) == ["suspected", "temporary"]
+    else:
+        assert events[-1].reverts == events[1].episode
+
+
+def test_a_feature_that_only_wanders_has_no_cycle():
+    for seed in range(10):
+        wander = np.convolve(noise(3199, seed=seed), np.exp(-np.arange(200) / 20), "valid")
+        events, readiness = judged(wander, 60)
+        assert (events, readiness.cycles) == ([], ())
+
+
 @pytest.mark.parametrize("later", [5, 50, 150])
 @pytest.mark.parametrize("level", [0, 12])
 def test_a_change_just_after_a_verdict_is_not_taken_as_the_new_normal(later, level):

@@ -43,7 +43,7 @@ def test_a_lone_spike_is_cut_off_and_a_step_is_not():
     for signals.values[0] in (1.0, 2.0, 3.0, 900.0, 3.0, 4.0, 50.0, 51.0, 52.0):
         signals.despike()
         levels.append(signals.levels[0])
-    assert levels[2:] == [3, 10, 3, 4, 10, 50, 51]
+    assert levels[2:] == [3, 10, 3, 4, 10, 51, 52]
 
 
 def test_the_reference_holds_the_moments_and_sets_the_documented_limits():
