@@ -35,6 +35,12 @@ def test_three_blobs_in_256_dimensions_are_three(random):
 
 
 @on_most_seeds(seeds=10)
+def test_blobs_in_a_thousand_features_get_one_id_each(random):
+    clusters = MDSC().learn_many(blobs(random, random.normal(0, 12, (5, 1000)), 500)[0])
+    assert clusters.max() == 5
+
+
+@on_most_seeds(seeds=10)
 def test_fifty_blobs_are_fifty(random):
     assert_finds(*blobs(random, random.uniform(0, 100, (50, 6)), 12_000))
     assert_finds(*blobs(random, [[10 * (i % 10), 10 * (i // 10)] for i in range(50)], 15_000))

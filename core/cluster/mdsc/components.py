@@ -15,6 +15,7 @@ from driftnest.core.stats.moments import ONE, ZERO, rescale_position, rescale_va
 COUNT, SUM, SQUARES, PRODUCTS = range(4)
 FINEST = 1e-3  # the smallest standard deviation, in scaled units
 THINNEST = 0.02  # the smallest `rest`
+MOST_INFLUENCE = 1.5
 PRIOR_POINTS = 5.0  # the weight of the belief that a component is round
 
 
@@ -119,8 +120,11 @@ class Components(State):
 
     @kernel
     def influence(self, distance: float) -> float:
-        """A point's weight in a t distribution's EM update: about 1, and less far out."""
-        return 2 * self.exponent / (self.freedom + distance)
+        """A point's weight in a t distribution's EM update: about 1, and less far out.
+
+        It is capped, or in many features a fit to a few points would collapse onto one of them.
+        """
+        return min(2 * self.exponent / (self.freedom + distance), MOST_INFLUENCE)
 
     @kernel
     def log_peak(self, k: int) -> float:

@@ -7,7 +7,7 @@ from driftnest.core.cluster.mdsc.mixture import FIRST, Mixture
 from driftnest.core.compiled import I64, State, array, kernel, link
 
 MOST_PATIENCE = 4000  # points
-HASTE = 4.0  # a merge waits this many times less than a split
+HASTE = 4.0  # a merge of young clusters waits this many times less than a split
 MOST_SAMPLES = 4.0  # lengths of the sample that count towards a cluster's age
 
 
@@ -24,9 +24,9 @@ class Grouping(State):
         self.founded[slot], self.touching[slot], self.parting[slot] = self.mixture.now, 0, 0
 
     @kernel
-    def patience(self, slot: int) -> float:
+    def patience(self, slot: int, haste: float) -> float:
         age = self.mixture.now - self.founded[slot]
-        return float(min(self.mixture.parameters.patience * age, MOST_PATIENCE))
+        return float(min(self.mixture.parameters.patience * age / haste, MOST_PATIENCE))
 
     @kernel
     def bond(self, slot: int) -> float:
@@ -34,7 +34,7 @@ class Grouping(State):
 
         Until a barrier has outlasted its patience, it grows with each sample that found the cluster whole.
         """
-        mixture, waiting = self.mixture, self.parting[slot] < self.patience(slot)
+        mixture, waiting = self.mixture, self.parting[slot] < self.patience(slot, 1.0)
         samples = min((mixture.now - self.founded[slot]) / mixture.sample.size, MOST_SAMPLES)
         return float(mixture.parameters.loyalty * (2 + samples if waiting else 1))
 
@@ -69,7 +69,7 @@ class Grouping(State):
             elif 2 * points[a] > sizes[ours] and 2 * points[b] > sizes[theirs]:
                 touches[ours] = touches[theirs] = 1
                 waited = min(self.touching[ours], self.touching[theirs])
-                if HASTE * waited < min(self.patience(ours), self.patience(theirs)):
+                if waited < min(self.patience(ours, HASTE), self.patience(theirs, HASTE)):
                     borders.heights[lowest] = np.inf
                     continue
             count = unite(mixture, borders, count, a, b)

@@ -10,13 +10,13 @@ class MdscParameters(Parameters):
     # The price of one more micro-cluster, in nats.
     price: float = 1.4  # times the log of the choices that it was picked from
     feature_price: float = 0.8  # times log(points), for each feature beyond two
-    effect: float = 0.01  # for each feature beyond two and each point of the sample
+    effect: float = 0.011  # for each feature beyond two and each point of the sample
     detail: float = 0.1  # overlapping ones are one if their variances are under this share of the stream's
     # The barrier between two groups of micro-clusters: the log of their points over their overlap.
     barrier: float = 3.35  # the height that parts them
     step: float = 2.2  # added for the log of how much denser they are than the micro-clusters on their border
     dip: float = 3.8  # added for the log of how much denser those are than the border itself
-    tailed: float = 2.2  # added for their kurtosis: a blob has tails, and a piece of a shape has none
+    tailed: float = 2.6  # added for their kurtosis: a blob has tails, and a piece of a shape has none
     mass: float = 0.66  # added for the log of the groups' points
     many: float = 1.0  # taken off for the log of the mixture's micro-clusters
     pieces: float = 1.6  # taken off for the log of the groups' own
