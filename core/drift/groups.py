@@ -7,7 +7,7 @@ cause an alert nor hide one. Their tests assume independent points, so features 
 import numpy as np
 
 from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, yield_to_python
-from driftnest.core.compiled.vectors import squared_distance
+from driftnest.core.compiled.vectors import flat, squared_distance
 from driftnest.core.drift.cusums import EPOCH, Cusums
 from driftnest.core.drift.grouping import MOST_GROUPS, divide
 from driftnest.core.drift.kinds import LEVEL
@@ -45,6 +45,9 @@ class Groups(State):
     members: F64 = array("group")
     shares: F64 = array("group")
     means: F32 = array("group", "feature")
+    # A point joins the nearest anchor. If these kept up with the means, a cluster that lies between two
+    # groups could tip from one into the other, which looks like a change.
+    anchors: F32 = array("group", "feature")
     spreads: F32 = array("group", "feature")
     hits: I32 = array("group")
     owners: I64 = array("group", 2)  # a majority vote on the cluster that holds it: the id, and its lead
@@ -59,9 +62,9 @@ class Groups(State):
             self.next_draw = age + (0 if self.points >= BURN_IN else int(self.reference.memory))
         if self.skipped > 0:
             return False
-        group, nearest = 0, np.inf
+        group, nearest, anchors = 0, np.inf, self.anchors if self.points >= BURN_IN - EPOCH else self.means
         for other in range(self.count):
-            distance = squared_distance(self.row, self.means[other])
+            distance = squared_distance(self.row, anchors[other])
             group, nearest = (other, distance) if distance < nearest else (group, nearest)
         beyond, owner = self.add_member(group, learning), self.owners[group]
         if learning:
@@ -119,10 +122,18 @@ class Groups(State):
                 beyond |= self.cusums.add_hits(group, hits, float(BATCH))
             self.shares[group] += rate * (hits - BATCH * self.shares[group])
         if learning and self.points % EPOCH == 0:
+            self.move_anchors()
             self.cusums.aim(self.shares)
             for _ in range(2 if self.points == BURN_IN else int(self.points > BURN_IN)):
                 self.cusums.end_epoch()  # The first limits take in all that is known.
         return beyond
+
+    @kernel
+    def move_anchors(self) -> None:
+        anchors, means = flat(self.anchors), flat(self.means)
+        rate = np.float32(EPOCH / self.reference.memory if self.points >= BURN_IN else 1.0)
+        for index in range(len(anchors)):
+            anchors[index] += rate * (means[index] - anchors[index])
 
     @kernel
     def patience(self) -> float:

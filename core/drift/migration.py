@@ -76,6 +76,7 @@ class Format1:
             np.nan_to_num(means),
             np.fmax(spreads, LEAST_SPREAD),
         )
+        groups.anchors[:] = groups.means
         groups.shares[:], groups.members[:] = blocks[:, SHARE], LEAST_MEMORY
         groups.owners[:, 0] = self._take("survey.owners")[:count]
         groups.count, groups.points, groups.next_draw = count, BURN_IN - BATCH, NEVER

@@ -226,7 +226,8 @@ def test_a_given_period_stands_and_a_young_model_says_that_it_cannot_judge():
 
 
 @pytest.mark.parametrize(
-    ("kind", "seed"), [("40 clusters", 2), *(("half missing", seed) for seed in (2, 3, 6))]
+    ("kind", "seed"),
+    [("40 clusters", 2), ("40 clusters", 413), *(("half missing", seed) for seed in (2, 3, 6))],
 )
 def test_a_thousand_calm_periods_raise_next_to_nothing_where_they_are_hard_to_judge(kind, seed):
     values, period = calm_stream(seed, 1000, kind)
