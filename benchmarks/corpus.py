@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.streams import read_labelled
 from driftnest.core.measures import evaluate
-from driftnest.core.model.library import StreamClusterer
+from driftnest.core.model.clusterer import StreamClusterer
 from driftnest.core.synthetic.labelled import NOISE, Labelled
 
 STARTS = (0, 7, 19, 40)  # rows skipped

@@ -15,7 +15,7 @@ from benchmarks.streams import add_data_argument, load_stream
 from benchmarks.tables import print_table
 from driftnest.core import MDSC, UIClust
 from driftnest.core.compiled import F64
-from driftnest.core.model.library import StreamClusterer
+from driftnest.core.model.clusterer import StreamClusterer
 
 STREAMS = ("4CR", "kdd99", "covertype")
 Engine = type[StreamClusterer]

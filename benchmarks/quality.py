@@ -19,8 +19,9 @@ from benchmarks.simulated import BLIND_SEEDS, simulated_streams
 from benchmarks.streams import add_data_argument, class_names, load_aberdeen, load_stream, read_features
 from benchmarks.tables import print_table
 from driftnest.core.compiled import F64, I64
+from driftnest.core.library import CLASSES
 from driftnest.core.measures import Quality, evaluate
-from driftnest.core.model.library import CLASSES, StreamClusterer
+from driftnest.core.model.clusterer import StreamClusterer
 from driftnest.core.synthetic.labelled import NOISE, Labelled
 from driftnest.core.synthetic.synstream import TWENTY_D, synstream
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from driftnest.core.errors import DriftnestError
 
 if TYPE_CHECKING:
-    from driftnest.core.model.library import MDSC, PaperMDSC, UIClust
+    from driftnest.core.library import MDSC, PaperMDSC, UIClust
 
 __all__ = ["MDSC", "DriftnestError", "PaperMDSC", "UIClust"]
 
@@ -15,4 +15,4 @@ def __getattr__(name: str) -> Any:
     # numba takes a while to import, and `driftnest --help` does not need it.
     if name not in __all__:
         raise AttributeError(name)
-    return getattr(importlib.import_module("driftnest.core.model.library"), name)
+    return getattr(importlib.import_module("driftnest.core.library"), name)

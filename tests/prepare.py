@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from driftnest.core.model.library import CLASSES
+from driftnest.core.library import CLASSES
 from driftnest.worker.kafka.broker import KafkaUnavailable
 from driftnest.worker.kafka.broker.distribution import java_command
 from driftnest.worker.warmup import compile_kernels

@@ -15,7 +15,7 @@ from driftnest.core.settings import ModelSettings
 
 BIN, CLUSTER, COUNT, FIRST_OFFSET, FIRST_TIME = range(5)
 LEAST_BINS = 4  # there is room for these, however many clusters there are
-_FULL, _BRIEF = (4096, 2**18), (64, 2**12)  # the most rows, and the most values in them
+_FULL, _BRIEF = (2048, 2**18), (64, 2**12)  # the most rows, and the most values in them
 
 
 class History(Stage):
@@ -41,6 +41,7 @@ class History(Stage):
 
     def configure(self, settings: ModelSettings, names: Sequence[str]) -> None:
         rows, values = _BRIEF if self.brief else _FULL
+        rows = max(rows, len(self.rows))  # A stored model may have more.
         self.most_rows = max(_BRIEF[0], min(rows, 1 << (values // len(names)).bit_length() - 1))
 
     def restart_stream(self) -> None:

@@ -40,7 +40,7 @@ class ScalerParameters(Parameters):
     far: float = 1000.0  # the distance from the origin, in scales, of a far point
     far_share: float = 1 / 32  # of a period that did not drift, that makes far points normal
     angle_scale: float = 45.0  # in degrees
-    angle_resolution: float = 20.0  # the same; without one, the arc that angles lie on has no width
+    angle_resolution: float = 30.0  # the same; without one, the arc that angles lie on has no width
     category_scale: float = 0.25  # so two values are 5.7 scales apart, enough to part two clusters
 
 

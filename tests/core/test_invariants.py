@@ -10,7 +10,7 @@ from driftnest.core import MDSC, UIClust
 from driftnest.core.errors import SnapshotError
 from driftnest.core.interface.batch import MEMBER, NO_DATA, OUTLIER, WARMING_UP
 from driftnest.core.interface.events import ClusterEvent
-from driftnest.core.model.library import CLASSES
+from driftnest.core.library import CLASSES
 from driftnest.core.settings import ENGINES
 
 # The paper's MDSC is a baseline, and does not promise to find the right clusters.

@@ -133,7 +133,7 @@ def test_a_frozen_model_never_takes_a_fault_for_normal(saved):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_library_freezes_and_thaws(engine):
-    from driftnest.core.model.library import CLASSES
+    from driftnest.core.library import CLASSES
 
     random = np.random.default_rng(0)
     normal = CENTRES[random.integers(3, size=4000)] + random.normal(size=(4000, 3))

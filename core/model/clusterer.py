@@ -1,4 +1,4 @@
-"""The engines as a Python library, in the manner of River and scikit-learn."""
+"""What the library's classes share: one model, called in the manner of River and scikit-learn."""
 
 import functools
 import struct
@@ -354,37 +354,6 @@ class StreamClusterer(Estimator):
                 "A value is infinite, so nothing was learned. Use NaN or None for no value."
             )
         return DriftnestError(self._model.refusal(status, width))
-
-
-class MDSC(StreamClusterer):
-    """Finds clusters of any shape and density, and how many there are.
-
-    >>> import numpy as np
-    >>> random = np.random.default_rng(0)
-    >>> points = random.normal(size=(3000, 2)) + random.choice([0, 12], size=(3000, 1))
-    >>> model = MDSC().partial_fit(points)
-    >>> model.n_clusters
-    2
-    >>> model.predict_one([0, 0]) != model.predict_one([12, 12])
-    True
-    """
-
-    engine = "mdsc"
-
-
-class PaperMDSC(StreamClusterer):
-    """MDSC as its paper prints it: a baseline to compare with."""
-
-    engine = "mdsc-paper"
-
-
-class UIClust(StreamClusterer):
-    """Keeps k round clusters, and replaces them only after a sustained drift."""
-
-    engine = "uiclust"
-
-
-CLASSES = {kind.engine: kind for kind in StreamClusterer.__subclasses__()}  # by the `engine` setting
 
 
 def _flat(values: F64) -> F64:
