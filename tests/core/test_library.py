@@ -8,8 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from driftnest.core import MDSC, DriftnestError, UIClust
-from driftnest.core.model import library
+from driftnest.core import MDSC, DriftnestError, UIClust, library
 
 VALUES = np.random.default_rng(0).normal(size=(1500, 2)) + np.arange(1500)[:, None] % 2 * 12
 HOURS = np.datetime64("2020-01-01T00") + np.arange(len(VALUES))

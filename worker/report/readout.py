@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from driftnest.core.compiled import F32, F64
-from driftnest.core.explain.precision import VISIBLE, rounded
+from driftnest.core.explain.precision import VISIBLE, round_to_scale
 from driftnest.core.interface.encodings import COSINE, OTHER, RATE, SECONDS_IN, SINE, VALUE
 from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.model.model import Model
@@ -55,8 +55,9 @@ class Readout:
     def spreads(self, scaled: F32 | F64) -> F64:
         return self._angles.spreads_with_degrees(scaled * self._lengths)[: len(self._features)]
 
+    @np.errstate(all="ignore")
     def rounded(self, values: F64) -> list[Any]:
-        return rounded(np.ascontiguousarray(values), 1 / self._scales, VISIBLE).tolist()
+        return round_to_scale(values, 1 / self._scales, VISIBLE).tolist()
 
     def _factor(self, feature: int) -> float:
         """Rates are shown for the span that events word them by, and a category's values as percentages."""
