@@ -10,7 +10,7 @@ from driftnest.core.errors import DriftnestError
 class MemorySettings:
     """Memory"""
 
-    model_memory: Annotated[int, "megabytes for models; those that do not fit wait on disk"] = 800
+    model_memory: Annotated[int, "megabytes for models; those that do not fit wait on disk"] = 900
 
     def __post_init__(self) -> None:
         if self.model_memory < 1:
