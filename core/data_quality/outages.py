@@ -69,7 +69,7 @@ class OutageMonitor(Stage):
         return not routine
 
     def restart_stream(self) -> None:
-        self.watermark.newest = self.watermark.previous = self.watermark.before_leap = NO_TIME
+        self.watermark.restart()
         self.episode, self.told_until, self.remembered_until[:] = -1, NO_TIME, NO_TIME
 
     def take_events(self, names: Sequence[str], at: Moment) -> Sequence[ModelEvent]:

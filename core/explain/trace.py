@@ -43,7 +43,7 @@ class Trace(Stage):
 
     def restart_stream(self) -> None:
         self.stride, self.length, self.points = LEAST_STRIDE, 0, 0
-        self.watermark.newest = self.watermark.previous = self.watermark.before_leap = NO_TIME
+        self.watermark.restart()
 
     @kernel
     def learn(self) -> None:

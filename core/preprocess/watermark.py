@@ -17,6 +17,10 @@ class Watermark(State):
     elapsed_before_leap: float = 0.0
     parameters: TimeParameters = link()
 
+    def restart(self) -> None:
+        """Forget how far time had got, but not the usual step."""
+        self.newest = self.previous = self.before_leap = NO_TIME
+
     @kernel
     def learn_step(self, step: float) -> None:
         self.step = typical_step(self.step, step, self.parameters)
