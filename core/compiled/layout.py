@@ -87,10 +87,14 @@ class FieldTable:
         self.blank_words = np.array(self._words, np.int64)
         self.axis_names = sorted(header.first_sizes)
         self.size_words = np.array([word for word, _ in self._axes], np.intp)
+        self.wanted_words = self.size_words + 1
         self.size_axes = np.array([self.axis_names.index(axis) for _, axis in self._axes], np.intp)
         stored = [each.start // 8 for each in self.scalars.values()]
         self.fixed_words = np.delete(np.arange(len(self._words)), stored)  # those that no snapshot sets
         self.array_words = np.array(list(self.arrays), np.intp)
+        self.stamped_words = np.concatenate(
+            [self.size_words, self.wanted_words, self.array_words, [ATTENTION_WORD]]
+        )
         self.array_owners = 8 * np.array(self._array_owners, np.int64)
         specs = [spec for _, spec in self.arrays.values()]
         self.defaults = np.array([np.full(8, s.fill, s.dtype).view(np.int64)[0] for s in specs], np.int64)
@@ -104,6 +108,9 @@ class FieldTable:
                 else:
                     self.factors[row, column] = axis
             self.factors[row, -1] *= np.dtype(spec.dtype).itemsize
+
+    def layout(self, sizes: dict[str, int]) -> "BufferLayout":
+        return _layout_of(self, tuple(map(sizes.__getitem__, self.axis_names)))
 
     def _lay(self, header: Header, path: str) -> int:
         start = len(self._words)
@@ -134,12 +141,15 @@ class BufferLayout:
 
     def __init__(self, table: FieldTable, sizes: tuple[int, ...]) -> None:
         self.table, self.sizes = table, dict(zip(table.axis_names, sizes, strict=True))
-        self._sizes = np.array([1, *sizes], np.int64)
-        extents = self._sizes[table.named] * table.factors
+        extents = np.array([1, *sizes], np.int64)[table.named] * table.factors
         lengths = np.concatenate([[table.blank_words.nbytes], extents.prod(axis=1)])
         bounds = np.cumsum(-(-lengths // ALIGNMENT) * ALIGNMENT)
         self.length = int(bounds[-1])
         self._places = np.column_stack([bounds[:-1], extents])  # as `move_arrays` takes them
+        # Kernels find their arrays by the sizes and distances in these words.
+        self._size_values = np.array(sizes, np.int64)[table.size_axes]
+        distances = bounds[:-1] - table.array_owners
+        self._stamped = np.concatenate([self._size_values, self._size_values, distances, [0]])
         self._views: dict[int, tuple[tuple[int, ...], Any, int]] = {}
 
     def array(self, buffer: Any, word: int) -> Any:
@@ -173,7 +183,7 @@ class BufferLayout:
         buffer, headers = np.zeros(self.length, np.uint8), self.table.blank_words.nbytes
         buffer[:headers] = source[:headers]
         move_arrays(buffer, self._places, source, places, self.table.defaults)
-        self._stamp(buffer.view(np.int64))
+        buffer.view(np.int64)[self.table.stamped_words] = self._stamped
         return buffer
 
     def copy_of(self, stored: Any) -> Any:
@@ -181,21 +191,14 @@ class BufferLayout:
         buffer, table = stored.copy(), self.table
         words = buffer.view(np.int64)
         words[table.fixed_words] = table.blank_words[table.fixed_words]
-        self._stamp(words)
+        words[table.stamped_words] = self._stamped
         return buffer
-
-    def _stamp(self, words: Any) -> None:
-        """Write the sizes and distances that kernels find their arrays by."""
-        table = self.table
-        words[table.size_words] = words[table.size_words + 1] = self._sizes[1 + table.size_axes]
-        words[table.array_words] = self._places[:, 0] - table.array_owners
-        words[ATTENTION_WORD] = 0
 
     def reserved_sizes(self, buffer: Any) -> dict[str, int]:
         """The axes that kernels have reserved more of, each doubled until it has that room."""
         table, grown = self.table, dict[str, int]()
-        wanted = buffer.view(np.int64)[table.size_words + 1]
-        for index in np.flatnonzero(wanted > self._sizes[1 + table.size_axes]).tolist():
+        wanted = buffer.view(np.int64)[table.wanted_words]
+        for index in (wanted > self._size_values).nonzero()[0].tolist():
             axis = table.axis_names[table.size_axes[index]]
             while (size := grown.get(axis, self.sizes[axis])) < wanted[index]:
                 grown[axis] = max(1, 2 * size)
@@ -203,4 +206,4 @@ class BufferLayout:
 
 
 table_of = functools.cache(FieldTable)
-layout_of = functools.lru_cache(maxsize=1024)(BufferLayout)
+_layout_of = functools.lru_cache(maxsize=1024)(BufferLayout)

@@ -3,7 +3,7 @@
 The bodies here run under NUMBA_DISABLE_JIT=1. `lowering` has the machine code for each.
 """
 
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from driftnest.core.compiled import lowering
 from driftnest.core.compiled.hooks import overriding
@@ -18,28 +18,28 @@ A = TypeVar("A")
 @compiled_as(lowering.state_at)
 def state_at(like: S, address: int) -> S:
     """The outermost state of `like`'s class at an address that Python keeps alive."""
-    return cast(S, BY_ADDRESS[address])
+    return like.within(BY_ADDRESS[address])
 
 
 @compiled_as(lowering.yield_to_python)
 def yield_to_python(state: State) -> None:
     """Stop after this point, because there is something to report."""
-    state._words[ATTENTION_WORD] |= YIELDED
+    state._memory.words[ATTENTION_WORD] |= YIELDED
 
 
 @compiled_as(lowering.needs_python)
 def needs_python(state: State) -> bool:
     """Whether any part of the outermost state has yielded or reserved."""
-    return state._words[ATTENTION_WORD] != 0
+    return state._memory.words[ATTENTION_WORD] != 0
 
 
 @compiled_as(lowering.reserve)
 def reserve(state: State, axis: str, size: int) -> None:
     """Before the next point, make this axis at least `size` long."""
     wanted = state._word + state.header.axis_words[axis] + 1
-    if size > state._words[wanted]:
-        state._words[wanted] = int(size)
-        state._words[ATTENTION_WORD] |= RESERVED
+    if size > state._memory.words[wanted]:
+        state._memory.words[wanted] = int(size)
+        state._memory.words[ATTENTION_WORD] |= RESERVED
 
 
 @compiled_as(lowering.call_hook)

@@ -17,6 +17,7 @@ Kernels cannot resize. They keep headroom with `reserve(self, "bin", n)`, and Py
 `grow` before the next point. An axis name has one size throughout the outermost state.
 """
 
+import ctypes
 import typing
 import weakref
 from typing import Any, ClassVar, Self
@@ -31,7 +32,6 @@ from driftnest.core.compiled.layout import (
     ArraySpec,
     BufferLayout,
     Header,
-    layout_of,
     table_of,
 )
 from driftnest.core.compiled.lowering import StateType
@@ -47,7 +47,6 @@ _LINK = object()
 _PLAIN_PYTHON = bool(numba.config.DISABLE_JIT)
 # With the JIT off, scalars are read as NumPy's, which divide by zero and widen float32 as machine code does.
 _READ_AS: dict[type, Any] = {int: np.int64, float: np.float64} if _PLAIN_PYTHON else {}
-BY_ADDRESS: weakref.WeakValueDictionary[int, "State"] = weakref.WeakValueDictionary()  # with the JIT off
 
 
 def array(*axes: str | int, fill: float = 0) -> Any:
@@ -58,6 +57,26 @@ def array(*axes: str | int, fill: float = 0) -> Any:
 def link() -> Any:
     """Declare a reference to the outermost state's part of this class. If it has none, one is added."""
     return _LINK
+
+
+class _Memory:
+    """The buffer that an outermost state shares with its parts, so that they all follow a resize."""
+
+    __slots__ = ("__weakref__", "address", "buffer", "floats", "layout", "words")
+
+    def __init__(self, layout: BufferLayout, buffer: U8) -> None:
+        self.hold(layout, buffer)
+
+    def hold(self, layout: BufferLayout, buffer: U8) -> None:
+        self.layout, self.buffer = layout, buffer
+        self.address = ctypes.addressof(ctypes.c_char.from_buffer(buffer.data))
+        self.words: Any = buffer.data.cast("q")
+        self.floats: Any = buffer.data.cast("d")
+        if _PLAIN_PYTHON:
+            BY_ADDRESS[self.address] = self
+
+
+BY_ADDRESS = weakref.WeakValueDictionary[int, _Memory]()  # with the JIT off
 
 
 class State:
@@ -94,28 +113,34 @@ class State:
 
     def __init__(self, **sizes: int) -> None:
         layout = self.layout_for(sizes)
-        self.adopt(layout, layout.blank())
+        self._memory = _Memory(layout, layout.blank())
+        self._word = 0  # at which its header starts
 
     @classmethod
     def layout_for(cls, sizes: dict[str, int]) -> BufferLayout:
-        table, sizes = table_of(cls.header), cls.header.first_sizes | sizes
-        return layout_of(table, tuple(map(sizes.__getitem__, table.axis_names)))
+        return table_of(cls.header).layout(cls.header.first_sizes | sizes)
 
     @classmethod
     def over(cls, layout: BufferLayout, buffer: U8) -> Self:
-        state = cls.__new__(cls)
-        state.adopt(layout, buffer)
+        return cls.within(_Memory(layout, buffer))
+
+    @classmethod
+    def within(cls, memory: _Memory, word: int = 0) -> Self:
+        state = object.__new__(cls)
+        state._memory, state._word = memory, word
         return state
 
-    def adopt(self, layout: BufferLayout, buffer: U8) -> None:
-        self.layout, self.buffer = layout, buffer
-        self.address: int = buffer.__array_interface__["data"][0]
-        self._words: Any = buffer.data.cast("q")
-        self._floats: Any = buffer.data.cast("d")
-        self._word = 0
-        self._outermost: State | None = None
-        if _PLAIN_PYTHON:
-            BY_ADDRESS[self.address] = self
+    @property
+    def layout(self) -> BufferLayout:
+        return self._memory.layout
+
+    @property
+    def buffer(self) -> U8:
+        return self._memory.buffer
+
+    @property
+    def address(self) -> int:
+        return self._memory.address + 8 * self._word
 
     @property
     def path(self) -> str:
@@ -128,52 +153,45 @@ class State:
     def resize(self, **sizes: int) -> None:
         """Give axes these sizes, and the others the room that kernels reserved.
 
-        The outermost state may move to a new buffer. Arrays and other parts read earlier then go stale.
+        The outermost state may move to a new buffer. Arrays that were read earlier then go stale.
         """
-        outermost = self._outermost or self
-        old = outermost.layout
-        layout = outermost.layout_for(old.sizes | old.reserved_sizes(outermost.buffer) | sizes)
-        if layout.sizes != old.sizes:
-            outermost.adopt(layout, layout.moved_from(old, outermost.buffer))
-            if self is not outermost:
-                self._lie_in(outermost, self._word)
+        memory = self._memory
+        old, reserved = memory.layout, memory.words[ATTENTION_WORD] & RESERVED
+        sizes = old.sizes | (old.reserved_sizes(memory.buffer) if reserved else {}) | sizes
+        if sizes != old.sizes:
+            layout = old.table.layout(sizes)
+            memory.hold(layout, layout.moved_from(old, memory.buffer))
 
     def grow(self) -> None:
         """Make the room that kernels reserved, and let them go on."""
-        if self._words[ATTENTION_WORD] & RESERVED:
+        if self._memory.words[ATTENTION_WORD] & RESERVED:
             self.resize()
-        self._words[ATTENTION_WORD] = 0
-
-    def _lie_in(self, outermost: "State", word: int) -> None:
-        self.layout, self.buffer = outermost.layout, outermost.buffer
-        self._words, self._floats = outermost._words, outermost._floats
-        self.address, self._word, self._outermost = outermost.address + 8 * word, word, outermost
+        self._memory.words[ATTENTION_WORD] = 0
 
 
 def _scalar(word: int, kind: type) -> property:
     read_as = _READ_AS.get(kind, kind)
 
     def read(state: State) -> Any:
-        return read_as((state._floats if kind is float else state._words)[state._word + word])
+        return read_as((state._memory.floats if kind is float else state._memory.words)[state._word + word])
 
     def write(state: State, value: Any) -> None:
         if kind is float:
-            state._floats[state._word + word] = float(value)
+            state._memory.floats[state._word + word] = float(value)
         else:
-            state._words[state._word + word] = int(value)
+            state._memory.words[state._word + word] = int(value)
 
     return property(read, write)
 
 
 def _array(word: int) -> property:
-    return property(lambda state: state.layout.array(state.buffer, state._word + word))
+    return property(lambda state: state._memory.layout.array(state._memory.buffer, state._word + word))
 
 
 def _part(word: int, kind: Any) -> property:
-    def read(state: State) -> State:
-        part: State = kind.__new__(kind)
-        part._lie_in(state._outermost or state, state._word + state._words[state._word + word] // 8)
-        return part
+    def read(state: State) -> Any:
+        memory, start = state._memory, state._word
+        return kind.within(memory, start + memory.words[start + word] // 8)
 
     return property(read)
 

@@ -122,7 +122,7 @@ class StuckMonitor(Stage):
         if not self.has_events:
             return ()
         self.has_events, starts = False, self.since[:, 0]
-        changed = np.unique(starts[np.isin(self.states, (STICKING, FREED))]).tolist()
+        changed = sorted({*starts[(self.states == STICKING) | (self.states == FREED)].tolist()})
         return [event for start in changed if (event := self._follow(starts == start, names, at))]
 
     def _follow(self, together: NDArray[np.bool_], names: FeatureNames, at: Moment) -> DriftEvent | None:

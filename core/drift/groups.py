@@ -6,7 +6,7 @@ cause an alert nor hide one. Their tests assume independent points, so features 
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, yield_to_python
+from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.compiled.vectors import flat, squared_distance
 from driftnest.core.drift.cusums import EPOCH, Cusums
 from driftnest.core.drift.grouping import MOST_GROUPS, divide
@@ -146,6 +146,8 @@ class Groups(State):
         if len(self.sample) > 0:
             self.scale(values, self.sample[self.sampled])
             self.sampled += 1
+            if self.sampled == SAMPLE - 1:
+                reserve(self, "group", MOST_GROUPS)
             if self.sampled < SAMPLE:
                 return
             self.count = divide(self.sample, self.gains, self.members, self.means, self.spreads)
@@ -172,5 +174,4 @@ class Groups(State):
         smooth = spreads * COARSE > reference.signals.resolutions
         self.origins[:], self.gains[:] = reference.usual[LEVEL], 1 / np.where(smooth, spreads, np.nan)
         self.cusums.limits[:] = np.inf
-        self.resize(group=0)
-        self.resize(group=MOST_GROUPS, sample=SAMPLE)
+        self.resize(group=0, sample=SAMPLE)

@@ -1,5 +1,7 @@
 """Remembers what the last few sustained drifts changed, to notice when one is undone."""
 
+from typing import Any
+
 import numpy as np
 
 from driftnest.core.compiled import F64, I64, State, array
@@ -28,14 +30,16 @@ class Precedents(State):
         width, count = len(spreads), self.count
         scales = np.ones_like(change)
         scales[SHIFT] = spreads
-        earlier, latest = self.changes[:count, :, :width] / scales, change / scales
-        earlier, latest = (np.clip(np.nan_to_num(each), -1e100, 1e100) for each in (earlier, latest))
-        for index, (alone, together) in enumerate(zip(earlier, earlier.cumsum(axis=0), strict=True)):
-            for undone, first in ((alone, index), (together, 0)):
-                if _cancel(undone, latest):
-                    episode, offset, time = self.origins[index].tolist()
-                    self._keep([row for row in range(count) if not first <= row <= index])
-                    return episode, offset, time
+        scaled = np.concatenate([change[None], self.changes[:count, :, :width]]) / scales
+        scaled = np.where(np.isnan(scaled), 0, np.minimum(np.maximum(scaled, -1e100), 1e100))
+        latest, earlier = scaled[0], scaled[1:]
+        alone, together = _cancel(np.array([earlier, earlier.cumsum(axis=0)]), latest).tolist()
+        for index in range(count):
+            if alone[index] or together[index]:
+                episode, offset, time = self.origins[index].tolist()
+                first = index if alone[index] else 0
+                self._keep([row for row in range(count) if not first <= row <= index])
+                return episode, offset, time
         self._keep([0, *range(min(count, KEPT - 1))])
         self.origins[0], self.changes[0, :, :width] = origin, change
         return None
@@ -45,8 +49,8 @@ class Precedents(State):
         self.origins[:count], self.changes[:count] = self.origins[rows], self.changes[rows]
 
 
-def _cancel(a: F64, b: F64) -> bool:
-    """Whether they cancel in some row, and both add up in none."""
-    first, second, left = ((each * each).sum(axis=1) for each in (a, b, a + b))
+def _cancel(changes: F64, other: F64) -> Any:
+    """Whether each change cancels the other in some row, and they add up in none."""
+    first, second, left = ((each * each).sum(axis=-1) for each in (changes, other, changes + other))
     larger = np.maximum(first, second)
-    return bool((left < LEFT_OVER**2 * larger).any() and not (left > 1.5 * larger).any())
+    return (left < LEFT_OVER**2 * larger).any(axis=-1) & ~(left > 1.5 * larger).any(axis=-1)

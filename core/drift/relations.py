@@ -31,7 +31,8 @@ class Relations(State):
     deviations: F64 = array("feature")  # standard ones, at the last fit
     covariance: F64 = array("feature", "partner")
     weights: F32 = array("feature", "partner")  # of a standardised feature in each partner's residual
-    totals: F32 = array("partner")  # room for a block's standardised residuals
+    totals: F32 = array("partner")  # room for a block's standardised residuals,
+    leanings: F32 = array("partner")  # and for the weight in each of the missing levels, its own among them
     related: U8 = array("feature")
     gaps: F64 = array("feature")  # of the current point or block from `means`
     parameters: DriftParameters = link()
@@ -101,7 +102,7 @@ class Relations(State):
     @kernel
     def residuals(self, levels: F64, sums: F64, counts: F32, learning: bool) -> None:
         """Of the mean levels of BLOCK points, as sums over those points. `sums` and `counts` come as 0."""
-        missing, gaps, deviations = self.centre(levels), self.gaps, self.deviations
+        missing, gaps, deviations, leanings = self.centre(levels), self.gaps, self.deviations, self.leanings
         if learning:
             self.blocks += 1
             rate = max(1 / self.blocks, BLOCK / max(self.parameters.relation_memory, self.least_memory))
@@ -111,26 +112,20 @@ class Relations(State):
             return
         for first in range(0, len(gaps), MOST_PARTNERS):
             features, totals = range(first, min(first + MOST_PARTNERS, len(gaps))), self.totals
-            totals[:] = 0
+            totals[:] = leanings[:] = 0
             for feature in features:
-                standard = gaps[feature] / deviations[feature] if deviations[feature] > 0 else 0.0
-                weights, factor = self.weights[feature], np.float32(min(max(standard, -FARTHEST), FARTHEST))
-                for partner in range(len(totals)):
-                    totals[partner] += weights[partner] * factor
+                weights = self.weights[feature]
+                if gaps[feature] != 0 and deviations[feature] > 0:
+                    factor = np.float32(min(max(gaps[feature] / deviations[feature], -FARTHEST), FARTHEST))
+                    for partner in range(len(totals)):
+                        totals[partner] += weights[partner] * factor
+                elif missing > 0 and np.isnan(levels[feature]):
+                    for partner in range(len(totals)):
+                        leanings[partner] += abs(weights[partner])
             for feature in features:
-                if self.related[feature] and (missing == 0 or self.leaning(feature, levels) < LEANING):
-                    sums[feature], counts[feature] = (
-                        BLOCK * deviations[feature] * totals[feature - first],
-                        BLOCK,
-                    )
-
-    @kernel
-    def leaning(self, feature: int, levels: F64) -> float:
-        """The weight in a feature's residual of the levels that are missing, its own among them."""
-        first, total = feature - feature % MOST_PARTNERS, 0.0
-        for partner in range(min(MOST_PARTNERS, len(levels) - first)):
-            total += abs(self.weights[first + partner, feature - first]) * np.isnan(levels[first + partner])
-        return total
+                if self.related[feature] and leanings[feature - first] < LEANING:
+                    sums[feature] = BLOCK * deviations[feature] * totals[feature - first]
+                    counts[feature] = BLOCK
 
 
 @kernel

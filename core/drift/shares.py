@@ -68,11 +68,13 @@ class Shares(State):
         """The clusters that gained or lost more than chance explains, the largest change first."""
         if self.periods == 0 or self.points == 0:
             return []
-        known = [(cluster, *self.of(cluster)) for cluster in self.ids.tolist() if cluster >= 0]
+        rows = zip(self.ids.tolist(), self.usual.tolist(), self.during.tolist(), strict=True)
+        known = [(each, round(old, 4), round(new, 4)) for each, old, new in rows if each >= 0 and old != new]
+        points, periods = min(self.points, self.period_points or self.points), self.periods
         return [
             ClusterChange(cluster, "gained" if after > before else "lost", before, after)
             for cluster, before, after in sorted(known, key=lambda row: -abs(row[2] - row[1]))
-            if differ(before, after, min(self.points, self.period_points or self.points), self.periods)
+            if differ(before, after, points, periods)
         ]
 
     def of(self, cluster: int) -> tuple[float, float]:

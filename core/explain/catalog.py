@@ -6,8 +6,8 @@ import numpy as np
 
 from driftnest.core.cluster import registry as codes
 from driftnest.core.cluster.registry import ClusterRegistry
-from driftnest.core.compiled import F64, kernel, link
-from driftnest.core.explain.descriptions import ClusterDescriber
+from driftnest.core.compiled import F64, I64, kernel, link
+from driftnest.core.explain.descriptions import FINDINGS, ClusterDescriber, in_words
 from driftnest.core.explain.precision import EXACT, rounded
 from driftnest.core.interface.events import (
     CatalogUpdate,
@@ -27,8 +27,8 @@ STATE_NAMES: dict[int, ClusterState] = {codes.LIVE: "live", codes.EXPIRED: "expi
 _EVENTS: dict[int, tuple[ClusterEventType, str]] = {
     codes.CREATED: ("cluster.created", "appeared"),
     codes.MOVED: ("cluster.moved", "has moved by its own width"),
-    codes.ABSORBED: ("cluster.merged", "absorbed cluster {other}"),
-    codes.SPLIT: ("cluster.split", "split off from cluster {other}"),
+    codes.ABSORBED: ("cluster.merged", "absorbed cluster {}"),
+    codes.SPLIT: ("cluster.split", "split off from cluster {}"),
     codes.ENDED: ("cluster.expired", "is no longer seen"),
     codes.RETURNED: ("cluster.returned", "is back"),
 }
@@ -62,6 +62,22 @@ class Catalog(Stage):
     def close_period(self, verdict: int) -> None:
         self.registry.review()
 
+    @kernel
+    def read(self, slots: I64) -> tuple[I64, F64]:
+        """For each slot: id, state, heir, size and what its description says; and centre and spread."""
+        registry, scaler = self.registry, self.scaler
+        facts = np.zeros((len(slots), 4 + FINDINGS), np.int64)
+        profiles, traits = np.empty((len(slots), 2, len(scaler.gain))), self.describer.find_traits(slots)
+        for row, slot in enumerate(slots):
+            facts[row, 0], facts[row, 1] = registry.ids[slot], registry.states[slot]
+            facts[row, 2], facts[row, 3] = registry.merged_into[slot], np.rint(registry.sizes[slot])
+            self.describer.study(slot, traits, facts[row, 4:])
+            for feature, gain in enumerate(scaler.gain):
+                centre = registry.centres[slot, feature] / gain + scaler.origin[feature]
+                profiles[row, 0, feature] = rounded(centre, gain, EXACT)
+                profiles[row, 1, feature] = rounded(registry.spreads[slot, feature] / gain, gain, EXACT)
+        return facts, profiles
+
     def take_events(self, names: FeatureNames, at: Moment) -> Sequence[ModelEvent]:
         return CatalogView(self, names).take_events(at) if self.registry.notice_count else ()
 
@@ -70,11 +86,10 @@ class CatalogView:
     """The clusters in the user's units, good until the model's next point."""
 
     def __init__(self, catalog: Catalog, names: FeatureNames) -> None:
-        self._registry, self._scaler, self._names = catalog.registry, catalog.scaler, names
-        self._ids, self._describer = self._registry.ids, catalog.describer
+        self._catalog, self._registry, self._names = catalog, catalog.registry, names
 
     def describe(self, slot: int) -> str:
-        return self._describer.describe([slot], self._names)[0]
+        return self._clusters([slot])[slot].description
 
     def clusters(self) -> list[Cluster]:
         """Every live or remembered cluster, by id."""
@@ -96,32 +111,21 @@ class CatalogView:
 
     def _event(self, kind: int, cluster: Cluster, other: int, at: Moment) -> ClusterEvent:
         event_type, verb = _EVENTS[kind]
-        related = (int(self._ids[other]),) if other != codes.NO_CLUSTER else ()
-        verb = verb.format(other=self._ids[other])
-        return ClusterEvent(
-            event_type, at, f"Cluster {cluster.id} ({cluster.description}) {verb}.", cluster, related
-        )
+        related = (self._registry.ids.item(other),) if other != codes.NO_CLUSTER else ()
+        summary = f"Cluster {cluster.id} ({cluster.description}) {verb.format(*related)}."
+        return ClusterEvent(event_type, at, summary, cluster, related)
 
     def _clusters(self, slots: list[int]) -> dict[int, Cluster]:
-        descriptions = self._describer.describe(slots, self._names)
-        return dict(zip(slots, map(self._cluster, slots, descriptions), strict=True))
+        facts, profiles = self._catalog.read(np.array(slots, np.int64))
+        return {slot: self._cluster(facts[row].tolist(), profiles[row]) for row, slot in enumerate(slots)}
 
-    def _cluster(self, slot: int, description: str) -> Cluster:
-        registry = self._registry
-        state = STATE_NAMES[registry.states[slot]]
-        centre, spread = self._names.profile(
-            self._rounded(self._scaler.to_user(registry.centres[slot])),
-            self._rounded(self._scaler.lengths_to_user(registry.spreads[slot])),
-        )
+    def _cluster(self, facts: list[int], profile: F64) -> Cluster:
+        (cluster_id, state, heir, size, *findings), centre = facts, profile[0]
         return Cluster(
-            id=int(self._ids[slot]),
-            state=state,
-            centre=centre,
-            spread=spread,
-            size=round(float(registry.sizes[slot])),
-            description=description,
-            merged_into=int(registry.merged_into[slot]) if state == "merged" else None,
+            cluster_id,
+            STATE_NAMES[state],
+            *self._names.profile(centre, profile[1]),
+            size,
+            in_words(findings, self._names, centre),
+            heir if state == codes.MERGED else None,
         )
-
-    def _rounded(self, values: F64) -> F64:
-        return rounded(values, self._scaler.gain, EXACT)

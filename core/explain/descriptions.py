@@ -4,8 +4,6 @@ A trait is a feature's number plus one: positive where the cluster lies above th
 clustered so far, and negative where it lies below. Live clusters with the same traits each name the next.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from driftnest.core.cluster.period_stats import PeriodStats
@@ -15,10 +13,10 @@ from driftnest.core.explain.history import CLUSTER, COUNT
 from driftnest.core.interface.feature_names import FeatureNames
 from driftnest.core.interface.stage import Stage
 from driftnest.core.interface.stored import StoredFields
-from driftnest.core.preprocess.scaling import Scaler
 from driftnest.core.stats.selection import smallest
 
 TRAITS = 3
+FINDINGS = TRAITS + 4  # the numbers that `study` writes
 
 
 class DescriptionParameters(Parameters):
@@ -34,7 +32,6 @@ class ClusterDescriber(Stage):
     parameters: DescriptionParameters
     registry: ClusterRegistry = link()
     stats: PeriodStats = link()
-    scaler: Scaler = link()
 
     @kernel
     def close_period(self, verdict: int) -> None:
@@ -49,48 +46,41 @@ class ClusterDescriber(Stage):
         for feature in range(len(factor)):
             self.sums[feature] = self.sums[feature] * factor[feature] + self.counts[feature] * shift[feature]
 
-    def describe(self, slots: Sequence[int], names: FeatureNames) -> list[str]:
-        found = self.study(np.array(slots, np.int64)).tolist()
-        centres = self.scaler.to_user(self.registry.centres[[*slots]])
-        return [_words(row, names, centre) for row, centre in zip(found, centres, strict=True)]
+    @kernel
+    def study(self, slot: int, traits: I64, found: I64) -> None:
+        """Write its traits, strongest first; a twin's id, what parts them, whether by spread; its hours."""
+        for rank in range(TRAITS):
+            found[rank] = traits[slot, rank]
+        twin = self.next_twin(slot, traits)
+        if twin != NO_CLUSTER:
+            found[TRAITS] = self.registry.ids[twin]
+            found[TRAITS + 1], found[TRAITS + 2] = self.difference(slot, twin)
+        found[TRAITS + 3] = self.own_hours(slot)
 
     @kernel
-    def study(self, slots: I64) -> I64:
-        """For each slot: its traits; a twin's id, the trait that parts them, whether by spread; its hours."""
-        registry, found = self.registry, np.zeros((len(slots), TRAITS + 4), np.int64)
-        traits = self.find_traits()
-        for row in range(len(slots)):
-            slot = slots[row]
-            for rank in range(TRAITS):
-                found[row, rank] = traits[slot, rank]
-            twin = self.next_twin(slot, traits)
-            if twin != NO_CLUSTER:
-                found[row, TRAITS] = registry.ids[twin]
-                found[row, TRAITS + 1], found[row, TRAITS + 2] = self.difference(slot, twin)
-            found[row, TRAITS + 3] = self.own_hours(slot)
-        return found
-
-    @kernel
-    def find_traits(self) -> I64:
-        """By slot, the strongest first. The live clusters stand in for the period that has not ended."""
+    def find_traits(self, slots: I64) -> I64:
+        """By slot, for these and the live clusters, which stand in for the period that has not ended."""
         registry, parameters = self.registry, self.parameters
         centres, spreads, floor = registry.centres, registry.spreads, parameters.least_spread**2
-        traits, gaps = np.zeros((len(centres), TRAITS), np.int64), np.zeros(centres.shape)
-        for feature in range(centres.shape[1]):
-            points = total = squares = np.float64(0)
-            for slot in range(1, len(centres)):
-                if registry.states[slot] == LIVE and not np.isnan(centres[slot, feature]):
-                    size = np.float64(max(registry.sizes[slot], 1))
-                    points, total = points + size, total + size * centres[slot, feature]
-                    squares += size * spreads[slot, feature] ** 2
-            mean = (self.sums[feature] + total) / (self.counts[feature] + points)
-            for slot in range(1, len(centres)):
-                variance = (squares / max(points, 1.0) + spreads[slot, feature] ** 2) / 2
-                gaps[slot, feature] = (centres[slot, feature] - mean) / np.sqrt(variance + floor)
+        traits, width = np.zeros((len(centres), TRAITS), np.int64), centres.shape[1]
+        points, totals, squares, gaps = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
         for slot in range(1, len(centres)):
-            for rank, feature in enumerate(smallest(-np.abs(gaps[slot]), TRAITS)):
-                if abs(gaps[slot, feature]) >= parameters.least_contrast:
-                    traits[slot, rank] = feature + 1 if gaps[slot, feature] > 0 else -feature - 1
+            size = np.float64(max(registry.sizes[slot], 1))
+            for feature in range(width if registry.states[slot] == LIVE else 0):
+                if not np.isnan(centres[slot, feature]):
+                    points[feature] += size
+                    totals[feature] += size * centres[slot, feature]
+                    squares[feature] += size * spreads[slot, feature] ** 2
+        for slot in range(1, len(centres)):
+            if registry.states[slot] != LIVE and slot not in slots:
+                continue
+            for feature in range(width):
+                mean = (self.sums[feature] + totals[feature]) / (self.counts[feature] + points[feature])
+                variance = (squares[feature] / max(points[feature], 1.0) + spreads[slot, feature] ** 2) / 2
+                gaps[feature] = (centres[slot, feature] - mean) / np.sqrt(variance + floor)
+            for rank, feature in enumerate(smallest(-np.abs(gaps), TRAITS)):
+                if abs(gaps[feature]) >= parameters.least_contrast:
+                    traits[slot, rank] = feature + 1 if gaps[feature] > 0 else -feature - 1
         return traits
 
     @kernel
@@ -144,7 +134,7 @@ class ClusterDescriber(Stage):
         self.counts[:], self.sums[:] = counts.sum(axis=0), np.nansum(counts * means, axis=0)
 
 
-def _words(found: list[int], names: FeatureNames, centre: F64) -> str:
+def in_words(found: list[int], names: FeatureNames, centre: F64) -> str:
     *traits, twin, difference, in_spread, hours = found
     words = names.traits([(abs(each) - 1, each > 0) for each in traits if each], centre) or ["typical values"]
     if difference:

@@ -1,5 +1,6 @@
 """Turns a model's features, as `encodings.py` lists them, back into the user's words and units."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -76,7 +77,7 @@ class FeatureNames(list[str]):
 
     def traits(self, traits: Iterable[tuple[int, bool]], centre: F32 | F64) -> list[str]:
         """Phrases for the features in which a cluster with this centre is high (True) or low."""
-        return [*dict.fromkeys(self._trait(feature, high, centre) for feature, high in traits)]
+        return [self._trait(feature, high, centre) for feature, high in traits]
 
     def contrast(self, feature: int, more: bool, in_spread: bool, centre: F32 | F64, other: str) -> str:
         """A phrase for the feature that best tells a cluster from another."""
@@ -120,13 +121,15 @@ class FeatureNames(list[str]):
         return [(each.source, feature) for feature, each in self.encodings.items() if each.role == SINE]
 
     def _trait(self, feature: int, high: bool, centre: F32 | F64) -> str:
-        role = self.role(feature)
+        role, level = self.role(feature), "high" if high else "low"
+        if role == PLAIN:
+            return f"{level} {self[feature]}"
         if role in (COSINE, SINE):
             return (
                 f"{self[feature]} near {self.with_degrees(centre)[self.source(feature)].round(-1) % 360:.0f}°"
             )
-        if role not in (OTHER, VALUE):
-            return f"{'high' if high else 'low'} {self.subject(feature)}"
+        if role == RATE:
+            return f"{level} {self.subject(feature)}"
         commonest = max(self.family(feature), key=lambda each: np.nan_to_num(centre[each]))
         if centre[commonest] > NEARLY_ALL:
             return self._label(commonest)
@@ -152,8 +155,10 @@ class FeatureNames(list[str]):
 
 
 def _by_name(names: Sequence[str], values: F32 | F64) -> ByName:
-    pairs = zip(names, values.tolist(), strict=True)
-    return {name: value if value == value else None for name, value in pairs}
+    numbers = values.tolist()
+    if math.isnan(sum(numbers)):
+        numbers = [None if math.isnan(each) else each for each in numbers]
+    return dict(zip(names, numbers, strict=True))
 
 
 def _verb(before: float, after: float) -> str:

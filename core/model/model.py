@@ -186,9 +186,9 @@ class Model:
                 self.event_log.add(item)
         return events
 
-    def _stages(self, hook: str) -> Iterator[Stage]:
-        """Those that override a hook. Each is looked up in its turn, since a hook may move the buffer."""
-        return (getattr(self.chain, name) for name in overriding(self.chain.header, hook))
+    def _stages(self, hook: str) -> list[Stage]:
+        """Those that override a hook."""
+        return [getattr(self.chain, name) for name in overriding(self.chain.header, hook)]
 
 
 def label(
