@@ -4,14 +4,20 @@ A record that fails a step is noted once in `Problems`, and goes on as an empty 
 bad ones are taken out together.
 """
 
+import contextlib
 import itertools
 import operator
 import reprlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
+
+from driftnest.core.compiled import I64
 from driftnest.schemas.dead_letters import Rejection
 
+T = TypeVar("T")
 Problems = dict[int, Rejection]
 NUMBERS = {float, int, type(None)}
 _ABSENT: Any = object()
@@ -31,6 +37,8 @@ def each(read: Callable[[Any], Any], items: Sequence[Any], problems: Problems, i
 
 def column(documents: list[Any], name: str, otherwise: Sequence[Any] | None = None) -> list[Any]:
     """Each document's value at a name or a dotted path."""
+    with contextlib.suppress(KeyError):
+        return list(map(operator.itemgetter(name), documents))
     head, _, rest = name.partition(".")
     if rest:
         # A level at a time is far quicker, and the same unless some name has a dot in it.
@@ -41,6 +49,22 @@ def column(documents: list[Any], name: str, otherwise: Sequence[Any] | None = No
             return column(inner, rest, otherwise)
     read: Any = follow if "." in name else dict.get
     return list(map(read, documents, itertools.repeat(name), otherwise or itertools.repeat(None)))
+
+
+def factorize(items: Sequence[T]) -> tuple[list[T], I64]:
+    """The distinct items in order of appearance, and each item's place among them."""
+    if items and items[0] == items[-1] == items[len(items) // 3] and items.count(items[0]) == len(items):
+        return [items[0]], np.zeros(len(items), np.int64)
+    places: dict[T, int] = defaultdict(itertools.count().__next__)
+    found = np.fromiter(map(places.__getitem__, items), np.int64, len(items))
+    return list(places), found
+
+
+def shared_fields(objects: list[dict[str, Any]]) -> tuple[str, ...] | None:
+    """The names of the fields, if every object has the same in the same order."""
+    if objects and list(itertools.chain.from_iterable(objects)) == list(objects[0]) * len(objects):
+        return tuple(objects[0])
+    return None
 
 
 def follow(document: Any, path: str, default: Any = None) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from driftnest.core.settings import matcher
-from driftnest.schemas.columns import Problems, column, each, follow, shown
+from driftnest.schemas.columns import Problems, column, each, follow, shared_fields, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.roles import folded, reading_among, role_of
 from driftnest.schemas.settings import FieldSettings, envelope_of
@@ -58,7 +58,7 @@ class FlatFields:
 
     def read_alike(self, documents: list[Any]) -> Table | None:
         """The same as `read` of each but far quicker, if they all have the same features."""
-        if (fields := _shared_fields(documents)) is None or "features" in fields:
+        if (fields := shared_fields(documents)) is None or "features" in fields:
             return None
         names, reading = self._plan(fields)
         return None if reading else _table(documents, {name: (name, types) for name, types in names.items()})
@@ -94,7 +94,7 @@ class PatternFields:
         if len(self._roots) > 1 or any(column(documents, "features")):
             return None
         nodes = column(documents, root[:-1]) if root else documents
-        if (fields := _shared_fields(nodes)) is None:
+        if set(map(type, nodes)) != {dict} or (fields := shared_fields(nodes)) is None:
             return None
         return _table(nodes, {field: self._name_of(root, field) for field in fields}, nested=(dict, list))
 
@@ -124,7 +124,7 @@ class Readings:
         self._names_of: Any = functools.lru_cache(2**14)(lambda name: (name,) if self.is_wanted(name) else ())
 
     def read(self, documents: list[Any], problems: Problems) -> tuple[list[tuple[str, ...]], Iterable[Any]]:
-        """Each record's names, and its values."""
+        """Each record's names, and the values in runs."""
         parts = [_names_in(documents, field, problems) for field in self._settings.measure]
         measures = parts[0] if len(parts) == 1 else list(map(".".join, zip(*parts, strict=True)))
         if self._values:
@@ -140,19 +140,15 @@ class Readings:
             return list(map(tuple, found)), map(dict.values, found)
         field, names = self._settings.value or "", list(map(self._names_of, measures))
         values = column(documents, field, [_ABSENT] * len(documents))
-        for row in (row for row, value in enumerate(values) if value is _ABSENT and names[row]):
-            problems.setdefault(row, _not_a_reading(field, None))
-        return names, zip(itertools.compress(values, names))
+        for row in itertools.compress(
+            itertools.count(), map(operator.is_, values, itertools.repeat(_ABSENT))
+        ):
+            if names[row]:
+                problems.setdefault(row, _not_a_reading(field, None))
+        return names, [list(itertools.compress(values, names))]
 
     def is_wanted(self, name: str) -> bool:
         return bool(self._matches(name)) and name not in self._settings.exclude
-
-
-def _shared_fields(nodes: list[Any]) -> tuple[str, ...] | None:
-    if set(map(type, nodes)) != {dict}:
-        return None
-    fields = list(map(tuple, nodes))
-    return fields[0] if fields.count(fields[0]) == len(fields) else None
 
 
 def _table(nodes: list[Any], plan: dict[str, tuple[str, Types]], nested: Types = ()) -> Table | None:

@@ -13,7 +13,7 @@ import numpy as np
 from driftnest.core.compiled import F32, F64, I64, U8
 from driftnest.core.interface.batch import MAX_FEATURES, positional_names
 from driftnest.core.interface.categories import Words, encode_category
-from driftnest.schemas.columns import NUMBERS, Problems, column, each, follow, shown
+from driftnest.schemas.columns import NUMBERS, Problems, column, each, factorize, follow, shared_fields, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.discovery import FlatFields, PatternFields, Readings, Table
 from driftnest.schemas.records import MAX_NAME_LENGTH
@@ -132,7 +132,10 @@ class FeatureReader:
         if kinds != {dict} or self._excluded:
             positional[:] = [type(container) is list for container in containers]
             containers = each(self._by_name, containers, problems, {})
-        return list(map(tuple, containers)), map(dict.values, containers)
+        shared = shared_fields(containers)
+        return [shared] * len(containers) if shared else list(map(tuple, containers)), map(
+            dict.values, containers
+        )
 
     def _by_name(self, container: Any) -> dict[str, Any]:
         if type(container) is list and container:
@@ -234,25 +237,16 @@ def name_places(name_starts: I64, lengths: I64) -> I64:
 
 def name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
     """The distinct lists of names end to end, then where each record's begins, and its length."""
-    count = len(name_lists)
-    if count and name_lists.count(name_lists[0]) == count:
-        with contextlib.suppress(Rejection):
-            return _checked(name_lists[0]), np.zeros(count, np.int64), np.full(count, len(name_lists[0]))
-    starts: dict[Names, int] = {}
-    names: list[str] = []
-
-    def start_of(name_list: Names) -> int:
-        if (start := starts.get(name_list)) is None:
-            names.extend(_checked(name_list))
-            start = starts[name_list] = len(names) - len(name_list)
-        return start
-
-    distinct = [*dict.fromkeys(name_lists)]
-    each(start_of, distinct, refused := Problems(), 0)
-    found = np.array(
-        each(start_of, name_lists, problems, 0) if refused else [*map(starts.get, name_lists)], np.int64
+    distinct, which = factorize(name_lists)
+    accepted = each(_checked, distinct, refused := Problems(), ())
+    for row in np.flatnonzero(np.isin(which, [*refused])).tolist() if refused else ():
+        problems.setdefault(row, refused[which[row]])
+    starts = np.cumsum([0, *map(len, accepted)])
+    return (
+        tuple(chain.from_iterable(accepted)),
+        starts[which],
+        np.fromiter(map(len, distinct), np.int64)[which],
     )
-    return tuple(names), found, np.fromiter(map(len, name_lists), np.int64, count)
 
 
 def _checked(names: Names) -> Names:

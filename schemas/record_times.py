@@ -13,7 +13,7 @@ from driftnest.schemas.columns import Problems, column, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.records import Records
 from driftnest.schemas.settings import KAFKA_TIME, FieldSettings, envelope_of
-from driftnest.schemas.times import BAD, as_count, counted, parse_time
+from driftnest.schemas.times import BAD, as_count, counted, parse_alike, parse_time
 
 USUAL_NAMES = ("time", "timestamp", "ts", "@timestamp", "datetime", "date")
 
@@ -31,13 +31,9 @@ class TimeReader:
         given = self._given(documents, records, all_points)
         if not any(given) and given.count(None) == len(given):
             return np.full(len(given), NO_TIME)
-        # Text in UTC is by far the commonest form, and has a quicker way to the same numbers.
-        with contextlib.suppress(TypeError, ValueError, AttributeError):
-            moments = given if type(given[0]) is datetime else list(map(datetime.fromisoformat, given))
-            if set(map(operator.attrgetter("tzinfo"), moments)) == {UTC} and not self._settings.time_format:
-                seconds = np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
-                if np.abs(seconds).max() < 2**31:  # Past this, a float loses microseconds.
-                    return np.rint(seconds * 1e6).astype(np.int64)
+        for quick_way in () if self._settings.time_format else (self._read_alike, _read_in_utc):
+            with contextlib.suppress(TypeError, ValueError, AttributeError):
+                return quick_way(given)
         times = self._times(given)
         for row in np.flatnonzero(times == BAD).tolist():
             message = (
@@ -63,6 +59,9 @@ class TimeReader:
                     given = [new if old is None else old for old, new in zip(given, found, strict=True)]
         return given
 
+    def _read_alike(self, given: list[Any]) -> I64:
+        return parse_alike(given, self._zone)
+
     def _times(self, given: list[Any]) -> I64:
         """Numbers are converted together, whole ones apart from the others so that they keep every digit."""
         if self._settings.time_format:
@@ -84,6 +83,16 @@ class TimeReader:
             return parse_time(value, self._zone, self._settings.dates, self._settings.time_format)
         except (ValueError, OverflowError):
             return BAD
+
+
+def _read_in_utc(given: list[Any]) -> I64:
+    """Datetimes, or text whose form varies. Raises unless all are in UTC."""
+    moments = given if type(given[0]) is datetime else list(map(datetime.fromisoformat, given))
+    if set(map(operator.attrgetter("tzinfo"), moments)) == {UTC}:
+        seconds = np.fromiter(map(datetime.timestamp, moments), np.float64, len(moments))
+        if np.abs(seconds).max() < 2**31:  # Past this, a float loses microseconds.
+            return np.rint(seconds * 1e6).astype(np.int64)
+    raise ValueError(given[0])
 
 
 def _from_kafka(milliseconds: int | None) -> datetime | None:

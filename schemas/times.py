@@ -29,6 +29,8 @@ DATE_AND_CLOCK = r"^(?P<date>\d{8}|.*?)(?P<clock>[Tt\s,_]+\d\d?[:.h]\d\d.*|[Tt]\
 # A number counts seconds up to the year 5138, and past that milliseconds, microseconds or nanoseconds.
 _EPOCH_UNITS = ((1e11, 1_000_000, 1), (1e14, 1000, 1), (1e17, 1, 1), (9.2e18, 1, 1000))
 _COUNT = re.compile(r"1[0-8]\d{8}(\d{3}){0,3}(\.\d+)?")  # Protobuf's JSON writes a 64-bit number as text.
+_ISO = re.compile(r"(?P<written>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d{1,9})?)(Z|[-+]\d\d:\d\d)?", re.ASCII)
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _MONTH_NUMBERS = {
     name[:length].lower(): at for at, name in enumerate(calendar.month_name[1:], 1) for length in (3, 4, 9)
 }
@@ -138,6 +140,23 @@ def parse_time(value: Any, zone: tzinfo, form: DateForm | None = None, time_form
     if not EARLIEST <= time <= LATEST:
         raise ValueError(value)
     return time
+
+
+def parse_alike(texts: list[Any], zone: tzinfo) -> I64:
+    """As `parse_time` of each, but far quicker. Raises unless all are ISO 8601 of one form and offset."""
+    match = _ISO.fullmatch(first := texts[0])
+    if not match or (match.end("written") == len(first) and zone.utcoffset(None) is None):
+        raise ValueError(first)
+    lines, width = "\n".join([*texts, ""]).encode(), match.end("written")
+    table = np.frombuffer(lines, [("written", f"S{width}"), ("offset", f"S{len(first) + 1 - width}")])
+    forms = lines.translate(_DIGITS_AS_ZEROS)
+    if forms != forms[: table.itemsize] * len(texts) or (table["offset"] != table["offset"][0]).any():
+        raise ValueError(first)
+    written = table["written"].astype("datetime64[us]").view(np.int64)
+    times: I64 = written + (parse_time(first, zone) - written[0])
+    if min(written.min(), times.min()) < EARLIEST or max(written.max(), times.max()) > LATEST:
+        raise ValueError(first)
+    return times
 
 
 def as_count(text: str) -> int | float | None:
