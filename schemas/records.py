@@ -30,13 +30,16 @@ class Records:
     timestamps: Sequence[int | None] | None = None  # Kafka's, in milliseconds
     part: Literal["key", "value"] = "value"  # of the subject: what `values` are
 
-    def take(self, rows: Sequence[int], with_headers: bool = False) -> Self:
-        """These records, which may repeat."""
-        columns: list[Any] = [self.keys, self.values, self.headers if with_headers else None, self.timestamps]
-        keys, values, headers, timestamps = (each and [*map(each.__getitem__, rows)] for each in columns)
-        return type(self)(
-            self.offsets[np.array(rows, np.int64)], keys, values, headers, self.topic, timestamps
-        )
+    def take(self, rows: Sequence[int]) -> Self:
+        """These records, which may repeat, without their headers."""
+        columns: list[Any] = [self.keys, self.values, self.timestamps]
+        keys, values, timestamps = (each and [*map(each.__getitem__, rows)] for each in columns)
+        return type(self)(self.offsets[np.array(rows, np.int64)], keys, values, None, self.topic, timestamps)
+
+    def span(self, start: int, stop: int) -> Self:
+        columns: list[Any] = [self.keys, self.values, self.headers, self.timestamps]
+        keys, values, headers, timestamps = (each and each[start:stop] for each in columns)
+        return type(self)(self.offsets[start:stop], keys, values, headers, self.topic, timestamps)
 
 
 @dataclass(frozen=True)

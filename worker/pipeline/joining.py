@@ -9,7 +9,6 @@ are one point, as long as no measure repeats. A point closes when the first of t
 """
 
 import bisect
-import functools
 import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -48,11 +47,12 @@ class _Series:
     latest: dict[str, int] = field(default_factory=dict)  # each measure's last time
     gaps: list[int] = field(default_factory=list)
     step: int = DAY  # until a measure has come twice
+    usual_wait: int = int(WAIT_STEPS * DAY)
 
-
-@functools.lru_cache(maxsize=1024)
-def _usual_wait(step: int) -> int:
-    return max(LEAST_WAIT, int(WAIT_STEPS * step))
+    def set_gaps(self, gaps: list[int]) -> None:
+        self.gaps = gaps
+        self.step = sorted(gaps)[(len(gaps) - 1) // 4]  # the lower quartile, as losses lengthen gaps
+        self.usual_wait = max(LEAST_WAIT, int(WAIT_STEPS * self.step))
 
 
 class Joiner:
@@ -111,13 +111,7 @@ class Joiner:
             "serial": self._serial,
             "newest": self._newest,
             "series": [
-                (
-                    key,
-                    each.latest,
-                    each.gaps,
-                    each.step,
-                    [(deadlines.get(id(m)), m) for m in each.moments.values()],
-                )
+                (key, each.latest, each.gaps, [(deadlines.get(id(m)), m) for m in each.moments.values()])
                 for key, each in self._series.items()
             ],
         }
@@ -125,8 +119,10 @@ class Joiner:
     def restore(self, metadata: dict[str, Any]) -> None:
         self._clock, self._newest = metadata["clock"], metadata["newest"] and Moment(*metadata["newest"])
         self._serial = metadata["serial"]
-        for key, latest, gaps, step, moments in metadata["series"]:
-            series = self._series[key] = _Series(latest=latest, gaps=gaps, step=step)
+        for key, latest, gaps, moments in metadata["series"]:
+            series = self._series[key] = _Series(latest=latest)
+            if gaps:
+                series.set_gaps(gaps)
             for deadline, stored in moments:
                 moment = Moment(*stored)
                 series.moments[moment.time] = moment
@@ -141,8 +137,7 @@ class Joiner:
         time, times, before = moment.time, series.times, self._newest
         gap = abs(time - series.latest.get(measure, time))
         if gap and series.gaps.count(gap) < KEPT_GAPS:
-            series.gaps = gaps = [*series.gaps[1 - KEPT_GAPS :], gap]
-            series.step = sorted(gaps)[(len(gaps) - 1) // 4]  # the lower quartile, as losses lengthen gaps
+            series.set_gaps([*series.gaps[1 - KEPT_GAPS :], gap])
         if len(series.latest) > MAX_FEATURES:
             series.latest.clear()
         series.latest[measure], series.moments[time], self._newest = time, moment, moment
@@ -164,7 +159,7 @@ class Joiner:
             self._deadlines = sorted(each for each in deadlines if self._holder(each[2]))
 
     def _wait_of(self, series: _Series) -> int:
-        return self.wait or _usual_wait(series.step)
+        return self.wait or series.usual_wait
 
     def _holder(self, moment: Moment) -> _Series | None:
         """The moment's series, if it is still open."""

@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -51,6 +51,8 @@ class Outputs:
 
     @classmethod
     def join(cls, parts: Sequence[Self], stopped_at: int | None) -> Self:
+        if len(parts) == 1:
+            return replace(parts[0], stopped_at=stopped_at)
         ends = np.cumsum([0, *(len(part.assignments.data) for part in parts)])
         bounds = [part.assignments.bounds[1:] + end for part, end in zip(parts, ends[:-1], strict=True)]
         return cls(
@@ -95,6 +97,7 @@ class Pipeline:
         self.origins, self.mutes = Origins(partition), Mutes()
         self._monitor = KeySilenceMonitor()
         self.neighbours: Neighbours | None = None  # with `compare-keys`
+        self._step = FIRST_STEP
         self._warnings = InputWarnings(f"{topic}[{partition}]")
         self.configure(settings)
 
@@ -156,16 +159,28 @@ class Pipeline:
     def _process_in_steps(self, records: Records, out_of_time: Callable[[], bool]) -> Outputs:
         """Where records and points are not one to one, a batch can end only between records."""
         parts, count, done = list[Outputs](), len(records.offsets), 0
-        while not parts or (done < count and not out_of_time()):
-            stop = min(count, max(4 * done, FIRST_STEP))
+        for stop in self._steps(count, count, out_of_time):
             try:
-                points = self._points(records.take(range(done, stop), with_headers=True))
+                points = self._points(records if stop - done == count else records.span(done, stop))
             except DriftnestError:  # The registry is away. What is done already must still go out.
                 if not parts:
                     raise
                 break
             parts, done = [*parts, self.label(points)], stop
         return Outputs.join(parts, int(records.offsets[done]) if done < count else None)
+
+    def _steps(self, count: int, largest: int, out_of_time: Callable[[], bool] | None) -> Iterator[int]:
+        """Where each step of a batch ends. Steps grow until time runs out, and then start small again."""
+        if not (out_of_time and count):
+            yield count
+            return
+        done = 0
+        while done < count:
+            yield (done := min(count, done + min(self._step, largest)))
+            if out_of_time():
+                self._step = FIRST_STEP
+                return
+            self._step = max(self._step, 3 * done)
 
     def label(self, points: Points, out_of_time: Callable[[], bool] | None = None) -> Outputs:
         rows, model_keys = points.batch.rows, points.model_keys or points.keys
@@ -221,12 +236,10 @@ class Pipeline:
         keys: Sequence[bytes | None] | None,
         out_of_time: Callable[[], bool] | None,
     ) -> int:
-        """Label points in growing steps, until all are done or time is out. Returns how many are done."""
-        count, done = len(rows.offsets), 0
+        """Label points until all are done or time is out. Returns how many are done."""
         if not self.settings.per_key:
             _hash_keys(keys, rows.sources)
-        while done < count and not (done and out_of_time and out_of_time()):
-            done = min(count, done + min(max(3 * done, FIRST_STEP), LARGEST_STEP)) if out_of_time else count
+        for done in self._steps(len(rows.offsets), LARGEST_STEP, out_of_time):
             if self.settings.per_key:
                 router.by_key(self._monitor, done)
             else:

@@ -21,7 +21,8 @@ class _LazyColumn(Sequence[Any]):
         return len(self._records)
 
     def __getitem__(self, row: Any) -> Any:
-        return self._read(self._records[row])
+        found = self._records[row]
+        return list(map(self._read, found)) if isinstance(row, slice) else self._read(found)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._read, self._records)
