@@ -7,6 +7,7 @@ from importlib.metadata import version
 from types import SimpleNamespace
 
 import aiokafka
+import cramjam
 import faust
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
@@ -103,6 +104,21 @@ def test_a_compressed_fetch_comes_in_pieces_of_bounded_size():
     assert [each.start for each in pieces] + [400] == [3] + [each.end for each in pieces]
     assert [record.offset for each in pieces for record in each.records] == list(range(3, 400))
     assert max(100_000 * len(each.records) for each in pieces) < client.PIECE_BYTES + 1_000_000
+
+
+def test_batches_are_compressed_at_the_quickest_level(monkeypatch):
+    client.install()
+    levels = []
+
+    def noting_level(original):
+        return lambda *data, **options: levels.append(options["level"]) or original(*data, **options)
+
+    monkeypatch.setattr(cramjam.zstd, "compress", noting_level(cramjam.zstd.compress))
+    monkeypatch.setattr(cramjam.lz4, "Compressor", noting_level(cramjam.lz4.Compressor))
+    for compression in ("zstd", "lz4"):
+        (fetched,) = unpacked(built(0, [bytes(1000)], compression=compression), start=0)
+        assert fetched.records[0].value == bytes(1000)
+    assert levels == [1, 1]
 
 
 def test_a_damaged_fetch_is_never_passed_on():

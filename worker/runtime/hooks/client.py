@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import aiokafka.client
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, codec, errors
 from aiokafka.client import CoordinationType
 from aiokafka.cluster import ClusterMetadata
 from aiokafka.consumer import fetcher
@@ -20,6 +20,7 @@ from aiokafka.protocol.transaction import InitProducerIdRequest
 from aiokafka.protocol.types import CompactArray, CompactString, Int16, Int32, Int64, Schema, TaggedFields
 
 _CODECS = ("none", "gzip", "snappy", "lz4", "zstd")  # in the order of Kafka's own numbers
+_COMPRESSION_LEVEL = 1
 _UNLIMITED = 2**30
 PIECE_BYTES = 2**22  # A Fetched ends with the producer's batch that takes it past this, decompressed.
 _RECORD_OVERHEAD = 128
@@ -32,6 +33,8 @@ def install() -> None:
     sender.TxnOffsetCommitRequest = _FencedCommitRequest
     # Otherwise a topic that is deleted comes back at once, with the broker's defaults.
     aiokafka.client.MetadataRequest = functools.partial(MetadataRequest, allow_auto_topic_creation=False)
+    # aiokafka has no setting for the level, and its 9 for lz4 would cost more than labelling does.
+    codec.zstd_encode.__defaults__ = codec.lz4_encode.__defaults__ = (_COMPRESSION_LEVEL,)
 
 
 class Fetched(NamedTuple):
