@@ -8,7 +8,6 @@ import contextlib
 import itertools
 import operator
 import reprlib
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -51,13 +50,17 @@ def column(documents: list[Any], name: str, otherwise: Sequence[Any] | None = No
     return list(map(read, documents, itertools.repeat(name), otherwise or itertools.repeat(None)))
 
 
-def factorize(items: Sequence[T]) -> tuple[list[T], I64]:
-    """The distinct items in order of appearance, and each item's place among them."""
-    if items and items[0] == items[-1] == items[len(items) // 3] and items.count(items[0]) == len(items):
-        return [items[0]], np.zeros(len(items), np.int64)
-    places: dict[T, int] = defaultdict(itertools.count().__next__)
-    found = np.fromiter(map(places.__getitem__, items), np.int64, len(items))
-    return list(places), found
+class Numbering(dict[T, int]):
+    """Numbers items from 0, in the order that they first appear."""
+
+    def __missing__(self, item: T) -> int:
+        self[item] = number = len(self)
+        return number
+
+    def of(self, items: Sequence[T]) -> I64:
+        if items and items[0] == items[-1] and items.count(items[0]) == len(items):
+            return np.full(len(items), self[items[0]])
+        return np.fromiter(map(self.__getitem__, items), np.int64, len(items))
 
 
 def shared_fields(objects: list[dict[str, Any]]) -> tuple[str, ...] | None:

@@ -13,7 +13,7 @@ import numpy as np
 from driftnest.core.compiled import F32, F64, I64, U8
 from driftnest.core.interface.batch import MAX_FEATURES, positional_names
 from driftnest.core.interface.categories import Words, encode_category
-from driftnest.schemas.columns import NUMBERS, Problems, column, each, factorize, follow, shared_fields, shown
+from driftnest.schemas.columns import NUMBERS, Numbering, Problems, column, each, follow, shared_fields, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.discovery import FlatFields, PatternFields, Readings, Table
 from driftnest.schemas.records import MAX_NAME_LENGTH
@@ -237,8 +237,8 @@ def name_places(name_starts: I64, lengths: I64) -> I64:
 
 def name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
     """The distinct lists of names end to end, then where each record's begins, and its length."""
-    distinct, which = factorize(name_lists)
-    accepted = each(_checked, distinct, refused := Problems(), ())
+    which = (distinct := Numbering[Names]()).of(name_lists)
+    accepted = each(_checked, [*distinct], refused := Problems(), ())
     for row in np.flatnonzero(np.isin(which, [*refused])).tolist() if refused else ():
         problems.setdefault(row, refused[which[row]])
     starts = np.cumsum([0, *map(len, accepted)])

@@ -137,10 +137,8 @@ class PointDecoder:
         parts = []
         for name in self._settings.key:
             found = column(documents, name, records.keys if len(self._settings.key) == 1 else None)
-            if (kinds := set(map(type, found))) == {str}:
-                parts.append(list(map(str.encode, found)))
-            elif kinds == {int}:
-                parts.append([*map({key: b"%d" % key for key in set(found)}.__getitem__, found)])
+            if set(map(type, found)) <= {str, int}:
+                parts.append([*map({key: _as_key(key) for key in set(found)}.__getitem__, found)])
             else:
                 parts.append(each(_as_key, _unrounded(found, records, name), problems, None))
         if len(parts) < 2:

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 import pytest
 
-from driftnest.schemas.columns import column, factorize, follow, shared_fields
+from driftnest.schemas.columns import Numbering, column, follow, shared_fields
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Records
 from driftnest.schemas.settings import FieldSettings
@@ -70,12 +70,15 @@ def test_shared_fields_are_those_of_every_object_in_order(seed):
 
 
 @SEEDS
-def test_factorize_numbers_items_as_they_first_appear(seed):
+def test_items_are_numbered_as_they_first_appear(seed):
     choose = random.Random(seed)
     for _ in range(500):
-        items = choose.choices([b"a", None, ("x",)], [8, 1, 1], k=choose.randint(0, 8))
-        distinct, places = factorize(items)
-        assert distinct == [*dict.fromkeys(items)] and [distinct[at] for at in places] == items
+        items, numbering = (
+            choose.choices([b"a", None, ("x",)], [8, 1, 1], k=choose.randint(0, 8)),
+            Numbering(),
+        )
+        found, distinct = [*numbering.of(items[:3]), *numbering.of(items[3:])], [*dict.fromkeys(items)]
+        assert [*numbering] == distinct and found == [*map(distinct.index, items)]
 
 
 @SEEDS

@@ -3,7 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -50,10 +50,6 @@ class Chunk:
     def all_words(self) -> dict[float, str]:
         shared = {id(words): words for words in listed(self.words) or () if words}
         return {code: word for words in shared.values() for code, word in words.items()}
-
-    def without_good_bytes(self) -> Self:
-        """Only a dead letter needs a row's bytes."""
-        return replace(self, raw=np.where(self.good(), np.array(None), self.raw))
 
     def rows_by_partition(self) -> dict[TopicPartition, I64]:
         if self.topics is None or self.partitions is None:

@@ -7,6 +7,7 @@ import numpy as np
 from driftnest.core.compiled import I64
 from driftnest.core.interface.batch import NO_TIME
 from driftnest.core.settings import Period
+from driftnest.schemas.columns import Numbering
 from driftnest.worker.files.chunks import Chunk
 
 ROWS_IN_CHUNK = 2**14
@@ -17,16 +18,15 @@ def interleaved_order(chunks: Iterable[Chunk], period: Period) -> I64 | None:
 
     Each key keeps its own order, as does each partition of a recording.
     """
-    numbers: dict[object, int] = {}
-    parts = []
+    numbers, parts = Numbering[object](), []
     for chunk in chunks:
         assert chunk.times is not None
         series = np.zeros(len(chunk), np.int64)
         if chunk.partitions is not None:
             for tp, rows in chunk.rows_by_partition().items():
-                series[rows] = numbers.setdefault(tp, len(numbers))
+                series[rows] = numbers[tp]
         elif chunk.keys is not None:
-            series[:] = [numbers.setdefault(key, len(numbers)) for key in chunk.keys.tolist()]
+            series = numbers.of(chunk.keys.tolist())
         parts.append((series, chunk.times))
     if len(numbers) < 2:
         return None

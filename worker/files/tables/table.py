@@ -1,5 +1,6 @@
 """A table's rows as points."""
 
+import functools
 import reprlib
 from collections.abc import Iterator, Sequence
 
@@ -69,8 +70,7 @@ class Table:
             blocks = (block.take(np.arange(len(block.raw))[::-1]) for block in reversed([*blocks]))
         for block in blocks:
             problems, keys = dict(block.problems), labels(block, schema.key)
-            series = labels(block, schema.key + schema.measure) if schema.measure else keys
-            times, words = self._times(block, clock, series, problems), dict[float, str]()
+            times, words = self._times(block, clock, problems), dict[float, str]()
             measures = _names(block, schema.measure) if schema.measure else None
             values = self._values(block, measures, words, problems)
             ids = _ids(block, schema.id, problems) if measures is None else measures
@@ -101,9 +101,10 @@ class Table:
             lines.append(f"Left out ({why}): {listing([*dict.fromkeys(map(readable, left))])}")
         return lines + ["Numbers have decimal commas."] * ("comma" in schema.features.values()) + self.notes
 
-    def _times(self, block: Block, clock: WallClock, series: Objects | None, problems: Problems) -> I64:
+    def _times(self, block: Block, clock: WallClock, problems: Problems) -> I64:
         if not (columns := self.schema.time.cells(block)):
             return np.full(len(block.raw), NO_TIME)
+        series = functools.partial(labels, block, self.schema.key + self.schema.measure)
         times = clock.to_utc(*read_times(columns, self.schema.dates, self.fields.time_format), series)
         for row in np.flatnonzero((times == BAD) | ((times == NO_TIME) & bool(self.schema.measure))).tolist():
             shown = reprlib.repr(" ".join(text_of(cells, row) for cells in columns))

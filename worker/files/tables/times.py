@@ -106,7 +106,7 @@ class WallClock:
         self._zone = zone
         self._latest: dict[bytes | None, int] = {}  # each key's last time within a repeated hour
 
-    def to_utc(self, times: I64, offsets: I64, keys: Objects | None) -> I64:
+    def to_utc(self, times: I64, offsets: I64, keys_of: Callable[[], Objects | None]) -> I64:
         known = is_known(times)
         local = np.flatnonzero(known & (offsets == NO_ZONE) & (str(self._zone) != "UTC"))
         result = times - np.where(known & (offsets != NO_ZONE), offsets, 0)
@@ -114,6 +114,7 @@ class WallClock:
             quarters, which = np.unique(times[local] // _QUARTER_HOUR, return_inverse=True)
             before, after = np.array([*map(self._offsets, quarters.tolist())])[which].T
             result[local] -= before
+            keys = keys_of() if (before > after).any() else None
             for row, shift in zip(local[before > after], (before - after)[before > after], strict=True):
                 key = None if keys is None else keys[row]
                 if result[row] <= self._latest.get(key, NO_TIME) < result[row] + 2 * shift:
