@@ -45,6 +45,8 @@ WITHOUT = {
     "least_cycle": 1,
     "group_shift": 100,
     "group_evidence": 1e9,
+    "common_tail": 1e9,
+    "creep": 0,
     "release": 1e9,
     "habituation": 0,
     "most_widening": 1e9,
@@ -76,6 +78,13 @@ def calm_suspicions(parameters: Mapping[str, float]) -> int:
     )
     runs = (detect(each, None, parameters, period) for each in (values, wild, slight))
     return sum(len(drift_events(events, "suspected")) for events in runs)
+
+
+def false_sustained(kind: str, parameters: Mapping[str, float]) -> int:
+    """In 16 calm streams of 60 periods."""
+    streams = (calm_stream(FIRST_SEED + seed, 60, kind) for seed in range(16))
+    runs = (detect(values, None, parameters, period) for values, period in streams)
+    return sum(len(drift_events(events, "sustained")) for events in runs)
 
 
 def faint_moves(parameters: Mapping[str, float]) -> float:
@@ -131,6 +140,7 @@ def main() -> None:
             swapped(stations, tuned),
             *simulated,
             calm_suspicions(parameters),
+            *(false_sustained(kind, parameters) for kind in ("3% noise", "creep")),
         ]
 
     trials = {"as released": dict[str, float]()} | {
@@ -148,6 +158,8 @@ def main() -> None:
         "faint",
         "after wild",
         "calm",
+        "sustained in noise",
+        "and in creep",
     ]
     print_table(headings, (row(*trial) for trial in trials.items()))
 

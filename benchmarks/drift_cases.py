@@ -10,7 +10,7 @@ from driftnest.core.interface.events import DriftEvent, Event
 
 KINDS = ("moves", "appears", "vanishes", "widens", "shares")
 CALM_SHARES = (0.5, 0.25, 0.14, 0.08, 0.03)
-CALM_KINDS = ("five clusters", "40 clusters", "half missing")
+CALM_KINDS = ("five clusters", "40 clusters", "half missing", "3% noise", "heavy tails", "creep")
 WIDTHS = (2, 3, 5, 8, 12, 20, 35, 50)
 AFTERMATH = 12  # periods from the start of a change to the end of the stream
 
@@ -46,13 +46,22 @@ def blobs(random: np.random.Generator, shares: Sequence[float] | F64, width: int
 
 
 def calm_stream(seed: int, periods: int, kind: str = CALM_KINDS[0]) -> tuple[F64, int]:
-    """A stream that never changes, and its period."""
+    """A stream that never changes, or whose clusters creep by half a spread a period; and its period."""
     random = np.random.default_rng(seed)
     period, width = int(random.integers(150, 201)), WIDTHS[seed % len(WIDTHS)]
     shares, width = ([1.0] * 40, max(width, 5)) if kind == "40 clusters" else (list(CALM_SHARES), width)
-    values = blobs(random, shares, width).draw(random, periods * period)
+    mixture, count = blobs(random, shares, width), periods * period
+    values = mixture.draw(random, count)
     if kind == "half missing":
         values[random.random(values.shape) < 0.5] = np.nan
+    elif kind == "3% noise":
+        strays = np.flatnonzero(random.random(count) < 0.03)
+        values[strays] = random.uniform(-40, 40, (len(strays), width))
+    elif kind == "heavy tails":
+        values = replace(mixture, spreads=0 * mixture.spreads).draw(random, count)
+        values += random.standard_t(3, values.shape)
+    elif kind == "creep":
+        values[:, 0] += np.arange(count) / period / 2
     return values, period
 
 

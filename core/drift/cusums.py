@@ -18,6 +18,7 @@ NOW, LATELY, NORMAL = range(3)  # epochs
 WIDENING, ODDS = 2.5, 3.5  # the factors of a spread, and of a share's odds, that the tests look for
 EPOCH = 256  # points
 LEAST_SHARE = 0.005
+CORE, FARTHEST = np.float32(3), 3.5**2  # the least and the most that a squared score is cut off at
 
 
 class Cusums(State):
@@ -28,6 +29,7 @@ class Cusums(State):
     limits: F32 = array("column", fill=np.inf)
     running: F32 = array("column")  # room for a group: 1 where its run goes on, else 0
     share_weights: F32 = array("group", 2, 2)  # for UP and DOWN: the evidence of any point, and of a member
+    clips: F32 = array("group", "feature", fill=FARTHEST**0.5)  # the scores at which members are cut off
     shift: float = 0.0
     widening: float = 1.0  # of the variance
     log_widening: float = 0.0  # of the standard deviation
@@ -82,13 +84,17 @@ class Cusums(State):
         return most > self.limits[SHARE]
 
     @kernel
-    def aim(self, shares: F64) -> None:
-        """Set the changes that are looked for."""
+    def aim(self, shares: F64, tails: F32) -> None:
+        """Set the changes that are looked for. A far point is no more evidence than it is rare."""
         sensitivity = self.reference.sensitivity
         widening, odds = 1 + (WIDENING - 1) / sensitivity, 1 + (ODDS - 1) / sensitivity
         self.shift = self.parameters.group_shift / sensitivity
         self.widening, self.log_widening = widening * widening, np.log(widening)
         for group in range(len(shares)):
+            for feature, tail in enumerate(tails[group]):
+                evidence = np.log(self.parameters.common_tail / np.float64(tail))
+                square = 2 * (evidence + self.log_widening) / (1 - 1 / self.widening)
+                self.clips[group, feature] = np.sqrt(min(max(square, CORE), FARTHEST))
             share, weights = max(shares[group], LEAST_SHARE), self.share_weights[group]
             weights[UP, 0], weights[UP, 1] = -np.log1p((odds - 1) * share), np.log(odds)
             weights[DOWN, 0], weights[DOWN, 1] = -np.log1p((1 / odds - 1) * share), -np.log(odds)

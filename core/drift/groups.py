@@ -8,17 +8,21 @@ import numpy as np
 
 from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.compiled.vectors import flat, squared_distance
-from driftnest.core.drift.cusums import EPOCH, Cusums
+from driftnest.core.drift.cusums import CORE, EPOCH, Cusums
 from driftnest.core.drift.grouping import MOST_GROUPS, divide
 from driftnest.core.drift.kinds import LEVEL
 from driftnest.core.drift.reference import Reference
+from driftnest.core.stats.moments import ONE
 
 SAMPLE, FIRST_SAMPLE = 256, 64  # points that groups are drawn from, and the points before that starts
 BURN_IN = 768  # points, with the sample, before a test can raise an alarm. Tests start an epoch earlier.
 BATCH = 8  # points in which the groups' shares are tested together
-CLIP = 3.5  # standard deviations that one point can count for
-LEAST_SPREAD = 0.2  # of a group, in those of all groups pooled
-FIRST_SPREAD = 2.0  # at most, while its mean finds its place: a spread grows fast, but shrinks slowly
+# A spread is Huber's: it counts squared scores up to CORE, so that strays do not widen it. For a Gaussian
+# their mean is USUAL_SQUARE, and SPREAD_GAIN is one over its slope in the log of the spread.
+USUAL_SQUARE, SPREAD_GAIN = np.float32(0.858), np.float32(0.82)
+TAIL = np.float32(3)  # spreads
+LEAST_SPREAD, WIDEST = np.float32(0.2), np.float32(np.inf)  # of a group, in those of all groups pooled
+FIRST_SPREAD = np.float32(2)  # at most, while its mean finds its place: a spread shrinks only slowly
 FEWEST_MEMBERS = 30  # before a group's features are tested
 MEAN_MEMORY, LEAST_MEMORY, SHARE_MEMORY = 800, 100, 4000  # points of the stream, of a group, of the stream
 COARSE = 0.25  # a feature rounded to more of its spread than this would have a group for each value
@@ -49,6 +53,8 @@ class Groups(State):
     # groups could tip from one into the other, which looks like a change.
     anchors: F32 = array("group", "feature")
     spreads: F32 = array("group", "feature")
+    lags: F32 = array("group", "feature")  # mean scores, which stay near 0 unless the group creeps
+    tails: F32 = array("group", "feature")  # the share of its members beyond TAIL
     hits: I32 = array("group")
     owners: I64 = array("group", 2)  # a majority vote on the cluster that holds it: the id, and its lead
     cusums: Cusums
@@ -62,7 +68,7 @@ class Groups(State):
             self.next_draw = age + (0 if self.points >= BURN_IN else int(self.reference.memory))
         if self.skipped > 0:
             return False
-        group, nearest, anchors = 0, np.inf, self.anchors if self.points >= BURN_IN - EPOCH else self.means
+        group, nearest, anchors = 0, np.inf, self.anchors
         for other in range(self.count):
             distance = squared_distance(self.row, anchors[other])
             group, nearest = (other, distance) if distance < nearest else (group, nearest)
@@ -90,19 +96,24 @@ class Groups(State):
     def add_member(self, group: int, learning: bool) -> bool:
         """Test the scaled point against its group, then learn it."""
         gaps, scores, means, spreads = self.row, self.scores, self.means[group], self.spreads[group]
-        members, clip, least = self.members[group], np.float32(CLIP), np.float32(LEAST_SPREAD)
-        rate, half_rate = np.float32(learning / (members + 1)), np.float32(learning / (members + 1) / 2)
-        most = np.float32(FIRST_SPREAD if 2 * members < FEWEST_MEMBERS else np.inf)
+        lags, tails, clips = self.lags[group], self.tails[group], self.cusums.clips[group]
+        members, creep = self.members[group], np.float32(learning * self.reference.parameters.creep)
+        rate, most = (
+            np.float32(learning / (members + 1)),
+            FIRST_SPREAD if 2 * members < FEWEST_MEMBERS else WIDEST,
+        )
         for feature in range(len(gaps)):
             gaps[feature] = gap = gaps[feature] - means[feature]
-            score = gap / spreads[feature]
+            score, clip = gap / spreads[feature], clips[feature]
+            tails[feature] += rate * (np.float32(abs(score) > TAIL) - tails[feature])
             scores[feature] = clip if score > clip else -clip if score < -clip else score
         for feature in range(len(gaps)):
             score, spread = scores[feature], spreads[feature]
             if not np.isnan(score):
-                means[feature] += rate * score * spread
-                spread += half_rate * spread * (score * score - np.float32(1))
-                spreads[feature] = min(max(spread, least), most)
+                lags[feature] = lag = lags[feature] + rate * (score - lags[feature])
+                means[feature] += min(rate + creep * (lag * lag) ** 2, ONE) * score * spread
+                spread += rate * SPREAD_GAIN * spread * (min(score * score, CORE) - USUAL_SQUARE)
+                spreads[feature] = min(max(spread, LEAST_SPREAD), most)
         tested = members >= FEWEST_MEMBERS and self.points >= BURN_IN - EPOCH
         narrowest = 2 * LEAST_SPREAD if members >= LEAST_MEMORY else np.inf  # A first spread can be too wide.
         beyond = tested and self.cusums.add_member(group, gaps, scores, spreads, narrowest)
@@ -122,18 +133,17 @@ class Groups(State):
                 beyond |= self.cusums.add_hits(group, hits, float(BATCH))
             self.shares[group] += rate * (hits - BATCH * self.shares[group])
         if learning and self.points % EPOCH == 0:
-            self.move_anchors()
-            self.cusums.aim(self.shares)
+            self.move_anchors(EPOCH / self.reference.memory)
+            self.cusums.aim(self.shares, self.tails)
             for _ in range(2 if self.points == BURN_IN else int(self.points > BURN_IN)):
                 self.cusums.end_epoch()  # The first limits take in all that is known.
         return beyond
 
     @kernel
-    def move_anchors(self) -> None:
+    def move_anchors(self, rate: float) -> None:
         anchors, means = flat(self.anchors), flat(self.means)
-        rate = np.float32(EPOCH / self.reference.memory if self.points >= BURN_IN else 1.0)
         for index in range(len(anchors)):
-            anchors[index] += rate * (means[index] - anchors[index])
+            anchors[index] += np.float32(rate) * (means[index] - anchors[index])
 
     @kernel
     def patience(self) -> float:
@@ -153,6 +163,7 @@ class Groups(State):
             self.count = divide(self.sample, self.gains, self.members, self.means, self.spreads)
             self.points, self.pending, self.skipped = SAMPLE, 0, 0
             self.next_draw = NEVER if self.count > 0 else age + int(self.reference.memory)
+            self.move_anchors(1.0)
             for group in range(self.count):
                 self.shares[group] = self.members[group] / SAMPLE
                 self.members[group] = 1  # The sample may be wrongly divided, so it counts for little.

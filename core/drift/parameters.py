@@ -23,6 +23,8 @@ class DriftParameters(Parameters):
     # Groups.
     group_shift: float = 1.2  # the move, in a group's standard deviations, that its tests look for
     group_evidence: float = 13.0  # the log likelihood ratio that they need, plus log(width)
+    common_tail: float = 0.4  # far points are no evidence once they are this share of their group
+    creep: float = 3.0  # times its lag to the fourth, in spreads: how much faster a group's mean follows
     # Episodes.
     release: float = 0.5  # the part of its limit at which a change counts as still there
     habituation: float = 0.75  # how far the range widens towards an episode that has passed

@@ -172,6 +172,34 @@ def test_slow_creep_is_a_moved_cluster_and_no_alarm():
     assert drift_events(events, "sustained") == []
 
 
+def unlike_clusters(seed, count):
+    """A generator, points, and the spreads of their clusters, which differ up to sixteenfold."""
+    random = np.random.default_rng(seed)
+    shape = random.integers(2, 8), random.choice([2, 3, 5, 8, 16, 30])
+    centres, spreads = random.uniform(0, 100, shape), np.exp(random.uniform(-1.5, 1.3, (shape[0], 1)))
+    members = random.integers(shape[0], size=count)
+    return random, random.normal(centres[members], spreads[members]), spreads[members]
+
+
+def test_steady_background_noise_is_seldom_sustained():
+    sustained = 0
+    for seed in range(30):
+        random, values, _ = unlike_clusters(seed, 6000)
+        strays = np.flatnonzero(random.random(len(values)) < 0.1)
+        values[strays] = random.uniform(-10, 110, values[strays].shape)
+        sustained += len(drift_events(alerts(values), "sustained"))
+    assert sustained <= 2
+
+
+def test_steady_creep_of_a_spread_in_two_periods_is_seldom_sustained():
+    sustained = 0
+    for seed in range(20):
+        _, values, spreads = unlike_clusters(seed, 6000)
+        values[:, 0] += spreads[:, 0] * np.arange(len(values)) / (2 * PERIOD)
+        sustained += len(drift_events(alerts(values), "sustained"))
+    assert sustained <= 8
+
+
 def wandering(random, count, width, memory):
     fading = np.exp(-np.arange(8 * memory) / memory)
     shocks = random.normal(size=(width, count + len(fading) - 1))

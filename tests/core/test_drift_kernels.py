@@ -109,7 +109,7 @@ def test_an_earlier_move_is_that_of_the_hourly_means_and_a_long_silence_leaves_n
 
 def test_each_cusum_is_the_best_log_likelihood_ratio_of_the_latest_points():
     cusums, scores = Cusums(feature=1, column=2, group=1), np.float32(RANDOM(0).normal(0.3, 1, (200, 1)))
-    cusums.aim(np.ones(1))
+    cusums.aim(np.ones(1), np.zeros((1, 1), np.float32))
     for count, score in enumerate(scores, 1):
         cusums.add_member(0, score, score, np.ones(1, np.float32), 0.0)
         latest = scores[:count, 0][::-1]
