@@ -115,7 +115,8 @@ class Groups(State):
                 spread += rate * SPREAD_GAIN * spread * (min(score * score, CORE) - USUAL_SQUARE)
                 spreads[feature] = min(max(spread, LEAST_SPREAD), most)
         tested = members >= FEWEST_MEMBERS and self.points >= BURN_IN - EPOCH
-        narrowest = 2 * LEAST_SPREAD if members >= LEAST_MEMORY else np.inf  # A first spread can be too wide.
+        # A first spread can be too wide.
+        narrowest = 2 * float(LEAST_SPREAD) if members >= LEAST_MEMORY else np.inf
         beyond = tested and self.cusums.add_member(group, gaps, scores, spreads, narrowest)
         self.members[group] = min(
             members + learning, self.patience() * max(MEAN_MEMORY * self.shares[group], LEAST_MEMORY)
