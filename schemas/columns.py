@@ -70,6 +70,14 @@ def shared_fields(objects: list[dict[str, Any]]) -> tuple[str, ...] | None:
     return None
 
 
+def row_by_row(columns: Sequence[list[Any]]) -> list[Any]:
+    """The first item of each column, then the second of each, and so on."""
+    flat: list[Any] = [None] * sum(map(len, columns))
+    for at, items in enumerate(columns):
+        flat[at :: len(columns)] = items
+    return flat
+
+
 def follow(document: Any, path: str, default: Any = None) -> Any:
     """The value at a dotted path. At each level, the longest literal name wins."""
     if type(document) is list and (index := path.partition(".")[0]).isdecimal():

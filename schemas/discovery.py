@@ -6,10 +6,13 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from types import NoneType
 from typing import Any
 
+import numpy as np
+
 from driftnest.core.settings import matcher
-from driftnest.schemas.columns import Problems, column, each, follow, shared_fields, shown
+from driftnest.schemas.columns import Problems, column, each, follow, row_by_row, shared_fields, shown
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.roles import folded, reading_among, role_of
 from driftnest.schemas.settings import FieldSettings, envelope_of
@@ -17,7 +20,7 @@ from driftnest.schemas.settings import FieldSettings, envelope_of
 MOST_DEPTH = 8
 
 Types = tuple[type, ...]
-Table = tuple[tuple[str, ...], list[Any]]  # names, and every record's values for them, end to end
+Table = tuple[list[tuple[str, ...]], Iterable[Iterable[Any]]]  # each record's names, and all values in runs
 
 _ABSENT = object()
 _NUMBER, _CATEGORY = (float, int), (float, int, str, bool)
@@ -82,8 +85,7 @@ class PatternFields:
 
     def read(self, document: dict[str, Any]) -> dict[str, Any]:
         found: dict[str, Any] = {}
-        if type(inner := document.get("features")) is dict and "features." not in self._roots:
-            document = {name: value for name, value in document.items() if name != "features"} | inner
+        document = self._merged(document)
         for root in self._roots:
             self._collect(follow(document, root[:-1]) if root else document, root, found, MOST_DEPTH)
         return found
@@ -91,12 +93,22 @@ class PatternFields:
     def read_alike(self, documents: list[Any]) -> Table | None:
         """The same as `read` of each but far quicker, if they all have the same features in one object."""
         root = self._roots[0]
-        if len(self._roots) > 1 or any(column(documents, "features")):
+        if len(self._roots) > 1:
             return None
+        if dict in set(map(type, column(documents, "features"))):
+            documents = list(map(self._merged, documents))
         nodes = column(documents, root[:-1]) if root else documents
         if set(map(type, nodes)) != {dict} or (fields := shared_fields(nodes)) is None:
             return None
         return _table(nodes, {field: self._name_of(root, field) for field in fields}, nested=(dict, list))
+
+    def _merged(self, document: dict[str, Any]) -> dict[str, Any]:
+        """The fields inside `features` count as the record's own, unless a pattern names that object."""
+        if type(document.get("features")) is not dict or "features." in self._roots:
+            return document
+        merged = document.copy()
+        merged.update(merged.pop("features"))
+        return merged
 
     def _collect(self, node: Any, path: str, found: dict[str, Any], depth: int) -> None:
         if depth and type(node) in (dict, list):
@@ -123,8 +135,7 @@ class Readings:
         self._kind_of = functools.lru_cache(2**14)(settings.kind_of)
         self._names_of: Any = functools.lru_cache(2**14)(lambda name: (name,) if self.is_wanted(name) else ())
 
-    def read(self, documents: list[Any], problems: Problems) -> tuple[list[tuple[str, ...]], Iterable[Any]]:
-        """Each record's names, and the values in runs."""
+    def read(self, documents: list[Any], problems: Problems) -> Table:
         parts = [_names_in(documents, field, problems) for field in self._settings.measure]
         measures = parts[0] if len(parts) == 1 else list(map(".".join, zip(*parts, strict=True)))
         if self._values:
@@ -145,25 +156,36 @@ class Readings:
         ):
             if names[row]:
                 problems.setdefault(row, _not_a_reading(field, None))
-        return names, [list(itertools.compress(values, names))]
+        return names, [itertools.compress(values, names)]
 
     def is_wanted(self, name: str) -> bool:
         return bool(self._matches(name)) and name not in self._settings.exclude
 
 
 def _table(nodes: list[Any], plan: dict[str, tuple[str, Types]], nested: Types = ()) -> Table | None:
-    """None unless each field of the plan is a feature in all nodes or in none, and is never `nested`."""
-    chosen = {}
-    for field, (name, types) in plan.items():
-        found = set(map(type, map(operator.itemgetter(field), nodes)))
-        if found.issubset(types):
-            chosen[field] = name
-        elif found.intersection(types + nested):
-            return None
+    """None unless each field of the plan is a feature wherever it is not null, or else nowhere.
+
+    The nodes must share their fields, and a field must never be `nested`.
+    """
+    values, chosen = list(itertools.chain.from_iterable(map(dict.values, nodes))), {}
+    has_nulls = False
+    for at, field in enumerate(nodes[0]):
+        name, types = plan.get(field, ("", ()))
+        items = values[at :: len(nodes[0])] if types or nested else []
+        if (found := set(map(type, items))).intersection(types + nested):
+            if not found.issubset([*types, NoneType]):
+                return None
+            chosen[name], has_nulls = items, has_nulls or NoneType in found
     if not chosen:
         return None
-    rows = map(operator.itemgetter(*chosen), nodes)
-    return tuple(chosen.values()), [*(itertools.chain.from_iterable(rows) if len(chosen) > 1 else rows)]
+    name_lists, flat = [tuple(chosen)] * len(nodes), row_by_row([*chosen.values()])
+    if not has_nulls:
+        return name_lists, [flat]
+    given = list(map(operator.is_not, flat, itertools.repeat(None)))
+    by_row = np.frombuffer(bytes(given), bool).reshape(len(nodes), -1)
+    for row in np.flatnonzero(~by_row.all(axis=1)).tolist():
+        name_lists[row] = tuple(itertools.compress(chosen, by_row[row].tolist()))
+    return name_lists, [itertools.compress(flat, given)]
 
 
 def _names_in(documents: list[Any], field: str, problems: Problems) -> list[str]:

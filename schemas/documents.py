@@ -21,12 +21,15 @@ _FRAME_BYTES = 5  # of Schema Registry's: a zero and a schema's id
 
 def parse_json(records: Records) -> list[Any]:
     values: Any = records.values
-    try:
-        if max(map(len, values), default=0) <= MAX_RECORD_BYTES:
-            return list(map(orjson.loads, values))
-    except (TypeError, orjson.JSONDecodeError):
-        pass
-    return list(map(parse_one, values))
+    if max(map(len, filter(None, values)), default=0) > MAX_RECORD_BYTES:
+        return list(map(parse_one, values))
+    documents, parsed = list[Any](), map(orjson.loads, values)
+    while len(documents) < len(values):
+        try:
+            documents.extend(parsed)
+        except orjson.JSONDecodeError:  # The documents before this record are kept.
+            documents.append(parse_one(values[len(documents)]))
+    return documents
 
 
 def rejection_of(value: bytes | None) -> Rejection | None:

@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from driftnest.schemas.dead_letters import KEPT_VALUE_BYTES, Header
-from driftnest.schemas.documents import Parser, without_nan
+from driftnest.schemas.documents import Parser, parse_json, without_nan
 from driftnest.schemas.records import Headers, Points, Records
 from driftnest.schemas.selection import select
 
@@ -24,11 +24,13 @@ class Originals:
     """A batch's records as JSON. If the registry cannot be reached, making this raises."""
 
     def __init__(self, records: Records, parse: Parser, each: str | None) -> None:
-        self._records, self._plain = records, list(map(_is_plain_json, records.values))
+        self._records, values = records, records.values
+        # With no registry, any other record is rejected, and so is never asked for.
+        self._plain = [True] * len(values) if parse is parse_json else list(map(_is_plain_json, values))
         self._documents: dict[tuple[int, int], Any] = {}  # by row and element, of what cannot be copied
         if each or not all(self._plain):
             documents = [found if type(found) is dict else {} for found in parse(records)]
-            documents, rows, elements, _ = select(documents, {}, each, {})
+            documents, rows, elements, _ = select(documents, each, {})
             places = zip(rows.tolist(), elements.tolist(), strict=True)
             self._documents = dict(zip(places, documents, strict=True))
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import operator
 import struct
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -13,7 +14,17 @@ import numpy as np
 from driftnest.core.compiled import F32, F64, I64, U8
 from driftnest.core.interface.batch import MAX_FEATURES, positional_names
 from driftnest.core.interface.categories import Words, encode_category
-from driftnest.schemas.columns import NUMBERS, Numbering, Problems, column, each, follow, shared_fields, shown
+from driftnest.schemas.columns import (
+    NUMBERS,
+    Numbering,
+    Problems,
+    column,
+    each,
+    follow,
+    row_by_row,
+    shared_fields,
+    shown,
+)
 from driftnest.schemas.dead_letters import Rejection
 from driftnest.schemas.discovery import FlatFields, PatternFields, Readings, Table
 from driftnest.schemas.records import MAX_NAME_LENGTH
@@ -63,7 +74,7 @@ class FeatureReader:
         positional = np.zeros(len(documents), np.uint8)
         rows: Iterable[Any]
         if table := self._read_alike(documents):
-            name_lists, rows = [table[0]] * len(documents), table[1:]
+            name_lists, rows = table
         elif self._readings:
             name_lists, rows = self._readings.read(documents, problems)
         elif self._patterns:
@@ -75,7 +86,7 @@ class FeatureReader:
         else:
             name_lists, rows = self._found(self._containers(documents, problems), positional, problems)
         names, name_starts, lengths = name_table(name_lists, problems)
-        flat, words = list(chain.from_iterable(rows)), dict[float, str]()
+        flat, words = functools.reduce(operator.iadd, rows, list[Any]()), dict[float, str]()
         if self._has_categories and names:
             is_category = np.array([self._kind_of(name) == "category" for name in names])
             entries = np.flatnonzero(is_category.take(name_places(name_starts, lengths), mode="clip"))
@@ -84,8 +95,10 @@ class FeatureReader:
         return Features(values, lengths, names, name_starts, positional, words)
 
     def _read_alike(self, documents: list[Any]) -> Table | None:
-        if self._readings or self._named:
+        if self._readings or (self._named and self._patterns):
             return None
+        if self._named:
+            return self._wanted_table(documents)
         if self._patterns:
             return self._patterns.read_alike(documents)
         return self._flat.read_alike(documents) if self.takes_flat else None
@@ -151,6 +164,17 @@ class FeatureReader:
         if self._excluded.isdisjoint(container):
             return container
         return {name: value for name, value in container.items() if name not in self._excluded}
+
+    def _wanted_table(self, documents: list[Any]) -> Table | None:
+        """The same as `_wanted_values` of each but quicker, if `features` is always an object or absent."""
+        containers = column(documents, "features")
+        if (kinds := set(map(type, containers))) == {dict}:
+            documents = list(map(operator.or_, documents, containers))
+        elif kinds != {type(None)}:
+            return None
+        return [self._wanted] * len(documents), [
+            row_by_row([column(documents, name) for name in self._wanted])
+        ]
 
     def _wanted_values(self, document: dict[str, Any]) -> list[Any]:
         """Named fields are looked for among the record's `features`, then in the record itself."""

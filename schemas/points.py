@@ -49,13 +49,10 @@ class PointDecoder:
     def decode(self, records: Records, with_features: bool = True) -> Points:
         """Points, or with `measure` the readings for them. One bad element rejects its whole record."""
         documents, count, elements = self._parse(records), len(records.values), None
+        documents, records, rejected = _only_objects(documents, records)
         problems: Problems = {}
-        if set(map(type, documents)) != {dict}:
-            documents = each(_as_object, documents, problems, {})
         if selecting := self._settings.each or self._conditions:
-            documents, chosen, elements, problems = select(
-                documents, problems, self._settings.each, self._conditions
-            )
+            documents, chosen, elements, problems = select(documents, self._settings.each, self._conditions)
             records = records.take(chosen.tolist())
         features = self.features.read(documents, problems) if with_features else Features.none(len(documents))
         all_points = self._finds_features and self.features.takes_flat is False
@@ -90,12 +87,7 @@ class PointDecoder:
             offsets=kept(offsets),
             sources=np.zeros(np.count_nonzero(good), np.int64),
         )
-        rejected = [
-            DeadLetter(
-                offset, records.keys[at], records.values[at], problems[at].reason, problems[at].message
-            )
-            for offset, at in sorted({int(offsets[at]): at for at in sorted(problems, reverse=True)}.items())
-        ]
+        rejected = sorted(rejected + _letters(records, problems), key=lambda letter: letter.offset)
         used = len(np.unique(rows.offsets)) if selecting else len(rows.offsets)
         return Points(
             Batch(rows, features.names, features.words),
@@ -146,6 +138,26 @@ class PointDecoder:
         return [
             compose(found) or own for found, own in zip(zip(*parts, strict=True), records.keys, strict=True)
         ]
+
+
+def _only_objects(documents: list[Any], records: Records) -> tuple[list[Any], Records, list[DeadLetter]]:
+    """Those that are objects, and a dead letter for each of the rest."""
+    if set(map(type, documents)) == {dict}:
+        return documents, records, []
+    each(_as_object, documents, problems := Problems(), None)
+    rows = [row for row in range(len(documents)) if row not in problems]
+    return [documents[row] for row in rows], records.take(rows), _letters(records, problems)
+
+
+def _letters(records: Records, problems: Problems) -> list[DeadLetter]:
+    """One for each record, with the first problem among its elements."""
+    firsts = {int(records.offsets[row]): row for row in sorted(problems, reverse=True)}
+    return [
+        DeadLetter(
+            offset, records.keys[row], records.values[row], problems[row].reason, problems[row].message
+        )
+        for offset, row in firsts.items()
+    ]
 
 
 def _as_object(document: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ _PLAIN = (int, float, bool, type(None))
 
 
 class Selection(NamedTuple):
-    """Documents that are to be points or readings. A record with a problem has one, which is empty."""
+    """Documents that are to be points or readings. A record that lacks its list has one, with a problem."""
 
     documents: list[Any]
     rows: I64  # of each one's record in the batch
@@ -22,9 +22,7 @@ class Selection(NamedTuple):
     problems: Problems
 
 
-def select(
-    documents: list[Any], problems: Problems, each: str | None, conditions: Mapping[str, Set[str]]
-) -> Selection:
+def select(documents: list[Any], each: str | None, conditions: Mapping[str, Set[str]]) -> Selection:
     """A condition may be on a record's field or on an element's."""
     lengths, listless = np.ones(len(documents), np.int64), {}
     if each:
@@ -41,11 +39,11 @@ def select(
     elements = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
     if conditions:
         meets = [_are_among(column(documents, field), values) for field, values in conditions.items()]
-        kept = np.flatnonzero(np.logical_and.reduce(meets) | np.isin(rows, [*problems]))
+        kept = np.flatnonzero(np.logical_and.reduce(meets))
         documents, rows, elements = [documents[at] for at in kept.tolist()], rows[kept], elements[kept]
-    troubled = np.flatnonzero(np.isin(rows, [*problems, *listless]))
+    troubled = np.flatnonzero(np.isin(rows, [*listless]))
     found = {
-        at: problems.get(row) or _no_list(each, listless[row])
+        at: _no_list(each, listless[row])
         for at, row in zip(troubled.tolist(), rows[troubled].tolist(), strict=True)
     }
     return Selection(documents, rows, elements, found)

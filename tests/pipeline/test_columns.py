@@ -90,25 +90,58 @@ def test_a_column_is_each_documents_value_at_the_path(seed):
         assert column(documents, name, [7] * 3) == [follow(each, name, 7) for each in documents]
 
 
-@SEEDS
-def test_a_batch_is_decoded_as_its_records_are_alone(seed):
-    def decoded(values, first):
-        records = Records(np.arange(len(values)) + first, [None] * len(values), values)
-        points = PointDecoder(FieldSettings()).decode(records)
-        rows = points.batch.rows
+SETTINGS = [
+    {},
+    {"features": ("a", "b")},
+    {"features": ("b", "in.a"), "key": ("site",)},
+    {"features": ("*",)},
+    {"features": ("in.*",), "key": ("site", "a")},
+    {"features": ("features.*",)},
+    {"exclude": ("a",), "kind": {"b": "category"}},
+    {"where": ("site=x",)},
+    {"measure": ("site",), "value": "a"},
+]
+
+
+def odd_records(choose):
+    """Mostly of one shape, as the quick ways are for such batches."""
+
+    def number():
+        return choose.choice([None, None, True, "text", [1], {"a": 2}]) if choose.random() < 0.1 else 1.5
+
+    def fields():
+        return {name: number() for name in choose.choice(["ab"] * 20 + ["ba", "a", "", ["x" * 300]])}
+
+    shapes = [
+        lambda: {"features": fields()},
+        lambda: {"features": [*fields().values()]},
+        lambda: {"a": 7, "features": fields(), "in": fields()},
+        lambda: {"in": fields()},
+        fields,
+    ]
+    usual = choose.choice(shapes)
+    for time in times_of_one_form(choose):
+        shape = usual if choose.random() < 0.9 else choose.choice(shapes)
+        value = orjson.dumps({"time": time, "site": choose.choice(["x", "x", 5])} | shape())
+        yield choose.choice([value] * 30 + [None, b"", value[:-1], b"[]", value.replace(b"null", b"NaN")])
+
+
+@pytest.mark.parametrize("chosen", SETTINGS, ids=str)
+def test_a_batch_is_decoded_as_its_records_are_one_by_one(chosen, monkeypatch):
+    def decoded(decoder, values, first):
+        points = decoder.decode(Records(np.arange(len(values)) + first, [b"key"] * len(values), values))
+        rows, keys = points.batch.rows, points.model_keys or points.keys
         numbers = np.split(rows.values, rows.starts[1:-1])
         found = [
-            (offset, rows.times[at], points.batch.names_of(at), numbers[at].tobytes())
+            (offset, rows.times[at], keys[at], points.batch.names_of(at), numbers[at].tobytes())
             for at, offset in enumerate(rows.offsets)
         ]
         return sorted(found + [(each.offset, each.reason, each.message) for each in points.rejected])
 
-    choose = random.Random(seed)
-    features = [{"a": 1, "b": 2.5}, {"b": 1, "a": None}, {"a": True, "b": 0}, {}, {"x" * 300: 1}, [1, 2]]
+    choose, settings = random.Random(0), FieldSettings(**chosen)
     for _ in range(200):
-        some = choose.sample(features, choose.randint(1, 3))
-        values = [
-            orjson.dumps({"time": time, "features": choose.choice(some)})
-            for time in times_of_one_form(choose)
-        ]
-        assert decoded(values, 0) == [each for at, one in enumerate(values) for each in decoded([one], at)]
+        together, alone = PointDecoder(settings), PointDecoder(settings)
+        monkeypatch.setattr(alone.features, "_read_alike", lambda _documents: None)
+        for values in [[*odd_records(choose)] for _ in range(2)]:
+            expected = [each for at, one in enumerate(values) for each in decoded(alone, [one], at)]
+            assert decoded(together, values, 0) == expected, values
