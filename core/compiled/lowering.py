@@ -157,6 +157,8 @@ def reserve(_context: Any, state: Any, axis: Any, _size: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def call_hook(_context: Any, state: Any, method: Any, arguments: Any) -> Any:
+    if not hasattr(method, "literal_value"):  # numba's second try, after a stage has failed to compile
+        return None
     name = method.literal_value
     units = {
         part: link_unit(name, (state.fields[part], *arguments)) for part in overriding(state.cls.header, name)
