@@ -15,6 +15,7 @@ from driftnest.core.interface.wording import when
 
 MOVING, STICKING, STUCK, FREED = range(4)  # Python turns STICKING and FREED into events.
 OPENED_AT, TOLD_UNDER, IN_DRIFT = range(3)  # an offset, a feature, and 1 or 0
+SIGNS = 1.0, -1.0
 MOST_NAMED, MOST_LISTED = 3, 8  # features, in an event's summary and in its `features`
 
 
@@ -38,9 +39,9 @@ class StuckMonitor(Stage):
     previous_offset: int = 0
     previous_time: int = NO_TIME
     last: F64 = array("feature", fill=np.nan)
-    lowest: F64 = array("feature", fill=np.inf)
-    # Whether it has repeated its lowest value. Rain, light and readings at a detection limit rest there.
-    rests: U8 = array("feature")
+    # Its lowest and highest value, and whether it has repeated each, as rain and humidity do.
+    extremes: F64 = array(2, "feature", fill=np.inf)  # times SIGNS
+    rests: U8 = array(2, "feature")
     changes: F32 = array("feature")  # since it was last stuck
     repeats: F32 = array("feature")  # in runs that have ended
     run: I64 = array("feature")  # repeats in the current run
@@ -53,13 +54,7 @@ class StuckMonitor(Stage):
 
     @kernel
     def prepare(self) -> None:
-        values, last, lowest, rests, changes = (
-            self.point.readings,
-            self.last,
-            self.lowest,
-            self.rests,
-            self.changes,
-        )
+        values, last, changes = self.point.readings, self.last, self.changes
         equal = 0
         for feature in range(len(values)):
             equal += values[feature] == last[feature]
@@ -72,8 +67,13 @@ class StuckMonitor(Stage):
         for feature in range(len(values)):
             value = last[feature] if np.isnan(values[feature]) else values[feature]
             changes[feature] += value > last[feature] or value < last[feature]
-            rests[feature] = 0 if value < lowest[feature] else rests[feature]
-            last[feature], lowest[feature] = value, value if value < lowest[feature] else lowest[feature]
+            last[feature] = value
+        for side, sign in enumerate(SIGNS):
+            extremes, rests = self.extremes[side], self.rests[side]
+            for feature in range(len(values)):
+                value = sign * values[feature]
+                rests[feature] = 0 if value < extremes[feature] else rests[feature]
+                extremes[feature] = value if value < extremes[feature] else extremes[feature]
         self.previous_offset, self.previous_time = self.point.offset, self.point.time
         if self.has_events:
             yield_to_python(self)
@@ -91,9 +91,12 @@ class StuckMonitor(Stage):
         ):
             return
         changes, repeats = self.changes[feature], self.repeats[feature] + 1.0
-        resting = self.rests[feature] and self.last[feature] == self.lowest[feature]
+        if changes < parameters.least_runs:
+            return
+        side = self.extreme_at(feature)
+        resting = side >= 0 and self.rests[side, feature]
         surprise = self.run[feature] * np.log(1 + changes / repeats)
-        if changes >= parameters.least_runs and surprise > parameters.surprise and not resting:
+        if surprise > parameters.surprise and not resting:
             self.states[feature], self.has_events = STICKING, True
 
     @kernel
@@ -104,9 +107,19 @@ class StuckMonitor(Stage):
         else:
             self.longest[feature] = max(self.longest[feature], self.run[feature])
             self.repeats[feature] += self.run[feature]
-            self.rests[feature] |= self.last[feature] == self.lowest[feature]
+            side = self.extreme_at(feature)
+            if side >= 0:
+                self.rests[side, feature] = 1
         self.run[feature] = 0
         self.repeating -= 1
+
+    @kernel
+    def extreme_at(self, feature: int) -> int:
+        """The side whose extreme is the feature's last value, or -1."""
+        for side, sign in enumerate(SIGNS):
+            if sign * self.last[feature] == self.extremes[side, feature]:
+                return side
+        return -1
 
     def drop_features(self, features: list[int]) -> None:
         self.repeating -= int(np.count_nonzero(self.run[features]))

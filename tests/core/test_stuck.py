@@ -50,6 +50,9 @@ RESTING = {
     "rain": lambda random: (
         np.repeat(random.random(400) < 0.2, 10) * random.exponential(size=4000) * (np.arange(4000) < 2500)
     ),
+    "humidity": lambda random: np.where(
+        (np.arange(4000) % 500 < 3) | (np.arange(4000) // 100 == 30), 100, random.uniform(40, 99, 4000)
+    ),
     "a flag": lambda random: np.repeat(random.random(800) < 0.5, 5),
     "a set-point": lambda random: np.repeat([18, 20, 18, 21], [10, 10, 1980, 2000]),
     "a coarse reading": lambda random: random.normal(20, 0.4, 4000).round(),
