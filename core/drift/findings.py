@@ -55,7 +55,8 @@ class Findings:
         self._sums, self._counts = episodes.sums[episode], episodes.counts[episode]
         self._usual, self._marks = episodes.usual[episode], episodes.marks[episode]
         self.spreads = episodes.spreads[episode]
-        self._floors, self._groups = episodes.reference.signals.relations.floors, groups
+        self._reference, self._groups = episodes.reference, groups
+        self._floors = self._reference.signals.relations.floors
         by_groups = episode == 0 and groups.cusums.lead_group >= 0
         strongest = self._measure(HEIGHT if passed else WHOLE)
         self.fitful = not (passed or by_groups) and strongest < SHOWING and bool(self._marks.any())
@@ -126,9 +127,10 @@ class Findings:
 
     def _signal_claims(self, kind: int, feature: int) -> list[Claim]:
         """A level that has moved the same way as a residual is told first."""
-        if self._strengths[kind, feature] == 0:
+        claim = self._claim(kind, feature) if self._strengths[kind, feature] > 0 else None
+        # A prediction beyond all that a feature has been means that the other features have moved.
+        if claim is None or (kind == RELATION and not self._reference.covers(feature, claim.before)):
             return [self._claim(LEVEL, int(self._z_scores.argmax()))]
-        claim = self._claim(kind, feature)
         same_way = self._moves[feature] * np.sign(claim.after - claim.before) > SLIGHT
         if kind in (RELATION, CALENDAR) and same_way:
             return [self._claim(LEVEL, feature), claim]

@@ -209,6 +209,11 @@ class Reference(State):
                 self.limits[at], self.normal_range[at] = np.inf, 0
                 self.now[at] = self.lately[at] = -np.inf
 
+    def covers(self, feature: int, value: float) -> bool:
+        """Whether a value lies within the normal range of single values."""
+        above, below = self.normal_range[0, :, LEVEL, feature].tolist()
+        return bool(-below <= value - self.usual[LEVEL, feature] <= above)
+
     def move_to(self, usual: F64, features: U8, shifted: U8, points: float) -> None:
         """Give features a new normal, seen over that many points, and learn their moments afresh.
 

@@ -29,6 +29,7 @@ class Relations(State):
     floors: F64 = array("feature", fill=np.nan)  # 0 if it is not on a log scale, NaN if it is left out
     means: F64 = array("feature")  # recent ones, which follow the seasons
     deviations: F64 = array("feature")  # standard ones, at the last fit
+    rounding: F64 = array("feature")  # the variance that it adds, so that a coarse feature predicts little
     covariance: F64 = array("feature", "partner")
     weights: F32 = array("feature", "partner")  # of a standardised feature in each partner's residual
     totals: F32 = array("partner")  # room for a block's standardised residuals,
@@ -62,6 +63,7 @@ class Relations(State):
             if floor > 0 > level or (np.isnan(floor) and varies and not np.isnan(level + mean)):
                 floor = self.floors[feature] = LOG_FLOOR * max(mean, 0.0) if level >= 0 else 0.0
                 self.means[feature], changed = np.log(mean + floor) if floor > 0 else mean, True
+            self.rounding[feature] = (resolutions[feature] / (mean + floor if floor > 0 else 1.0)) ** 2 / 12
         if changed:
             self.points, self.any_related = 0, False
             self.next_fit = max(POINTS_PER_PARTNER * len(self.totals), FEWEST_POINTS)
@@ -86,7 +88,8 @@ class Relations(State):
     def fit(self, first: int, size: int) -> None:
         deviations, matrix = self.deviations[first : first + size], np.empty((size, size))
         for row in range(size):
-            deviations[row] = np.sqrt(self.covariance[first + row, row])
+            variance = self.covariance[first + row, row]
+            deviations[row] = np.sqrt(variance + self.rounding[first + row]) if variance > 0 else 0.0
         for row in range(size):
             for column in range(size):
                 scale = deviations[row] * deviations[column]

@@ -121,3 +121,32 @@ def test_what_a_sustained_drift_says_of_a_clusters_share_is_in_the_labels(seed):
     for cluster, _, before, after in verdict.clusters:
         assert before == pytest.approx(np.mean(labels[2000:3000] == cluster), abs=0.06)
         assert after == pytest.approx(np.mean(labels[3000 : verdict.at.offset] == cluster), abs=0.06)
+
+
+def nearly_constant(random):
+    """Whole degrees, in rooms that seldom change by one."""
+    fading = np.exp(-np.arange(1000) / 200)
+    shocks = random.normal(size=(20, 9000))
+    return np.column_stack([20 + np.convolve(each, fading, "valid") / 17 for each in shocks]).round()
+
+
+def far_apart(random):
+    """Two features that agreed, and then leave their range on opposite sides."""
+    values = random.normal(size=(3000, 1)) + random.normal(0, 0.05, (3000, 2))
+    values[2500:] += [-5, 6.5]
+    return values
+
+
+@pytest.mark.parametrize("make", [nearly_constant, far_apart])
+def test_no_prediction_lies_far_outside_a_features_range(make):
+    told = 0
+    for seed in range(6):
+        values = make(np.random.default_rng(seed))
+        for event in drift_events(MDSC().partial_fit(values).take_events()):
+            told += 1
+            for column, value in re.findall(
+                rf"x(\d+) averaged \S+ where .*? predict {NUMBER}", event.summary
+            ):
+                seen = values[: event.since.offset, int(column)]
+                assert seen.min() - seen.std() <= float(value) <= seen.max() + seen.std(), event
+    assert told
