@@ -116,7 +116,7 @@ def log_of(count):
     """With a gap after every record, as markers and aborted records leave."""
     chunk = Points(0, keys=7, bad=0.01).take(count)
     return [
-        SimpleNamespace(offset=2 * at, key=key, value=value, headers=())
+        SimpleNamespace(offset=2 * at, key=key, value=value, headers=(), timestamp=None)
         for at, (key, value) in enumerate(zip(*chunk, strict=True))
     ]
 
