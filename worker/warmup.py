@@ -43,6 +43,7 @@ def compile_kernels(engine: Any) -> None:
     with event.install_listener("numba:compile", _Announcer(engine)):
         pipeline.process(Records(np.arange(count), [b"key"] * count, payloads))
         pipeline.model(b"key").retire(Moment(count, None))
+        pipeline.finish()
 
 
 if __name__ == "__main__":

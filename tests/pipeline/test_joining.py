@@ -9,11 +9,20 @@ import pytest
 
 from driftnest.core.settings import SECOND
 from driftnest.schemas.records import Records
+from driftnest.schemas.times import DAY
 from driftnest.worker.pipeline import Pipeline, joining, routing
-from driftnest.worker.pipeline.joining import Joiner
+from driftnest.worker.pipeline.joining import Joiner, Readings
+from tests.pipeline import plain_joiner
 from tests.pipeline.driving import drive, hour, pipeline, points
 
 JOINED = {"measure": ("name",), "value": "value"}
+
+
+def columns(rows):
+    """Of readings as `PlainJoiner` takes them."""
+    keys, times, names, values, offsets, elements, record_keys = zip(*rows, strict=True)
+    numbers = map(np.array, (times, values, offsets, elements))
+    return Readings(zip(keys, names, strict=True), *numbers, np.array(record_keys, object), {})
 
 
 def joined(readings, wait=None):
@@ -23,8 +32,11 @@ def joined(readings, wait=None):
         (key, round(time * SECOND), name, at, at, 0, key) for at, (key, time, name) in enumerate(readings)
     ]
     return [
-        [(each.key, each.time / SECOND, "".join(sorted(each.values))) for each in part]
-        for part in (joiner.add(rows), joiner.finish())
+        [
+            (key, part.batch.rows.times[at] / SECOND, "".join(sorted(part.batch.names_of(at))))
+            for at, key in enumerate(part.model_keys)
+        ]
+        for part in (joiner.add(columns(rows)), joiner.finish())
     ]
 
 
@@ -73,11 +85,76 @@ def test_a_wild_time_does_not_stay_open_and_joining_goes_on():
 def test_state_is_bounded_when_time_stands_still(monkeypatch, varying):
     monkeypatch.setattr(joining, "MOST_WAITING", 5000)
     joiner, count = Joiner(), 20_000
-    closed = joiner.add(
+    rows = [
         (b"%d" % at * (varying == "key"), 0, str(at) * (varying == "name"), 1, at, 0, None)
         for at in range(count)
-    )
-    assert joiner.waiting <= 5000 and sum(len(each.offsets) for each in closed) + joiner.waiting == count
+    ]
+    closed = joiner.add(columns(rows)).joined_from
+    assert joiner.waiting <= 5000 and sum(map(len, closed)) + joiner.waiting == count
+
+
+@pytest.mark.parametrize("varying", ["key", "name", "word"])
+def test_keys_names_and_words_that_are_done_with_are_forgotten(varying):
+    joiner, sizes = Joiner(), []
+    for start in range(0, 60_000, 500):
+        rows = [
+            (b"%d" % at * (varying == "key"), at * DAY, str(at) * (varying == "name"), at, at, 0, None)
+            for at in range(start, start + 500)
+        ]
+        words = {float(row[3]): "word" for row in rows if varying == "word"}
+        joiner.add(columns(rows)._replace(words=words))
+        sizes.append(len(joiner.to_bytes()))
+    assert max(sizes[60:]) < 1.2 * max(sizes[:60])
+
+
+def unruly_readings(choose, count, crowded):
+    """Keys of several steps that come and go, with jitter, repeats, late readings and wild times."""
+    time, step, keys = 0, choose.choice([1, SECOND, 3600 * SECOND]), choose.choice([1, 3, 300])
+    names, jitter = choose.choice([1, 3, 6000]), choose.choice([0, 0, step // 3, 20 * step])
+    pace = choose.choice([0.0002, 0.02, 0.3])
+    if crowded:  # so that moments outgrow a point
+        keys, pace, jitter = 1, 0, choose.choice([0, 1])
+    for at in range(count):
+        time += step * (choose.random() < pace)
+        key = choose.randrange(keys) + at // 700 * (keys > 1)
+        own = time - time % (step * (1 + key % 3)) + choose.randint(0, jitter)
+        own += choose.choice([-1, 1]) * choose.randint(0, 10**4) * step * (choose.random() < 0.003)
+        yield (
+            b"%d" % key,
+            own,
+            str(choose.randrange(names)),
+            float(at),
+            at // 2,
+            at % 2,
+            b"%d" % (at // 2 % 5),
+        )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_points_are_those_of_the_plain_joiner_wherever_batches_end_and_through_snapshots(monkeypatch, seed):
+    def described(points):
+        rows = points.batch.rows
+        heads = zip(rows.offsets, points.elements, points.keys, points.model_keys, rows.times, strict=True)
+        features = ([*orjson.loads(points.original(at))["features"].items()] for at in range(len(rows.times)))
+        return [*zip(heads, features, points.joined_from, points.closed_at, strict=True)]
+
+    def expected(moments):
+        closings = zip(moments, plain.closed_at, strict=True)
+        return [(each[:5], [*each.values.items()], sorted({*each.offsets}), at) for each, at in closings]
+
+    choose = random.Random(seed)
+    most_waiting, wait = choose.choice([1, 50, 10**5, 10**5]), choose.choice([None, None, 1, 10 * DAY])
+    for module in (joining, plain_joiner) if seed >= 6 else ():
+        monkeypatch.setattr(module, "MOST_WAITING", most_waiting)
+    readings = unruly_readings(choose, 9000, crowded=seed < 6)
+    joiner, plain = Joiner(wait), plain_joiner.PlainJoiner(wait)
+    while rows := [*itertools.islice(readings, choose.choice([1, 30, 1000]))]:
+        assert described(joiner.add(columns(rows))) == expected(plain.add(rows))
+        assert joiner.waiting == len(joiner.waiting_offsets()) == plain.waiting
+        if choose.random() < 0.3:
+            stored, joiner = joiner.to_bytes(), Joiner(wait)
+            joiner.restore(stored)
+    assert described(joiner.finish()) == expected(plain.finish())
 
 
 def test_joined_points_get_the_labels_of_whole_ones_and_name_their_records():

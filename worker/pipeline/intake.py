@@ -1,23 +1,18 @@
 """A partition's records as points: decoded, keyed, joined and counted. Its state is part of each snapshot."""
 
 import dataclasses
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import orjson
 
-from driftnest.core.interface.batch import Batch, Rows, codes_of
-from driftnest.core.interface.categories import encode_category
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.features import name_places, name_table
+from driftnest.schemas.features import name_places
 from driftnest.schemas.keys import KeyDecoder, is_framed
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
 from driftnest.schemas.settings import PipelineSettings, envelope_of
-from driftnest.schemas.times import format_time
-from driftnest.worker.pipeline.joining import Joiner, Moment, Reading
+from driftnest.worker.pipeline.joining import Joiner, Readings
 
 
 class Intake:
@@ -73,7 +68,7 @@ class Intake:
             "takes_flat": self._decoder.features.takes_flat,
             "decodes_keys": self._decodes_keys,
             "passed_over": self.passed_over,
-            "join": self.joiner.as_metadata(),
+            "join": self.joiner.to_bytes(),
         }
 
     def restore(self, metadata: dict[str, Any] | None, model_keys: Sequence[bytes]) -> None:
@@ -86,47 +81,25 @@ class Intake:
         self._decodes_keys, self.passed_over = metadata["decodes_keys"], metadata["passed_over"]
         self.joiner.restore(metadata["join"])
 
-    def _as_points(self, joined: list[Moment]) -> Points:
-        columns: Any = zip(*joined, strict=True) if joined else [()] * len(Moment._fields)
-        offsets, elements, record_keys, keys, times, values, sources = columns
-        names, name_starts, lengths = name_table(list(map(tuple, values)), {})
-        flat, words = [*itertools.chain.from_iterable(map(dict.values, values))], dict[float, str]()
-        if str in set(map(type, flat)):
-            flat = [encode_category(value, words) for value in flat]
-        rows = Rows(
-            values=np.array(flat, np.float64),
-            starts=np.concatenate([[0], np.cumsum(lengths)]),
-            codes=codes_of(names),
-            code_starts=name_starts,
-            positional=np.zeros(len(joined), np.uint8),
-            times=np.array(times, np.int64),
-            offsets=np.array(offsets, np.int64),
-            sources=np.zeros(len(joined), np.int64),
-        )
-        return Points(
-            Batch(rows, names, words),
-            lambda at: orjson.dumps({"time": format_time(times[at]), "features": values[at]}),
-            keys=record_keys,
-            model_keys=keys,
-            elements=np.array(elements, np.int64) if self._settings.each else None,
-            joined_from=[sorted(set(each)) for each in sources],
-            closed_at=self.joiner.closed_at,
-        )
+    def _as_points(self, joined: Points) -> Points:
+        return joined if self._settings.each else dataclasses.replace(joined, elements=None)
 
 
-def _readings(points: Points) -> Iterable[Reading]:
+def _readings(points: Points) -> Readings:
     """One for each value. A record has several if `value` is a pattern."""
     rows, lengths = points.batch.rows, np.diff(points.batch.rows.starts)
     owners = np.repeat(np.arange(len(lengths)), lengths)
-    places = name_places(rows.code_starts, lengths)
-    keys, record_keys = (
-        map((each or []).__getitem__, owners.tolist())
-        for each in (points.model_keys or points.keys, points.keys)
+    record_keys = np.fromiter(points.keys or (), object)[owners]
+    keys = np.fromiter(points.model_keys, object)[owners] if points.model_keys else record_keys
+    measures = np.array(points.batch.names, object)[name_places(rows.code_starts, lengths)]
+    elements = np.zeros_like(owners) if points.elements is None else points.elements[owners]
+    sensors = zip(keys.tolist(), measures.tolist(), strict=True)
+    return Readings(
+        sensors,
+        rows.times[owners],
+        rows.values,
+        rows.offsets[owners],
+        elements,
+        record_keys,
+        points.batch.words,
     )
-    elements = np.zeros_like(lengths) if points.elements is None else points.elements
-    times, offsets, parts = (each[owners].tolist() for each in (rows.times, rows.offsets, elements))
-    measures = map(points.batch.names.__getitem__, places.tolist())
-    values = rows.values.tolist()
-    if words := points.batch.words:  # A category waits as text, since its point may close in a later batch.
-        values = [*map(words.get, values, values)]
-    return zip(keys, times, measures, values, offsets, parts, record_keys, strict=True)

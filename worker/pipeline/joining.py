@@ -1,197 +1,190 @@
-"""Joins readings into one point for each key and moment, by event time alone.
+"""Joins readings into points. Keys and measures get rows in `OpenMoments`, which applies the rules."""
 
-A key's step is the usual time between two readings of one measure. Readings less than half a step apart
-are one point, as long as no measure repeats. A point closes when the first of these happens:
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-1. Its key sends a reading that is later by more than the wait.
-2. The other keys' times have moved on by the wait and two steps, so its key has stopped.
-3. Too many readings are waiting, and it is the next that is due.
-"""
+import numpy as np
+import orjson
+from numpy.typing import NDArray
 
-import bisect
-import heapq
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-from driftnest.core.interface.batch import MAX_FEATURES, NO_TIME
-from driftnest.core.settings import SECOND
-from driftnest.schemas.times import DAY
+from driftnest.core.compiled import F64, I64
+from driftnest.core.interface.batch import Batch, Rows, code_of
+from driftnest.core.interface.categories import Words
+from driftnest.core.model.snapshot import pack, unpacking
+from driftnest.schemas.features import name_places
+from driftnest.schemas.records import Points
+from driftnest.schemas.times import format_time
+from driftnest.worker.pipeline.moments import NONE, OpenMoments
 
 MOST_WAITING = 200_000  # readings, in one partition
-LEAST_WAIT, WAIT_STEPS = 10 * SECOND, 1.5  # the default wait is the longer
-KEPT_GAPS = 12
+_SPARE = 100  # sensors and words that may be kept after they are done with
 
-# The key to join by, the time, the measure and its value; then the record's offset, element and own key.
-Reading = tuple[bytes | None, int, str, float, int, int, bytes | None]
-
-
-class Moment(NamedTuple):
-    """The readings of one key and time. The first three fields are of the earliest record."""
-
-    offset: int
-    element: int
-    record_key: bytes | None
-    key: bytes | None
-    time: int
-    values: dict[str, float]
-    offsets: list[int]  # of each reading
+T = TypeVar("T")
+Sensor = tuple[bytes | None, str]  # a key and a measure
 
 
-@dataclass(slots=True)
-class _Series:
-    """One key's open moments, and what tells its step."""
+class Readings(NamedTuple):
+    """Columns, in the order of offsets and then of elements."""
 
-    times: list[int] = field(default_factory=list)  # in order
-    moments: dict[int, Moment] = field(default_factory=dict)
-    latest: dict[str, int] = field(default_factory=dict)  # each measure's last time
-    gaps: list[int] = field(default_factory=list)
-    step: int = DAY  # until a measure has come twice
-    usual_wait: int = int(WAIT_STEPS * DAY)
+    sensors: Iterable[Sensor]
+    times: I64
+    values: F64
+    offsets: I64
+    elements: I64
+    record_keys: Any  # an array of objects
+    words: Words
 
-    def set_gaps(self, gaps: list[int]) -> None:
-        self.gaps = gaps
-        self.step = sorted(gaps)[(len(gaps) - 1) // 4]  # the lower quartile, as losses lengthen gaps
-        self.usual_wait = max(LEAST_WAIT, int(WAIT_STEPS * self.step))
+
+class _RowsOf(dict[T, int]):
+    """Gives each item a row of a table, until the row is released."""
+
+    def __init__(self, by_row: Sequence[Any] = (), free: Sequence[int] = ()) -> None:
+        self.by_row, self.free = list(by_row), list(free)
+        super().__init__((by_row[row], row) for row in {*range(len(by_row))}.difference(free))
+
+    def __missing__(self, item: T) -> int:
+        self[item] = row = self.free.pop() if self.free else len(self)
+        self.by_row[row : row + 1] = [item]
+        return row
+
+    def keep_only(self, needed: NDArray[np.bool_]) -> None:
+        for row in [row for row in self.values() if not needed[row]]:
+            del self[self.by_row[row]]
+            self.free.append(row)
 
 
 class Joiner:
     def __init__(self, wait: int | None = None) -> None:
-        self.wait = wait
-        self.waiting = 0  # readings
-        self.closed_at: list[int] = []  # for each point of the latest call, the offset that closed it
-        self._series: dict[bytes | None, _Series] = {}
-        self._clock = NO_TIME  # the latest time that two moments in a row have reached
-        self._newest: Moment | None = None  # It gets its deadline once the next has set the clock.
-        self._deadlines: list[tuple[int, int, Moment]] = []  # a heap, in which closed moments may linger
-        self._serial = 0  # orders equal deadlines
+        self.wait, self._open = wait, OpenMoments()
+        self._keys, self._sensors = _RowsOf[bytes | None](), _RowsOf[Sensor]()
+        self._record_keys = np.zeros(0, object)  # by reading
+        self._words: dict[float, str] = {}  # of the categories that wait
+        self._kept = 0  # sensors and words, after the last `_release`
 
-    def add(self, readings: Iterable[Reading]) -> list[Moment]:
+    @property
+    def waiting(self) -> int:
+        """How many readings."""
+        return int(self._open.waiting)
+
+    def waiting_offsets(self) -> I64:
+        return self._open.offsets[self._open.sensors != NONE]
+
+    def add(self, readings: Readings) -> Points:
         """The points that these readings close. A measure that comes twice for one time keeps the last."""
-        closed: list[Moment] = []
-        closed_at = self.closed_at = []
-        all_series = self._series
-        for key, time, measure, value, offset, element, record_key in readings:
-            series = all_series.get(key) or all_series.setdefault(key, _Series())
-            self.waiting = waiting = self.waiting + 1
-            if moment := series.moments.get(time):
-                moment.values[measure], series.latest[measure] = value, time
-                (offsets := moment.offsets).append(offset)
-                if len(offsets) >= MAX_FEATURES:
-                    self._close(moment, closed)
-                elif waiting <= MOST_WAITING:
-                    continue
-            else:
-                fields = offset, element, record_key, key, time, {measure: value}, [offset]
-                self._open(series, tuple.__new__(Moment, fields), measure, closed)
-            while self.waiting > MOST_WAITING and self._deadlines:
-                self._close(heapq.heappop(self._deadlines)[2], closed)
-            closed_at += [offset] * (len(closed) - len(closed_at))
-        return closed
+        if len(self._sensors) + len(self._words) > 2 * self._kept + _SPARE:
+            self._release()
+        table, sensors = self._open, self._rows_of(readings.sensors)
+        self._make_room("reading", self.waiting + len(sensors))
+        if len(self._record_keys) < len(table.sensors):
+            self._record_keys = np.resize(self._record_keys, len(table.sensors))
+        rows = np.flatnonzero(table.sensors == NONE)[: len(sensors)]
+        table.sensors[rows], table.times[rows], table.values[rows] = sensors, readings.times, readings.values
+        table.offsets[rows], table.elements[rows] = readings.offsets, readings.elements
+        self._record_keys[rows] = readings.record_keys
+        self._words.update(readings.words)
+        return self._take(self._close(rows, ending=False))
 
-    def finish(self) -> list[Moment]:
-        """Close every point, as at the end of a file."""
-        closed: list[Moment] = []
-        for series in [*self._series.values()]:
-            while series.times:
-                closed.append(self._close_from(series, 0))
-        self._series.clear()
-        self.closed_at = [max(point.offset for point in closed)] * len(closed) if closed else []
-        return sorted(closed, key=lambda point: (point.time, point.offset, point.element))
+    def finish(self) -> Points:
+        """Close every point, as at the end of a file. They come in order of time."""
+        table, rows = self._open, self._close(np.zeros(0, np.int64), ending=True)
+        firsts, sizes = _runs(table.points[rows])
+        times, leaders = np.minimum.reduceat(table.times[rows], firsts), rows[firsts]
+        order = np.lexsort((table.elements[leaders], table.offsets[leaders], times))
+        table.closed_at[rows] = table.offsets[leaders].max(initial=0)
+        return self._take(rows[name_places(firsts[order], sizes[order])])
 
-    def waiting_offsets(self) -> Iterator[int]:
-        for series in self._series.values():
-            for moment in series.moments.values():
-                yield from moment.offsets
+    def to_bytes(self) -> bytes:
+        rows = [(each.by_row, each.free) for each in (self._keys, self._sensors)]
+        return pack([*rows, self._record_keys.tolist(), [*self._words.items()]], self._open)
 
-    def as_metadata(self) -> dict[str, Any]:
-        deadlines = {id(each[2]): each[:2] for each in self._deadlines}
-        return {
-            "clock": self._clock,
-            "serial": self._serial,
-            "newest": self._newest,
-            "series": [
-                (key, each.latest, each.gaps, [(deadlines.get(id(m)), m) for m in each.moments.values()])
-                for key, each in self._series.items()
-            ],
-        }
+    def restore(self, data: bytes) -> None:
+        with unpacking(data) as ((keys, (sensors, free), record_keys, words), table):
+            self._keys, self._sensors = _RowsOf(*keys), _RowsOf([*map(tuple, sensors)], free)
+            self._record_keys, self._words = np.array(record_keys, object), dict(words)
+            self._open = table.restore(OpenMoments)
 
-    def restore(self, metadata: dict[str, Any]) -> None:
-        self._clock, self._newest = metadata["clock"], metadata["newest"] and Moment(*metadata["newest"])
-        self._serial = metadata["serial"]
-        for key, latest, gaps, moments in metadata["series"]:
-            series = self._series[key] = _Series(latest=latest)
-            if gaps:
-                series.set_gaps(gaps)
-            for deadline, stored in moments:
-                moment = Moment(*stored)
-                series.moments[moment.time] = moment
-                self.waiting += len(moment.offsets)
-                if deadline is None:
-                    self._newest = moment
-                else:
-                    heapq.heappush(self._deadlines, (deadline[0], deadline[1], moment))
-            series.times = sorted(series.moments)
+    def _rows_of(self, sensors: Iterable[Sensor]) -> I64:
+        rows = np.fromiter(map(self._sensors.__getitem__, sensors), np.int64)
+        self._make_room("sensor", len(self._sensors))
+        new = rows[self._open.keys[rows] == NONE]
+        self._open.keys[new] = [self._keys[self._sensors.by_row[row][0]] for row in new.tolist()]
+        self._make_room("key", len(self._keys))
+        return rows
 
-    def _open(self, series: _Series, moment: Moment, measure: str, closed: list[Moment]) -> None:
-        time, times, before = moment.time, series.times, self._newest
-        gap = abs(time - series.latest.get(measure, time))
-        if gap and series.gaps.count(gap) < KEPT_GAPS:
-            series.set_gaps([*series.gaps[1 - KEPT_GAPS :], gap])
-        if len(series.latest) > MAX_FEATURES:
-            series.latest.clear()
-        series.latest[measure], series.moments[time], self._newest = time, moment, moment
-        bisect.insort(times, time)
-        wait = self._wait_of(series)
-        while time - times[0] > wait:
-            closed.append(self._close_from(series, 0))
-        if before is None:
-            return
-        deadlines = self._deadlines
-        if before.time > self._clock < time:
-            self._clock = min(before.time, time)
-        if own := self._holder(before):
-            self._serial += 1
-            heapq.heappush(deadlines, (self._clock + self._wait_of(own) + 2 * own.step, self._serial, before))
-        while deadlines and deadlines[0][0] < self._clock:
-            self._close(heapq.heappop(deadlines)[2], closed)
-        if len(deadlines) > 2 * self.waiting + 100:
-            self._deadlines = sorted(each for each in deadlines if self._holder(each[2]))
+    def _make_room(self, axis: str, size: int) -> None:
+        if size > self._open.layout.sizes[axis]:
+            self._open.resize(**{axis: size + size // 4})
 
-    def _wait_of(self, series: _Series) -> int:
-        return self.wait or series.usual_wait
+    def _close(self, rows: I64, ending: bool) -> I64:
+        """The rows of the readings that close, point by point, and each point's in the order they came."""
+        table = self._open
+        table.wait, table.most_waiting = self.wait or 0, MOST_WAITING
+        table.add(rows, ending)
+        closed = np.flatnonzero(table.points != NONE)
+        return closed[np.lexsort((table.elements[closed], table.offsets[closed], table.points[closed]))]
 
-    def _holder(self, moment: Moment) -> _Series | None:
-        """The moment's series, if it is still open."""
-        series = self._series.get(moment.key)
-        return series if series and series.moments.get(moment.time) is moment else None
+    def _take(self, rows: I64) -> Points:
+        """The points of these readings, whose rows are then free."""
+        table = self._open
+        firsts, sizes = _runs(table.points[rows])
+        leaders, widths = rows[firsts], np.maximum.reduceat(table.places[rows], firsts) + 1
+        starts = np.r_[0, np.cumsum(widths)]
+        cells = np.empty(starts[-1], np.int64)  # the row behind each value
+        cells[np.repeat(starts[:-1], sizes) + table.places[rows]] = rows
+        sensors, which = np.unique(table.sensors[cells], return_inverse=True)
+        names = np.array([self._sensors.by_row[each][1] for each in sensors.tolist()], object)
+        numbers = Rows(
+            values=table.values[cells],
+            starts=starts,
+            codes=np.fromiter(map(code_of, names), np.int64)[which],
+            code_starts=starts[:-1],
+            positional=np.zeros(len(firsts), np.uint8),
+            times=np.minimum.reduceat(table.times[rows], firsts),
+            offsets=table.offsets[leaders],
+            sources=np.zeros(len(firsts), np.int64),
+        )
+        batch = Batch(numbers, tuple(names[which].tolist()), self._words)
+        points = Points(
+            batch,
+            lambda at: _as_record(batch, at),
+            keys=self._record_keys[leaders].tolist(),
+            model_keys=[*map(self._keys.by_row.__getitem__, table.keys[table.sensors[leaders]].tolist())],
+            elements=table.elements[leaders],
+            joined_from=_distinct_in_runs(table.offsets[rows], firsts),
+            closed_at=table.closed_at[leaders].tolist(),
+        )
+        table.sensors[rows] = table.points[rows] = NONE
+        return points
 
-    def _reach(self, series: _Series) -> int:
-        """How far apart the readings of one point may be."""
-        return min((series.step - 1) // 2, self._wait_of(series))
+    def _release(self) -> None:
+        """Forget the keys, sensors and words that are no longer needed."""
+        table = self._open
+        waiting, needed = table.sensors != NONE, table.last_eras == table.eras[table.keys]
+        needed[table.sensors[waiting]] = True
+        table.keys[~needed] = table.last_eras[~needed] = NONE
+        self._sensors.keep_only(needed)
+        self._keys.keep_only(table.earliest != NONE)
+        codes = np.intersect1d([*self._words], table.values[waiting]).tolist() if self._words else []
+        self._words = {code: self._words[code] for code in codes}
+        self._kept = len(self._sensors) + len(self._words)
 
-    def _close(self, moment: Moment, closed: list[Moment]) -> None:
-        """Close the point that this moment is part of, unless it is closed already."""
-        while series := self._holder(moment):
-            closed.append(
-                self._close_from(series, bisect.bisect_left(series.times, moment.time - self._reach(series)))
-            )
-            if not series.times:
-                del self._series[moment.key]
 
-    def _close_from(self, series: _Series, start: int) -> Moment:
-        """The moment at this place in `times`, with those that follow it closely."""
-        times, moments, stop = series.times, series.moments, start + 1
-        point = first = moments.pop(times[start])
-        last = first.time + self._reach(series)
-        while stop < len(times) and times[stop] <= last:
-            other = moments[times[stop]]
-            fits = len(first.offsets) + len(other.offsets) <= MAX_FEATURES
-            if not fits or not first.values.keys().isdisjoint(other.values):
-                break
-            first.values.update(other.values)
-            first.offsets.extend(other.offsets)
-            point, stop = min(point, moments.pop(other.time)), stop + 1
-        del times[start:stop]
-        self.waiting -= len(first.offsets)
-        return first if point is first else Moment._make(point[:4] + first[4:])
+def _runs(numbers: I64) -> tuple[I64, I64]:
+    """Where each run of equal numbers starts, and its length."""
+    firsts = np.flatnonzero(np.diff(numbers, prepend=NONE))
+    return firsts, np.diff(firsts, append=len(numbers))
+
+
+def _distinct_in_runs(offsets: I64, firsts: I64) -> list[list[int]]:
+    """A record may give a point several readings."""
+    is_new = np.diff(offsets, prepend=NONE) != 0
+    is_new[firsts] = True
+    bounds, distinct = [*(np.cumsum(is_new) - 1)[firsts].tolist(), None], offsets[is_new].tolist()
+    return [distinct[start:stop] for start, stop in itertools.pairwise(bounds)]
+
+
+def _as_record(batch: Batch, at: int) -> bytes:
+    values = batch.rows.values[slice(*batch.rows.starts[at : at + 2])].tolist()
+    features = dict(zip(batch.names_of(at), map(batch.words.get, values, values), strict=True))
+    return orjson.dumps({"time": format_time(batch.rows.times.item(at)), "features": features})

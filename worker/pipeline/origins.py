@@ -5,7 +5,7 @@ in the order that they come, and works with those places. Assignments and dead l
 """
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -33,10 +33,10 @@ class Origins:
         self._known = np.hstack([earlier, [places, partitions, offsets]])
         return places
 
-    def keep_only(self, count: int, places: Iterable[int]) -> None:
+    def keep_only(self, count: int, places: Callable[[], I64]) -> None:
         """Forget all but these `count` places, once that is worth the time to list them."""
         if not count or self._known.shape[1] > 2 * count + _SPARE:
-            self._known = self._known[:, np.isin(self._known[0], np.fromiter(places, np.int64))]
+            self._known = self._known[:, np.isin(self._known[0], places())]
 
     def of(self, places: I64) -> tuple[I64, I64]:
         """The input partition and offset of each."""

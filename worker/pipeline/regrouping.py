@@ -88,7 +88,7 @@ def process_regrouped(
     first = origins.next_place
     outputs = pipeline.process(replace(records, offsets=origins.note(partitions, offsets)), out_of_time)
     origins.next_place = first + len(offsets) if outputs.stopped_at is None else outputs.stopped_at
-    origins.keep_only(joiner.waiting, joiner.waiting_offsets())
+    origins.keep_only(joiner.waiting, joiner.waiting_offsets)
     if outputs.stopped_at is None:
         return outputs
     return replace(outputs, stopped_at=int(records.offsets[outputs.stopped_at - first]))

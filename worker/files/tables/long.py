@@ -1,5 +1,6 @@
 """A long table, which has one reading in each row, joined into points as a topic's readings are."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,11 +9,12 @@ import numpy as np
 
 from driftnest.core.compiled import F64, I32, I64
 from driftnest.schemas.columns import Numbering
+from driftnest.schemas.records import Points
 from driftnest.worker.files.chunks import Chunk, listed, objects, repeated
 from driftnest.worker.files.names import listing
 from driftnest.worker.files.tables.header import Header
 from driftnest.worker.files.tables.table import Table
-from driftnest.worker.pipeline.joining import Joiner
+from driftnest.worker.pipeline.joining import Joiner, Readings
 
 SLICE_CELLS = 2**16
 
@@ -99,10 +101,16 @@ def _first_readings(readings: _Readings, wait: int | None) -> I64:
     recurs = (np.diff(moments) == 1) & (np.diff(np.sort(measures)) == 0)
     followed = np.flatnonzero(np.diff(keys[order[begins]]) == 0)
     if not np.isin(followed, moments[:-1][recurs]).all():
-        joiner, rows = Joiner(wait), range(len(times))
-        found: Any = zip(
-            keys.tolist(), times.tolist(), measures.tolist(), rows, rows, rows, rows, strict=True
-        )
-        for point in joiner.add(found) + joiner.finish():
-            firsts[point.offsets] = point.offset
+        for points in _joined(readings, Joiner(wait)):
+            members = points.joined_from or []
+            firsts[[*itertools.chain(*members)]] = points.batch.rows.offsets.repeat([*map(len, members)])
     return firsts
+
+
+def _joined(readings: _Readings, joiner: Joiner) -> Iterator[Points]:
+    """With rows for offsets."""
+    for rows in np.array_split(np.arange(len(readings.times)), 1 + len(readings.times) // SLICE_CELLS):
+        sensors: Any = zip(readings.keys[rows].tolist(), readings.measures[rows].tolist(), strict=True)
+        times, values = readings.times[rows], readings.values[rows]
+        yield joiner.add(Readings(sensors, times, values, rows, rows, repeated(None, len(rows)), {}))
+    yield joiner.finish()
