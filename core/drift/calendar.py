@@ -16,6 +16,7 @@ class Calendar(State):
     AXES = {"hour": 0}  # DAY + WEEK, once the stream has gone on for some hours
 
     hour: int = NO_HOUR  # the one being collected, counted from 1970
+    whole: bool = False  # whether no episode has touched it. Part of an hour can be far from its mean.
     hours: int = 0  # that have been closed
     points: int = 0  # since midnight
     points_per_day: float = 0.0
@@ -54,11 +55,10 @@ class Calendar(State):
                 self.close_hour()
                 if hour // DAY != self.hour // DAY:
                     self.close_day()
-            self.hour = hour
+            self.hour, self.whole = hour, True
         self.points += 1
-        if not learning:  # The hour's earlier points may be the start of the change.
-            self.sums[:], self.counts[:] = 0.0, 0
-        elif hour == self.hour:
+        self.whole &= learning
+        if hour == self.hour:
             for feature in range(len(sums)):
                 self.sums[feature] += sums[feature]
                 self.counts[feature] += counts[feature] > 0
@@ -66,7 +66,7 @@ class Calendar(State):
     @kernel
     def close_hour(self) -> None:
         self.hours += 1
-        if len(self.means) > 0 and self.counts.any():
+        if len(self.means) > 0 and self.whole and self.counts.any():
             day, week, visits = self.hour % DAY, DAY + self.hour % WEEK, self.visits
             visits[day], visits[week] = (
                 min(visits[day] + 1, 7 * WEEKS_KEPT),

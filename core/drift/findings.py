@@ -160,11 +160,13 @@ class Findings:
         return [Claim(GROUP_MEAN, feature, before, before + mean / gain, abs(mean) / spread, group)]
 
     def _lingering(self) -> int | None:
-        """A feature that has changed and, in the last half period, is not back."""
+        """A feature that has changed and, in the last half period, is not back at its mean or on its cycle."""
         counts = self._counts[LATEST, LEVEL]
         self.latest = self._sums[LATEST, LEVEL] / counts
         allowed = self.spreads * np.maximum(SLIGHT, BEYOND_CHANCE / np.sqrt(counts))
         far = abs(self.latest - self.before) > allowed
+        if len(self._gaps) > CALENDAR:
+            far &= ~(abs(self._sums[LATEST, CALENDAR] / self._counts[LATEST, CALENDAR]) <= allowed)
         return next((feature for feature in self.features if far[feature]), None)
 
     @np.errstate(all="ignore")

@@ -11,6 +11,7 @@ from driftnest.core.drift.reference import ABOVE, BELOW, EFFECT_SCALE, Reference
 from driftnest.core.drift.routine import Routine
 from driftnest.core.drift.windows import Windows
 from driftnest.core.interface.batch import NO_TIME
+from driftnest.core.interface.stage import Point
 from driftnest.core.preprocess.event_time import HOUR
 
 YOUTH, STRIDE = 1024, 7  # After this many points, one point or block in STRIDE is enough to learn from.
@@ -21,6 +22,7 @@ LEAST_SETTLING = 4 * LAG  # by when the episode's range holds its first windows
 
 class WindowTests(State):
     correlation_time: float = 0.0  # in points
+    point: Point = link()
     windows: Windows = link()
     reference: Reference = link()
     episodes: Episodes = link()
@@ -100,7 +102,7 @@ class WindowTests(State):
         """A gap, in limits. In an episode, only a sudden level far outside its range is another change."""
         reference, gap = self.reference, self.reference.gaps[kind, feature]
         side = ABOVE if gap > 0 else BELOW
-        if not abs(gap) > reference.limits[scale, side, kind, feature]:
+        if not abs(gap) > reference.limits[scale, side, kind, feature] or self.point.stuck[feature]:
             return 0.0
         if in_episode and (kind != LEVEL or scale > EFFECT_SCALE):
             return 0.0

@@ -268,3 +268,31 @@ def test_a_frozen_model_tells_a_change_once_and_never_takes_it_as_normal():
     assert story(events) == ["suspected", "sustained", "temporary", "suspected", "sustained"]
     assert [event.since.offset for event in events] == pytest.approx([3500] * 3 + [10_000] * 2, abs=4)
     assert events[4].features[0][1:] == pytest.approx((0, 8), abs=0.2)
+
+
+def shop(days, seed):
+    """Every five minutes, a load that climbs steeply at 9 each day."""
+    hours = np.arange(days * 288) / 12 % 24
+    busy = np.convolve((hours > 9) & (hours < 18), 0.3 * 0.7 ** np.arange(30))[: len(hours)]
+    return 20 + 60 * busy + 2 * noise(len(hours), seed=seed)
+
+
+def test_an_episode_that_ends_in_a_steep_hour_does_not_spoil_the_cycle():
+    for seed in range(10):  # The first morning's does.
+        assert [event for event in judged(shop(30, seed), 5)[0] if event.at.offset > 2000] == []
+
+
+def test_a_feature_is_back_to_normal_once_it_is_back_on_its_cycle():
+    for start in range(6000, 6288, 36):
+        values = shop(25, start)
+        values[start : start + 20] += 80
+        assert judged(values, 5)[0][-1].summary.startswith("Back to normal")
+
+
+@pytest.mark.parametrize("start", range(100, 108))
+def test_a_sensor_that_sticks_just_before_its_daily_rise_is_one_episode(start):
+    values, model = shop(25, 0), MDSC()
+    values[20 * 288 + start :][:100] = 14
+    model.learn_many(values[:, None], MONDAY + np.arange(len(values)) * np.timedelta64(5, "m"))
+    late = [each for each in model.take_events() if isinstance(each, DriftEvent) and each.at.offset > 5000]
+    assert len({each.episode for each in late}) == 1
