@@ -34,7 +34,18 @@ class _WholeProgram(JITCodeLibrary):
         for function in self._final_module.functions:
             if function.linkage == binding.Linkage.linkonce_odr and function.name.startswith("_ZN"):
                 function.linkage = binding.Linkage.internal
-        super()._optimize_final_module()
+        self._run_passes(speed_level=2, vectorise=False)  # so that reference counts are pruned first
+        self._run_passes(speed_level=3, vectorise=True)
+
+    def _run_passes(self, speed_level: int, vectorise: bool) -> None:
+        """Most loops are over a few features, too short to gain from being unrolled or interleaved."""
+        options = binding.create_pipeline_tuning_options(speed_level)
+        options.loop_vectorization = options.slp_vectorization = vectorise
+        options.loop_unrolling = options.loop_interleaving = False
+        builder = binding.create_pass_builder(self._codegen._tm, options)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
 
 
 class WholeProgramCompiler(compiler.Compiler):

@@ -160,7 +160,7 @@ class Findings:
         return [Claim(GROUP_MEAN, feature, before, before + mean / gain, abs(mean) / spread, group)]
 
     def _lingering(self) -> int | None:
-        """A feature that has changed and, in the last half period, is not back at its mean or on its cycle."""
+        """A changed feature that, in the last half period, is back at neither its mean nor its cycle."""
         counts = self._counts[LATEST, LEVEL]
         self.latest = self._sums[LATEST, LEVEL] / counts
         allowed = self.spreads * np.maximum(SLIGHT, BEYOND_CHANCE / np.sqrt(counts))
