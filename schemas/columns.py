@@ -78,6 +78,11 @@ def row_by_row(columns: Sequence[list[Any]]) -> list[Any]:
     return flat
 
 
+def ranges(starts: I64, lengths: I64) -> I64:
+    """The ranges with these starts and lengths, end to end."""
+    return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
 def follow(document: Any, path: str, default: Any = None) -> Any:
     """The value at a dotted path. At each level, the longest literal name wins."""
     if type(document) is list and (index := path.partition(".")[0]).isdecimal():

@@ -21,6 +21,7 @@ from driftnest.schemas.columns import (
     column,
     each,
     follow,
+    ranges,
     row_by_row,
     shared_fields,
     shown,
@@ -85,11 +86,11 @@ class FeatureReader:
             name_lists = [self._wanted] * len(documents)
         else:
             name_lists, rows = self._found(self._containers(documents, problems), positional, problems)
-        names, name_starts, lengths = name_table(name_lists, problems)
+        names, name_starts, lengths = _name_table(name_lists, problems)
         flat, words = functools.reduce(operator.iadd, rows, list[Any]()), dict[float, str]()
         if self._has_categories and names:
             is_category = np.array([self._kind_of(name) == "category" for name in names])
-            entries = np.flatnonzero(is_category.take(name_places(name_starts, lengths), mode="clip"))
+            entries = np.flatnonzero(is_category.take(ranges(name_starts, lengths), mode="clip"))
             self._encode_categories(flat, entries.tolist(), words)
         values = self._numbers(flat, name_lists, lengths, problems)
         return Features(values, lengths, names, name_starts, positional, words)
@@ -254,12 +255,7 @@ def _narrowed(values: F64) -> F32:
     return values.astype(np.float32)
 
 
-def name_places(name_starts: I64, lengths: I64) -> I64:
-    """For each value of a batch, where its name is."""
-    return np.repeat(name_starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-
-
-def name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
+def _name_table(name_lists: list[Names], problems: Problems) -> tuple[Names, I64, I64]:
     """The distinct lists of names end to end, then where each record's begins, and its length."""
     which = (distinct := Numbering[Names]()).of(name_lists)
     accepted = each(_checked, [*distinct], refused := Problems(), ())

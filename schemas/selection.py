@@ -7,7 +7,7 @@ import numpy as np
 import orjson
 
 from driftnest.core.compiled import I64
-from driftnest.schemas.columns import Problems, column, shown
+from driftnest.schemas.columns import Problems, column, ranges, shown
 from driftnest.schemas.dead_letters import Rejection
 
 _PLAIN = (int, float, bool, type(None))
@@ -36,7 +36,7 @@ def select(documents: list[Any], each: str | None, conditions: Mapping[str, Set[
             for element in found
         ]
     rows = np.repeat(np.arange(len(lengths)), lengths)
-    elements = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+    elements = ranges(np.zeros_like(lengths), lengths)
     if conditions:
         meets = [_are_among(column(documents, field), values) for field, values in conditions.items()]
         kept = np.flatnonzero(np.logical_and.reduce(meets))

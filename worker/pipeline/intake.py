@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from driftnest.schemas.columns import ranges
 from driftnest.schemas.documents import Parser, parse_json
-from driftnest.schemas.features import name_places
 from driftnest.schemas.keys import KeyDecoder, is_framed
 from driftnest.schemas.points import PointDecoder
 from driftnest.schemas.records import Points, Records
@@ -91,7 +91,7 @@ def _readings(points: Points) -> Readings:
     owners = np.repeat(np.arange(len(lengths)), lengths)
     record_keys = np.fromiter(points.keys or (), object)[owners]
     keys = np.fromiter(points.model_keys, object)[owners] if points.model_keys else record_keys
-    measures = np.array(points.batch.names, object)[name_places(rows.code_starts, lengths)]
+    measures = np.array(points.batch.names, object)[ranges(rows.code_starts, lengths)]
     elements = np.zeros_like(owners) if points.elements is None else points.elements[owners]
     sensors = zip(keys.tolist(), measures.tolist(), strict=True)
     return Readings(

@@ -12,7 +12,7 @@ from driftnest.core.compiled import F64, I64
 from driftnest.core.interface.batch import Batch, Rows, code_of
 from driftnest.core.interface.categories import Words
 from driftnest.core.model.snapshot import pack, unpacking
-from driftnest.schemas.features import name_places
+from driftnest.schemas.columns import ranges
 from driftnest.schemas.records import Points
 from driftnest.schemas.times import format_time
 from driftnest.worker.pipeline.moments import NONE, OpenMoments
@@ -92,7 +92,7 @@ class Joiner:
         times, leaders = np.minimum.reduceat(table.times[rows], firsts), rows[firsts]
         order = np.lexsort((table.elements[leaders], table.offsets[leaders], times))
         table.closed_at[rows] = table.offsets[leaders].max(initial=0)
-        return self._take(rows[name_places(firsts[order], sizes[order])])
+        return self._take(rows[ranges(firsts[order], sizes[order])])
 
     def to_bytes(self) -> bytes:
         rows = [(each.by_row, each.free) for each in (self._keys, self._sensors)]
