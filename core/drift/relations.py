@@ -5,7 +5,7 @@ With P the inverse of the covariance matrix, feature j's residual is (P (y - mea
 
 import numpy as np
 
-from driftnest.core.compiled import F32, F64, U8, State, array, kernel, link
+from driftnest.core.compiled import F32, F64, State, array, kernel, link
 from driftnest.core.drift.kinds import BLOCK
 from driftnest.core.drift.parameters import DriftParameters
 
@@ -34,7 +34,8 @@ class Relations(State):
     weights: F32 = array("feature", "partner")  # of a standardised feature in each partner's residual
     totals: F32 = array("partner")  # room for a block's standardised residuals,
     leanings: F32 = array("partner")  # and for the weight in each of the missing levels, its own among them
-    related: U8 = array("feature")
+    reaches: F32 = array("feature")  # the standardised residual of a block that is a spike; 0 if unrelated
+    past: F32 = array(2, "feature")  # the standardised residuals of the last two blocks
     gaps: F64 = array("feature")  # of the current point or block from `means`
     parameters: DriftParameters = link()
 
@@ -97,7 +98,8 @@ class Relations(State):
             matrix[row, row] = 1 + RIDGE * size / min(self.points, SAMPLE)
         invert(matrix)
         for row in range(size):
-            self.related[first + row] = related = matrix[row, row] > self.parameters.least_inflation
+            related = matrix[row, row] > self.parameters.least_inflation
+            self.reaches[first + row] = related * self.parameters.spike / np.sqrt(BLOCK * matrix[row, row])
             self.any_related |= related
             for column in range(size):
                 self.weights[first + column, row] = matrix[row, column] / matrix[row, row]
@@ -126,9 +128,17 @@ class Relations(State):
                     for partner in range(len(totals)):
                         leanings[partner] += abs(weights[partner])
             for feature in features:
-                if self.related[feature] and leanings[feature - first] < LEANING:
-                    sums[feature] = BLOCK * deviations[feature] * totals[feature - first]
+                if self.reaches[feature] > 0 and leanings[feature - first] < LEANING:
+                    sums[feature] = BLOCK * deviations[feature] * self.despike(feature, totals[feature - first])
                     counts[feature] = BLOCK
+
+    @kernel
+    def despike(self, feature: int, residual: float) -> float:
+        """Cut a residual off where it is far from the median of the last three."""
+        a, b, reach = self.past[0, feature], self.past[1, feature], self.reaches[feature]
+        self.past[0, feature], self.past[1, feature] = residual, a
+        median = min(max(residual, min(a, b)), max(a, b))
+        return float(min(max(residual, median - reach), median + reach))
 
 
 @kernel

@@ -191,6 +191,11 @@ def test_steady_background_noise_is_seldom_sustained():
     assert sustained <= 2
 
 
+def test_heavy_tails_seldom_break_the_relations_of_many_features():
+    values, period = calm_stream(7, 400, "heavy tails")
+    assert len(drift_events(alerts(values, period), "suspected")) <= 15
+
+
 def test_steady_creep_of_a_spread_in_two_periods_is_seldom_sustained():
     sustained = 0
     for seed in range(20):
