@@ -94,34 +94,40 @@ class Groups(State):
 
     @kernel
     def add_member(self, group: int, learning: bool) -> bool:
-        """Test the scaled point against its group, then learn it."""
+        """Test the scaled point against its group, and learn it."""
         gaps, scores, means, spreads = self.row, self.scores, self.means[group], self.spreads[group]
-        lags, tails, clips = self.lags[group], self.tails[group], self.cusums.clips[group]
-        members, creep = self.members[group], np.float32(learning * self.reference.parameters.creep)
-        rate, most = (
-            np.float32(learning / (members + 1)),
-            FIRST_SPREAD if 2 * members < FEWEST_MEMBERS else WIDEST,
-        )
+        members, tails, clips = self.members[group], self.tails[group], self.cusums.clips[group]
+        rate = np.float32(learning / (members + 1))
         for feature in range(len(gaps)):
             gaps[feature] = gap = gaps[feature] - means[feature]
             score, clip = gap / spreads[feature], clips[feature]
             tails[feature] += rate * (np.float32(abs(score) > TAIL) - tails[feature])
             scores[feature] = clip if score > clip else -clip if score < -clip else score
-        for feature in range(len(gaps)):
-            score, spread = scores[feature], spreads[feature]
-            if not np.isnan(score):
-                lags[feature] = lag = lags[feature] + rate * (score - lags[feature])
-                means[feature] += min(rate + creep * (lag * lag) ** 2, ONE) * score * spread
-                spread += rate * SPREAD_GAIN * spread * (min(score * score, CORE) - USUAL_SQUARE)
-                spreads[feature] = min(max(spread, LEAST_SPREAD), most)
+        if learning:
+            self.learn_scores(group, rate)
         tested = members >= FEWEST_MEMBERS and self.points >= BURN_IN - EPOCH
         # A first spread can be too wide.
         narrowest = 2 * float(LEAST_SPREAD) if members >= LEAST_MEMORY else np.inf
-        beyond = tested and self.cusums.add_member(group, gaps, scores, spreads, narrowest)
-        self.members[group] = min(
-            members + learning, self.patience() * max(MEAN_MEMORY * self.shares[group], LEAST_MEMORY)
-        )
-        return beyond
+        return tested and self.cusums.add_member(group, gaps, scores, spreads, narrowest)
+
+    @kernel
+    def learn_scores(self, group: int, rate: np.float32) -> None:
+        """A mean that lags behind its members takes longer steps, and its anchor takes them too."""
+        scores, means, spreads, lags = self.scores, self.means[group], self.spreads[group], self.lags[group]
+        members, anchors, creep = self.members[group], self.anchors[group], self.reference.parameters.creep
+        widest = FIRST_SPREAD if 2 * members < FEWEST_MEMBERS else WIDEST
+        settled = np.float32(members >= LEAST_MEMORY)
+        for feature in range(len(scores)):
+            score, spread = scores[feature], spreads[feature]
+            if not np.isnan(score):
+                lags[feature] = lag = lags[feature] + rate * (score - lags[feature])
+                haste = min(np.float32(creep) * (lag * lag) ** 2, ONE - rate)
+                means[feature] += (rate + haste) * score * spread
+                anchors[feature] += settled * haste * score * spread
+                spread += rate * SPREAD_GAIN * spread * (min(score * score, CORE) - USUAL_SQUARE)
+                spreads[feature] = min(max(spread, LEAST_SPREAD), widest)
+        memory = self.patience() * max(MEAN_MEMORY * self.shares[group], LEAST_MEMORY)
+        self.members[group] = min(members + 1, memory)
 
     @kernel
     def end_batch(self, learning: bool) -> bool:
