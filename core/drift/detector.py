@@ -176,7 +176,7 @@ class DriftDetector(Stage):
         beyond = groups.count > 0 and groups.observe(values, self.point.cluster, age, self.is_learning())
         if beyond and self.episodes.count == 0 and cusums.review():
             share = 1 if cusums.lead_column == SHARE else max(groups.shares[cusums.lead_group], LEAST_SHARE)
-            self.episodes.open_after(self.point.offset, cusums.lead[POINTS] / share)
+            self.tests.open_after(self.point.offset, cusums.lead[POINTS] / share)
         if age >= groups.next_draw and len(values) > 1 and self.is_learning():
             groups.collect(values, age)
 
@@ -227,7 +227,10 @@ class DriftDetector(Stage):
             verdict = TEMPORARY if not drifted else SUSTAINED if episodes.streaks[0] == LASTING - 1 else CALM
             episodes.close_stretch(0, drifted, drifted, verdict)
         elif drifted:
-            episodes.open_after(self.point.offset, float(self.event_time.points))
+            start = self.windows.age - float(self.event_time.points)
+            episodes.open(
+                self.point.offset, self.windows.nearest_boundary(start, self.reference.start), RAW, 0
+            )
             self.shares.count_period(self.stats)
         if drifted:
             self.shares.note(self.registry)

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftnest.core.compiled import F32, F64, I64, U8, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.compiled.vectors import flat
-from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW, SCALES
+from driftnest.core.drift.kinds import BLOCK, LEVEL, RAW
 from driftnest.core.drift.reference import ABOVE, BELOW, EFFECT_SCALE, TINY, Reference
 from driftnest.core.drift.windows import Windows
 from driftnest.core.interface.stage import CALM, SUSPECTED, SUSTAINED, TEMPORARY
@@ -42,16 +42,6 @@ class Episodes(State):
     counts: F64 = array("episode", 3, "row", "feature")
     windows: Windows = link()
     reference: Reference = link()
-
-    @kernel
-    def open_after(self, offset: int, points: float) -> None:
-        """Open an episode that no window has shown, and that began about this many points ago."""
-        wanted, best = self.windows.age - points, self.windows.age - 1
-        for index in range(SCALES * BLOCK):
-            boundary = self.windows.boundary(index)
-            if boundary >= self.reference.start and abs(boundary - wanted) < abs(best - wanted):
-                best = boundary
-        self.open(offset, best, RAW, 0)
 
     @kernel
     def open(self, offset: int, began: int, lead_row: int, lead_feature: int) -> None:

@@ -129,7 +129,9 @@ class Relations(State):
                         leanings[partner] += abs(weights[partner])
             for feature in features:
                 if self.reaches[feature] > 0 and leanings[feature - first] < LEANING:
-                    sums[feature] = BLOCK * deviations[feature] * self.despike(feature, totals[feature - first])
+                    sums[feature] = (
+                        BLOCK * deviations[feature] * self.despike(feature, totals[feature - first])
+                    )
                     counts[feature] = BLOCK
 
     @kernel

@@ -17,6 +17,7 @@ from driftnest.core.preprocess.event_time import HOUR
 YOUTH, STRIDE = 1024, 7  # After this many points, one point or block in STRIDE is enough to learn from.
 LAG = 16  # points for which a short window is kept out of the range, at least
 SETTLING = 250  # points, or a period if shorter, in which all but a second clean step is part of a change
+PLAIN_SHIFT = 4.0  # standard errors, from which a level dates a change better than the groups do
 LEAST_SETTLING = 4 * LAG  # by when the episode's range holds its first windows
 
 
@@ -131,25 +132,29 @@ class WindowTests(State):
 
     @kernel
     def onset(self, scale: int, kind: int, row: int, feature: int) -> int:
-        """The boundary at which a change most likely began.
-
-        The likelihood of a shift in the mean of the last n values grows with their sum squared, over n.
-        """
+        """The boundary at which a signal's change most likely began."""
         windows, reference, episodes = self.windows, self.reference, self.episodes
         usual, sign = reference.usual[kind, feature], np.sign(reference.gaps[kind, feature])
         earliest = max(windows.age - 2 * window_length(scale) - 2 * BLOCK, reference.start)
         if episodes.count > 0:
             usual = episodes.mean_less(episodes.count - 1, row, feature, 0.0, 0.0)
             earliest = max(earliest, episodes.opened[episodes.count - 1])
-        best, likeliest = windows.age - window_length(scale), -np.inf
-        for index in range(SCALES * BLOCK):
-            boundary = windows.boundary(index)
-            if earliest <= boundary <= windows.age - reference.signals.shortest(kind) / BLOCK:
-                total, count = windows.since(boundary, row, feature)
-                likelihood = sign * (total - count * usual) / np.sqrt(count)
-                if likelihood > likeliest:
-                    best, likeliest = boundary, likelihood
-        return best
+        latest = windows.age - reference.signals.shortest(kind) / BLOCK
+        boundary, score = windows.likeliest_shift(earliest, latest, row, feature, usual, sign)
+        return boundary if score > -np.inf else windows.age - window_length(scale)
+
+    @kernel
+    def open_after(self, offset: int, points: float) -> None:
+        """Open an episode that no window has shown, and that began at most about this many points ago."""
+        windows, reference, highest = self.windows, self.reference, PLAIN_SHIFT
+        began = earliest = windows.nearest_boundary(windows.age - points, reference.start)
+        for feature, usual in enumerate(reference.usual[LEVEL]):
+            spread = np.sqrt(reference.variances[0, LEVEL, feature])
+            for sign in (1.0, -1.0):
+                boundary, score = windows.likeliest_shift(earliest, np.inf, RAW, feature, usual, sign)
+                if score / spread > highest:
+                    began, highest = boundary, score / spread
+        self.episodes.open(offset, began, RAW, 0)
 
     @kernel
     def learn_relations(self) -> None:

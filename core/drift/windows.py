@@ -3,6 +3,8 @@
 A point's position is the number of points before it.
 """
 
+import numpy as np
+
 from driftnest.core.compiled import F32, F64, I64, State, array, kernel
 from driftnest.core.compiled.vectors import flat
 from driftnest.core.drift.kinds import BLOCK, PLAIN_KINDS, SCALES, window_length
@@ -63,6 +65,33 @@ class Windows(State):
         """The position at which one of the SCALES * BLOCK blocks starts. It is negative if there is none."""
         length = window_length(index // BLOCK)
         return (self.age // length - 1 - index % BLOCK) * length
+
+    @kernel
+    def nearest_boundary(self, position: float, earliest: int) -> int:
+        best = self.age - 1
+        for index in range(SCALES * BLOCK):
+            boundary = self.boundary(index)
+            if boundary >= earliest and abs(boundary - position) < abs(best - position):
+                best = boundary
+        return best
+
+    @kernel
+    def likeliest_shift(
+        self, earliest: int, latest: float, row: int, feature: int, usual: float, sign: float
+    ) -> tuple[int, float]:
+        """The boundary at which a signal most likely shifted to one side, and its score.
+
+        The likelihood of a shift in the mean of the last n values grows with their sum over the root of n.
+        """
+        best, highest = 0, -np.inf
+        for index in range(SCALES * BLOCK):
+            boundary = self.boundary(index)
+            if earliest <= boundary <= latest:
+                total, count = self.since(boundary, row, feature)
+                score = sign * (total - count * usual) / np.sqrt(count)
+                if score > highest:
+                    best, highest = boundary, score
+        return best, highest
 
     @kernel
     def scale_at(self, boundary: int) -> int:

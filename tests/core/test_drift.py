@@ -65,6 +65,12 @@ def test_generated_changes_get_the_right_verdict_and_feature():
     assert np.mean([bool(v) and v.features[0].name == f"x{case.feature}" for case, v in verdicts]) >= 0.95
 
 
+def test_a_gross_change_is_dated_within_a_few_points_whichever_test_finds_it():
+    for seed in range(20):
+        (suspicion,) = alerts(stream((THREE, 6), (RAISED, 1), seed=seed))
+        assert abs(suspicion.since.offset - 6 * PERIOD) <= 4
+
+
 def test_a_lasting_change_is_told_once_in_the_users_units():
     times = np.datetime64("2024-03-01") + np.arange(40 * PERIOD) * np.timedelta64(1, "h")
     suspicion, verdict = alerts(stream((THREE, 6), (RAISED, 34)), times=times)
