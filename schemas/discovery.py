@@ -151,9 +151,8 @@ class Readings:
             return list(map(tuple, found)), map(dict.values, found)
         field, names = self._settings.value or "", list(map(self._names_of, measures))
         values = column(documents, field, [_ABSENT] * len(documents))
-        for row in itertools.compress(
-            itertools.count(), map(operator.is_, values, itertools.repeat(_ABSENT))
-        ):
+        absent = map(operator.is_, values, itertools.repeat(_ABSENT))
+        for row in itertools.compress(itertools.count(), absent):
             if names[row]:
                 problems.setdefault(row, _not_a_reading(field, None))
         return names, [itertools.compress(values, names)]

@@ -147,9 +147,8 @@ class FeatureReader:
             positional[:] = [type(container) is list for container in containers]
             containers = each(self._by_name, containers, problems, {})
         shared = shared_fields(containers)
-        return [shared] * len(containers) if shared else list(map(tuple, containers)), map(
-            dict.values, containers
-        )
+        name_lists = [shared] * len(containers) if shared else list(map(tuple, containers))
+        return name_lists, map(dict.values, containers)
 
     def _by_name(self, container: Any) -> dict[str, Any]:
         if type(container) is list and container:
@@ -173,9 +172,8 @@ class FeatureReader:
             documents = list(map(operator.or_, documents, containers))
         elif kinds != {type(None)}:
             return None
-        return [self._wanted] * len(documents), [
-            row_by_row([column(documents, name) for name in self._wanted])
-        ]
+        values = row_by_row([column(documents, name) for name in self._wanted])
+        return [self._wanted] * len(documents), [values]
 
     def _wanted_values(self, document: dict[str, Any]) -> list[Any]:
         """Named fields are looked for among the record's `features`, then in the record itself."""

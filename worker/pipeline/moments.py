@@ -15,6 +15,7 @@ import numpy as np
 from driftnest.core.compiled import F64, I64, State, array, kernel
 from driftnest.core.interface.batch import MAX_FEATURES, NO_TIME
 from driftnest.core.settings import SECOND
+from driftnest.core.stats.selection import smallest
 from driftnest.schemas.times import DAY
 
 LEAST_WAIT, WAIT_STEPS = 10 * SECOND, 1.5  # the default wait is the longer
@@ -166,7 +167,7 @@ class OpenMoments(State):
         self.gap_counts[key] += 1
         gaps = self.gaps[key, : self.gap_counts[key]]
         if gap != self.steps[key] or len(gaps) < KEPT_GAPS:  # One more of itself cannot move a quartile.
-            self.steps[key] = np.sort(gaps)[(len(gaps) - 1) // 4]
+            self.steps[key] = gaps[smallest(gaps.astype(np.float64), (len(gaps) + 3) // 4)[-1]]
 
     @kernel
     def forget_sensors(self, key: int) -> None:
