@@ -13,6 +13,7 @@ from driftnest.core.model.clusterer import StreamClusterer
 from driftnest.core.synthetic.labelled import NOISE, Labelled
 
 STARTS = (0, 7, 19, 40)  # rows skipped
+ASIDE_EVERY = 3  # every third stream of a family, by name, is kept aside
 
 
 class Stream(NamedTuple):
@@ -31,6 +32,16 @@ def load_corpus(folder: Path) -> list[Stream]:
             f"{folder} has no clusters/FAMILY/NAME.csv.gz. docs/quality.md says what it must hold."
         )
     return streams
+
+
+def split(streams: Sequence[Stream]) -> tuple[list[Stream], list[Stream]]:
+    """The streams to tune on, and those kept aside."""
+    tuning: list[Stream] = []
+    aside: list[Stream] = []
+    for stream in streams:
+        names = sorted(each.name for each in streams if each.family == stream.family)
+        (tuning if (names.index(stream.name) + 1) % ASIDE_EVERY else aside).append(stream)
+    return tuning, aside
 
 
 def identity(points: Labelled, make: Callable[[], StreamClusterer], starts: Sequence[int] = STARTS) -> float:

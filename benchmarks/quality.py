@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.corpus import by_family, identity, load_corpus
+from benchmarks.corpus import by_family, identity, load_corpus, split
 from benchmarks.simulated import BLIND_SEEDS, simulated_streams
 from benchmarks.streams import add_data_argument, class_names, load_aberdeen, load_stream, read_features
 from benchmarks.tables import print_table
@@ -119,15 +119,15 @@ def sweep(bench: Bench) -> None:
 
 
 def corpus(bench: Bench) -> None:
-    """Whole-stream ARI on the streams that the parameters were chosen on."""
+    """Whole-stream ARI on the streams that the parameters were chosen on, and on those kept aside."""
     if bench.corpus is None:
         return
-    streams = load_corpus(bench.corpus)
-    scores = [identity(each.points, bench.engine) for each in streams]
-    means = by_family(streams, scores)
-    print_table(list(means), [tuple(means.values())], "Identity by family")
-    rows = ((each.family, each.name, score) for each, score in zip(streams, scores, strict=True))
-    print_table(("family", "stream", "identity"), rows)
+    for title, streams in zip(("tuned on", "kept aside"), split(load_corpus(bench.corpus)), strict=True):
+        scores = [identity(each.points, bench.engine) for each in streams]
+        means = by_family(streams, scores)
+        print_table(list(means), [tuple(means.values())], f"Identity on the streams {title}")
+        rows = ((each.family, each.name, score) for each, score in zip(streams, scores, strict=True))
+        print_table(("family", "stream", "identity"), rows)
 
 
 def blind(bench: Bench) -> None:

@@ -1,6 +1,6 @@
-"""Chooses MDSC's parameters on a corpus and simulated streams, and measures what each one is worth.
+"""Chooses MDSC's parameters on a corpus's tuning part and simulated streams, and measures their worth.
 
-python -m benchmarks.search CORPUS [--steps 2000] [--only NAME ...]
+python -m benchmarks.search CORPUS [--steps 8000] [--only NAME ...]
 python -m benchmarks.search CORPUS --ablate
 """
 
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.corpus import Stream, by_family, identity, load_corpus
+from benchmarks.corpus import Stream, by_family, identity, load_corpus, split
 from benchmarks.simulated import TUNING_SEEDS, simulated_streams
 from benchmarks.tables import print_table
 from driftnest.core import MDSC
@@ -19,17 +19,15 @@ from driftnest.core.synthetic.labelled import Labelled
 
 PREFIX = "engine.parameters."
 STEP = 0.3  # of the log of a trial's parameter
-RATE = 0.3  # steps moved for a difference of 1 in identity
-UNORDERED = ("shapes", "blobs", "figures", "bodies")  # families whose rows may be shuffled
+RATE = 0.5  # steps moved for a difference of 1 in identity, at first
+UNORDERED = ("shapes", "blobs", "figures", "bodies", "strands")  # families whose rows may be shuffled
 # The value that takes each parameter's rule away. One that has no such value is halved and doubled.
 OFF: dict[str, float] = {
-    **dict.fromkeys(("feature_price", "effect", "detail", "step", "dip", "tailed", "mass", "many"), 0),
-    **dict.fromkeys(("pieces", "loyalty", "patience", "cycle", "brake", "merge", "step_weight", "floor"), 0),
+    **dict.fromkeys(("feature_price", "effect", "detail", "gap", "dip", "step", "apart", "tailed", "few"), 0),
+    **dict.fromkeys(("balance", "loyalty", "patience", "cycle", "brake", "merge", "step_weight", "floor"), 0),
+    **dict.fromkeys(("lean", "motion_price", "wander"), 1e9),
     "tails": 100,
     "negligible": 12,
-    "motion_price": 1e9,
-    "lull": 1,
-    "wander": 1e9,
 }
 
 
@@ -58,10 +56,11 @@ def varied(stream: Stream, random: np.random.Generator) -> Labelled:
 def search(streams: Sequence[Stream], names: Sequence[str], steps: int) -> Iterator[tuple[object, ...]]:
     """Simultaneous perturbation (SPSA): two opposite trials on one stream, then a step towards the better.
 
-    No stream is seen twice in the same form, so the search cannot fit one run's accidents. Each row is a
-    mean over a tenth of the steps.
+    It starts from the powers of two nearest to the defaults, which keep no detail of an earlier search. No
+    stream is seen twice in the same form, so it cannot fit one run's accidents. Each row is a mean over a
+    tenth of the steps.
     """
-    random, logs = np.random.default_rng(0), np.log([defaults()[name] for name in names])
+    random, logs = np.random.default_rng(0), np.log(2) * np.log2([defaults()[name] for name in names]).round()
     families = [
         [each for each in streams if each.family == name] for name in sorted({s.family for s in streams})
     ]
@@ -74,7 +73,7 @@ def search(streams: Sequence[Stream], names: Sequence[str], steps: int) -> Itera
             up, down = (
                 score(points, dict(zip(names, np.exp(logs + way), strict=True))) for way in (step, -step)
             )
-            logs = logs + RATE * np.clip(up - down, -0.3, 0.3) * step
+            logs = logs + RATE / np.sqrt(tenth) * np.clip(up - down, -0.3, 0.3) * step
             path.append(logs)
             scores += [up, down]
         yield tenth, f"{np.mean(scores):.3f}", *(f"{value:.3g}" for value in np.exp(np.mean(path, axis=0)))
@@ -98,11 +97,11 @@ def ablate(streams: Sequence[Stream], names: Sequence[str]) -> Iterator[tuple[ob
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("corpus", type=Path, help="a folder with clusters/FAMILY/NAME.csv.gz")
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--only", choices=defaults(), nargs="+", default=list(defaults()))
     parser.add_argument("--ablate", action="store_true")
     options = parser.parse_args(arguments)
-    streams = load_corpus(options.corpus) + simulated_streams(TUNING_SEEDS)
+    streams = split(load_corpus(options.corpus))[0] + simulated_streams(TUNING_SEEDS)
     if options.ablate:
         headings = ("parameter", "default", "tried", "mean identity", "the family that loses most")
         print_table(headings, ablate(streams, options.only))

@@ -14,7 +14,7 @@ from benchmarks.corpus import Stream
 from driftnest.core.compiled import F64
 from driftnest.core.synthetic.labelled import NOISE, Labelled
 
-TUNING_SEEDS, BLIND_SEEDS = range(12), range(1000, 1020)
+TUNING_SEEDS, BLIND_SEEDS = range(24), range(1000, 1020)
 
 
 def simulated_streams(seeds: Iterable[int]) -> list[Stream]:
@@ -98,7 +98,66 @@ def bodies(random: Generator) -> Labelled:
     return _shuffled(random, [(body - body.mean(0)) / body.std(0), blob])
 
 
-GENERATORS: tuple[Callable[[Generator], Labelled], ...] = (blobs, figures, travellers, modes, bodies)
+def convoys(random: Generator) -> Labelled:
+    """2 to 5 squares or Gaussians in close file, which go to and fro, a gap in 100 to 2,000 points."""
+    count, square, time = random.integers(2, 6), random.random() < 0.5, np.arange(12_000)
+    gap, truth = (
+        random.uniform(1.2, 2) if square else random.uniform(3, 6),
+        random.integers(count, size=12_000),
+    )
+    way, span = time * gap / np.exp(random.uniform(4.6, 7.6)), gap * random.uniform(3, 12)
+    values = random.random((len(time), 2)) if square else random.normal(size=(len(time), 2))
+    values[:, 0] += gap * truth + np.abs(way % (2 * span) - span)
+    return Labelled(values @ _rotation(random) if random.random() < 0.5 else values, truth)
+
+
+def species(random: Generator) -> Labelled:
+    """3 to 10 classes in 4 to 30 features, as measurements are: correlated, skewed and heavy-tailed."""
+    count, width, size = random.integers(3, 11), random.choice([4, 8, 16, 30]), random.integers(1500, 6000)
+    depth = int(min(width, random.integers(3, 9)))
+    truth = random.choice(count, size, p=random.dirichlet(np.full(count, 8)))
+    shapes = np.eye(depth) + random.normal(0, 0.6 / np.sqrt(depth), (count, depth, depth))
+    shapes *= np.exp(random.normal(0, 0.25, (count, 1, 1)))
+    causes = np.einsum("pi,pij->pj", random.standard_t(8, (size, depth)), shapes[truth])
+    causes += _scattered(random, int(count), depth, random.uniform(4.5, 7))[truth]
+    causes += np.linspace(0, random.choice([0, 1]), size)[:, None] * random.normal(size=(count, depth))[truth]
+    values = causes @ random.normal(size=(depth, width))
+    values = (values - values.mean(0)) / values.std(0) + random.normal(
+        0, random.uniform(0.1, 0.3), values.shape
+    )
+    skews = random.uniform(0.01, 0.7, width)
+    return Labelled(np.exp(skews * values), truth)
+
+
+def levels(random: Generator) -> Labelled:
+    """A feed that holds 2 to 4 levels in turn, in white or smooth noise, perhaps with a wandering feature."""
+    count, width, memory = random.integers(2, 5), random.choice([1, 3, 6]), random.choice([0, 0.5, 0.8, 0.9])
+    length = int(np.exp(random.uniform(4, 7.5)))
+    truth = np.repeat(np.cumsum(random.integers(1, count, 9000 // length)) % count, length)
+    values = lfilter([np.sqrt(1 - memory**2)], [1, -memory], random.normal(size=(len(truth), width)), axis=0)
+    values += _scattered(random, int(count), width, random.uniform(6, 15))[truth]
+    slow = np.cumsum(lfilter([0.1], [1, -0.995], random.normal(size=len(truth))))
+    return Labelled(np.column_stack([values, slow]) if random.random() < 0.3 else values, truth)
+
+
+def strands(random: Generator) -> Labelled:
+    """2 to 4 thin spirals, nested rings or parallel waves."""
+    count, kind, size = random.integers(2, 5), random.integers(3), random.integers(2000, 6000)
+    truth, way, turns = random.integers(count, size=size), random.random(size), random.uniform(0.6, 1.5)
+    if kind == 0:
+        points = count * (0.4 + turns * way) * np.exp(2j * np.pi * (turns * way + truth / count))
+    elif kind == 1:
+        points = (truth + random.choice([0, 1])) * np.exp(2j * np.pi * way)
+    else:
+        points = 8 * way + 1j * (1.3 * truth + 0.7 * np.sin(2 * np.pi * turns * way))
+    values = np.column_stack([points.real, points.imag]) @ _rotation(random)
+    return Labelled(random.normal(values, random.uniform(0.05, 0.15)), truth)
+
+
+GENERATORS: tuple[Callable[[Generator], Labelled], ...] = (
+    *(blobs, figures, travellers, modes, bodies),
+    *(convoys, species, strands, levels),
+)
 
 
 def _figure(random: Generator) -> F64:
