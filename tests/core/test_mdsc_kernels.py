@@ -3,9 +3,18 @@
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import expit
+from scipy.special import boxcox1p, expit
 
-from driftnest.core.cluster.mdsc import borders, selection, valleys
+from driftnest.core.cluster.mdsc import (
+    batch,
+    bending,
+    borders,
+    fitting,
+    guesses,
+    refitting,
+    selection,
+    valleys,
+)
 from driftnest.core.cluster.mdsc.engine import Mdsc
 from driftnest.core.cluster.mdsc.mixture import FIRST, LEFT, RIGHT, WHOLE
 from driftnest.core.cluster.mdsc.motion import COMMON, FASTEST, STILL, TREND
@@ -31,10 +40,11 @@ def fitted(*groups, rows=(LEFT, RIGHT)):
     mixture.calibrate(np.zeros(width, np.float32))
     for k, group in zip(rows, groups, strict=False):
         for row in group:
-            mixture.keep(row, True, k)
-        mixture.components.place(k, group.mean(0), group.var(0), 1.0, 1.0)
+            mixture.keep(row, not np.isnan(row).any(), k)
+        mixture.components.place(k, np.nanmean(group, 0), np.nanvar(group, 0), 1.0, 1.0)
+        own = batch.gather(mixture.sample, mixture.sample.latest(k, len(group)))
         for _ in range(30):
-            mixture.fit(k, mixture.sample.latest(k, len(group)))
+            fitting.fit(mixture.components, k, own)
     return mixture
 
 
@@ -66,6 +76,83 @@ def test_costs_give_the_odds_of_two_t_distributions(random, width, missing):
             assert components.odds(left, right) == pytest.approx(np.exp(expected), 1e-2)
 
 
+@WIDTHS
+def test_the_sample_is_ranked_in_batches_as_each_point_is_alone(random, width):
+    groups = [correlated(random, 200, width, 1.5 * each) for each in range(3)]
+    groups[1][::3, 0] = np.nan
+    mixture = fitted(*groups, rows=range(FIRST, FIRST + 3))
+    mixture.used, mixture.count = FIRST + 3, 3
+    for at, ranked in enumerate(zip(*refitting.rank_sample(mixture), strict=True)):
+        best, rival = mixture.rank(*mixture.sample.point(at))
+        assert ranked == pytest.approx(
+            (best, rival, *mixture.costs[[best, rival]], mixture.distances[best]), 1e-3
+        )
+
+
+def test_a_fit_leaves_missing_values_out(random):
+    rows = random.normal([5, -5, 0], [1, 2, 3], (4000, 3)).astype(np.float32)
+    whole = fitted(rows).components
+    rows[::2, 1] = np.nan
+    gapped = fitted(rows).components
+    assert gapped.means[LEFT] == pytest.approx(whole.means[LEFT], abs=0.15)
+    assert gapped.variances[LEFT] == pytest.approx(whole.variances[LEFT], rel=0.15)
+
+
+def test_a_counting_sort_is_a_stable_sort(random):
+    keys = random.integers(7, size=100)
+    starts, places = batch.sort_by_key(keys, 9)
+    assert places.tolist() == np.argsort(keys, kind="stable").tolist()
+    assert np.diff(starts[:10]).tolist() == np.bincount(keys, minlength=9).tolist()
+
+
+def test_a_bend_is_box_and_coxs_transform_and_is_undone_in_any_units(random):
+    skew, factor, shift = Mdsc(feature=3).mixture.skew, np.float32([2, 3, 4]), np.float32([1, 0, -1])
+    skew.bent, skew.knees[:], skew.bends[:] = True, 1, [0, 4, -2]
+    rows = random.normal(0, 5, (50, 3)).astype(np.float32)
+    pulled = np.array([skew.pulled_in(row).copy() for row in rows])
+    beyond = np.maximum((rows - 1) * skew.bends, 0)
+    expected = np.where(beyond > 0, 1 + boxcox1p(beyond, 0.25) / [1, 4, -2], rows)
+    assert pulled == pytest.approx(expected, abs=1e-4)
+    skew.rescale(factor, shift)
+    for row, bent in zip(rows, pulled, strict=True):
+        assert skew.let_out(bent * factor + shift) == pytest.approx(row * factor + shift, abs=1e-3)
+
+
+def test_only_skewed_features_are_bent_and_towards_their_tails(random):
+    rows = np.c_[random.normal(size=400), random.lognormal(size=(400, 2)) * [1, -1]].astype(np.float32)
+    mixture = fitted(rows, rows=[FIRST])
+    mixture.used, mixture.count, components = FIRST + 1, 1, mixture.components
+    mixture.fit_background(1.0)
+    scores = (rows - components.means[FIRST]) / np.sqrt(components.variances[FIRST])
+    assert bending.leans(mixture) == pytest.approx(np.clip(scores * abs(scores), -9, 9).mean(0), abs=1e-3)
+    assert bending.revise_bends(mixture)
+    assert np.sign(mixture.skew.bends).tolist() == [0, 1, -1]
+    assert [mixture.skew.let_out(row).copy() for row in mixture.sample.rows[:400]] == pytest.approx(
+        rows, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("ringed", [False, True])
+def test_nested_rings_are_clumped_and_a_blob_is_not(random, ringed):
+    rows = random.normal(size=(384, 2))
+    if ringed:
+        rows *= (random.integers(1, 4, (384, 1)) + random.normal(0, 0.05, (384, 1))) / np.hypot(*rows.T)[
+            :, None
+        ]
+    mixture = fitted(rows.astype(np.float32), rows=[WHOLE])
+    points = batch.gather(mixture.sample, np.arange(384))
+    assert np.mean([guesses.is_clumped(mixture, points) for _ in range(50)]) == pytest.approx(
+        int(ringed), abs=0.1
+    )
+
+
+def test_the_widest_gap_is_that_of_the_sorted_points(random):
+    for count in (3, 20, 60, 300):
+        ways = random.beta(0.5, 0.5, count)
+        ends = np.r_[[0] * 6, np.sort(ways), [1] * 6]
+        assert valleys.widest_gap(ways) == pytest.approx(np.max(ends[6:] - ends[:-6]), abs=1.01 / 128)
+
+
 def test_in_a_plane_the_fit_is_that_of_textbook_em(random):
     rows = correlated(random, 2000, 2)
     components = fitted(rows).components
@@ -89,7 +176,8 @@ def test_the_axis_is_the_first_principal_one_and_chance_gives_none(random):
 @WIDTHS
 def test_the_gain_of_a_split_is_a_log_likelihood_ratio(random, width):
     mixture = fitted(correlated(random, 200, width), correlated(random, 100, width, 2))
-    components, rows, members = mixture.components, mixture.sample.rows[:300], np.arange(300)
+    components, rows = mixture.components, mixture.sample.rows[:300]
+    members = batch.gather(mixture.sample, np.arange(300))
     pair = np.logaddexp(log_density(components, LEFT, rows), log_density(components, RIGHT, rows))
     gain = -selection.fit_whole(mixture, LEFT, members)
     expected = np.sum(pair - log_density(components, WHOLE, rows))
@@ -102,19 +190,23 @@ def plain_valley_evidence(mixture, a, b, rows):
     direction = np.linalg.solve(sum(shapes), gap)
     direction /= direction @ gap
     ways, (of_a, of_b) = (rows - components.means[a]) @ direction, np.sqrt(direction @ shapes @ direction)
-    peak = min(np.sum(abs(ways - centre) < 0.25) for centre in (0, 1))
-    dip = np.log((0.6 * peak + 2) / (np.sum(abs(ways - of_a / (of_a + of_b)) < 0.15) + 2))
+    peaks, apart = [np.sum(abs(ways - centre) < 0.25) for centre in (0, 1)], 2 / (of_a + of_b)
+    dip = np.log((0.6 * min(peaks) + 2) / (np.sum(abs(ways - of_a / (of_a + of_b)) < 0.15) + 2))
+    points = 2 * np.sqrt(np.prod(peaks)) + 2
+    rounding = 2 * np.sqrt(direction**2 @ components.floors)
+    gap = np.log(valleys.widest_gap(ways) / ((6 + np.log(points)) / points + rounding))
     tails = np.minimum(np.r_[-ways[ways < 0] / of_a, (ways[ways > 1] - 1) / of_b], 3)
     kurtosis = min(np.mean(tails**4) / np.mean(tails**2) ** 2, 3)
-    evidence = parameters.dip * dip + parameters.tailed * (kurtosis - 2.3) * len(tails) / (len(tails) + 10)
-    return evidence if 2 / (of_a + of_b) >= 2.4 else 0.0
+    counted = parameters.gap * gap + parameters.dip * dip
+    counted += parameters.tailed * (kurtosis - 2.3) * len(tails) / (len(tails) + 10)
+    return parameters.apart * (min(apart, 6) - 3.3) + counted * (apart >= 2.4)
 
 
 @WIDTHS
 def test_a_valley_is_counted_along_fishers_direction(random, width):
     mixture = fitted(correlated(random, 200, width), correlated(random, 100, width, 5))
     expected = plain_valley_evidence(mixture, LEFT, RIGHT, mixture.sample.rows[:300])
-    assert expected != 0
+    assert expected > mixture.parameters.apart * (6 - 3.3)
     assert valleys.valley_evidence(mixture, LEFT, RIGHT, np.arange(300)) == pytest.approx(expected, abs=0.01)
 
 
@@ -136,10 +228,10 @@ def test_borders_pool_the_overlap_and_density_of_each_points_two_likeliest_owner
     step = inside - np.average(np.minimum(peaks[best], peaks[rival]), weights=overlap)
     owners = np.arange(600) // 200
     valley = [plain_valley_evidence(mixture, k, FIRST + 2, rows[owners != FIRST + 1 - k]) for k in micros[:2]]
-    expected = np.log((smaller + 0.5) / (overlap.sum() + 0.01)) + parameters.step * step
+    expected = parameters.step * step
     expected += np.average(np.take(valley, np.minimum(best, rival)), weights=overlap)
-    expected += parameters.mass * np.log(smaller / 30) - parameters.many * np.log(3 / 8)
-    assert graph.heights[0] == pytest.approx(expected - parameters.pieces * np.log(4 / 3), abs=0.02)
+    expected += parameters.balance * np.log(2 * smaller / np.sum(best < 2)) + parameters.few * (1 / 3 - 1 / 8)
+    assert graph.heights[0] == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("count", [40, 64, 100])
@@ -167,14 +259,14 @@ def test_a_groups_summary_is_the_mean_and_deviation_of_the_values_it_has(random)
 
 
 @pytest.mark.parametrize("speed", [0, 0.01])
-def test_a_common_drift_moves_every_still_micro_cluster_alike(random, speed):
+def test_a_common_drift_moves_every_micro_cluster_alike(random, speed):
     micros = [FIRST, FIRST + 1]
     mixture = fitted(*(random.normal(at, 1, (200, 2)).astype(np.float32) for at in (0, 20)), rows=micros)
     before = mixture.components.means[micros]
     for k in (COMMON, *micros):
         mixture.motion.stop(k)
     for point, row in enumerate(random.normal(size=(2000, 2)) + speed * np.arange(2000)[:, None]):
-        mixture.motion.pool(micros[point % 2], (row + before[point % 2]).astype(np.float32), 0.0, FIRST + 2)
+        mixture.motion.pool(micros[point % 2], (row + before[point % 2]).astype(np.float32), FIRST + 2)
     assert mixture.components.means[micros] - before == pytest.approx(np.full((2, 2), 2000 * speed), abs=0.4)
 
 
@@ -211,7 +303,7 @@ def test_a_small_divergence_is_the_bhattacharyya_distance(random):
     )
     (gap, _, _), (_, u, _), (_, v, _) = (window - profile)[:, 0], window[:, 0], profile[:, 0]
     distance = gap**2 / (4 * (u + v)) + np.log((u + v) ** 2 / (4 * u * v)) / 4
-    assert windows.divergence(window, profile, 1.0) == pytest.approx(
+    assert windows.divergence(window, profile) == pytest.approx(
         distance**2 / (distance + QUIET), rel=0.05, abs=1e-8
     )
 

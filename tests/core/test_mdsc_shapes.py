@@ -6,6 +6,7 @@ import pytest
 from driftnest.core import MDSC
 from driftnest.core.cluster.mdsc.mixture import MOST
 from driftnest.core.cluster.mdsc.motion import COMMON, STILL
+from driftnest.core.measures import measure
 from tests.core.clusters import A, B, C, D, agreement, assert_finds, blobs, news, on_most_seeds
 
 
@@ -21,6 +22,26 @@ def test_a_ring_round_a_blob_is_two_clusters(random, thickness):
 @on_most_seeds()
 def test_a_dense_blob_inside_a_sparse_one_is_two(random, centre):
     assert_finds(*blobs(random, [A, centre], 5000, [3, 0.3]), at_least=0.8)
+
+
+@on_most_seeds(seeds=10)
+def test_no_cluster_spans_nested_rings(random):
+    truth, angles = random.integers(3, size=6000), random.uniform(0, 2 * np.pi, 6000)
+    values = random.normal((1 + truth[:, None]) * np.c_[np.cos(angles), np.sin(angles)], 0.08)
+    quality = measure(MDSC().learn_many(values)[-1500:], truth[-1500:])
+    assert quality.purity > 0.98
+    assert quality.ari > 0.7
+
+
+@on_most_seeds(0.8, seeds=10)
+def test_skewed_classes_are_found_and_described_in_their_own_units(random):
+    logs, truth = blobs(random, 4 * np.eye(3, 6), 3000, 0.7)
+    values, model = np.exp(logs), MDSC()
+    clusters = model.learn_many(values)
+    assert agreement(clusters, truth) > 0.85
+    for each in range(3):
+        cluster = model.clusters[np.bincount(clusters[-500:][truth[-500:] == each] + 1).argmax() - 1]
+        assert cluster.centre[f"x{each}"] == pytest.approx(values[truth == each, each].mean(), rel=0.25)
 
 
 def engine_bytes(model):

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftnest.core.cluster.mdsc.mixture import BACKGROUND, Mixture
+from driftnest.core.cluster.mdsc.batch import sort_by_key
+from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, Mixture
+from driftnest.core.cluster.mdsc.refitting import rank_sample
 from driftnest.core.cluster.mdsc.valleys import valley_evidence
 from driftnest.core.compiled import F64, I64, kernel
 
@@ -13,9 +15,9 @@ POINTS, LEVELS, MICROS = range(3)
 # Columns of a border's sums. A point's overlap is the product of its shares in its two likeliest owners.
 # The others are weighted by it: the lower of those owners' levels, and the evidence of a valley between them.
 OVERLAP, OVERLAP_LEVELS, OVERLAP_VALLEYS = range(3)
-FAINT = 1e-4  # an overlap that is no border
+FAINT, HUGE = 1e-4, 1e6  # an overlap that is no border, and one that no valley can part
 GENTLE = 0.7  # a difference of levels that is the slope of one skewed cluster
-USUAL_POINTS, USUAL_MICROS, MANY_MICROS = 30, 8, 64  # the first two add nothing to a barrier
+USUAL_MICROS = 8  # these add nothing to a barrier
 
 
 class Borders(NamedTuple):
@@ -30,32 +32,38 @@ class Borders(NamedTuple):
 @kernel
 def measure_borders(mixture: Mixture) -> tuple[Borders, int]:
     """With each micro-cluster as a group. Also gives the number of edges."""
-    components, sample, count = mixture.components, mixture.sample, 0
+    sample, ranking, count = mixture.sample, rank_sample(mixture), 0
     groups, ends = np.zeros((mixture.used, 3)), np.zeros((sample.size, 2), np.int64)
     borders = Borders(groups, ends, np.zeros((sample.size, 3)), np.zeros(sample.size))
+    owners, lower = np.empty(sample.size, np.int64), np.full(sample.size, BACKGROUND)
     for at in range(sample.size):
-        if sample.owners[at] == BACKGROUND:
-            continue
-        row, complete = sample.point(at)
-        best, rival = mixture.rank(row, complete)
-        odds = (mixture.costs[best] / mixture.costs[rival]) ** components.exponent if rival != best else 0.0
-        groups[best, POINTS] += 1
-        if rival != best:
-            overlap = 1e6 if mixture.is_detail(best, rival) else odds / (1 + odds) ** 2
-            ends[count, 0], ends[count, 1] = best, rival
-            borders.sums[count, OVERLAP] = overlap
-            count += 1
-    for k in range(mixture.used):
+        owners[at] = sample.owners[at]
+        if owners[at] != BACKGROUND:
+            groups[ranking.best[at], POINTS] += 1
+            lower[at] = min(ranking.best[at], ranking.rival[at]) if mixture.count > 1 else BACKGROUND
+    starts, places = sort_by_key(lower, mixture.used)
+    edges = np.full(mixture.used, -1)  # the latest edge to each micro-cluster
+    for k in range(FIRST, mixture.used):
         if mixture.is_live(k):
             groups[k, MICROS], groups[k, LEVELS] = 1, groups[k, POINTS] * level(mixture, k)
-            count = unite(mixture, borders, count, k, k)  # This sums its points' edges.
-    starts, places = sample.by_owner(mixture.used)
+        first = count
+        for at in places[starts[k] : starts[k + 1]]:
+            other = max(ranking.best[at], ranking.rival[at])
+            if edges[other] < first:
+                ends[count, 0], ends[count, 1], edges[other], count = k, other, count, count + 1
+            odds = np.float64(ranking.least[at] / ranking.second[at]) ** mixture.components.exponent
+            borders.sums[edges[other], OVERLAP] += odds / (1 + odds) ** 2
+    starts, places = sort_by_key(owners, mixture.used)
     for edge in range(count):
         a, b, sums = ends[edge, 0], ends[edge, 1], borders.sums[edge]
-        sums[OVERLAP_LEVELS] = sums[OVERLAP] * min(level(mixture, a), level(mixture, b))
-        if sums[OVERLAP] > FAINT:
+        if mixture.is_detail(a, b):
+            sums[OVERLAP], sums[OVERLAP_VALLEYS] = HUGE, -HUGE * HUGE
+        elif sums[OVERLAP] > FAINT:
             members = np.concatenate((places[starts[a] : starts[a + 1]], places[starts[b] : starts[b + 1]]))
             sums[OVERLAP_VALLEYS] = sums[OVERLAP] * valley_evidence(mixture, a, b, members)
+        else:
+            sums[OVERLAP] = 0
+        sums[OVERLAP_LEVELS] = sums[OVERLAP] * min(level(mixture, a), level(mixture, b))
         borders.heights[edge] = barrier(mixture, groups[a], groups[b], sums)
     return borders, count
 
@@ -64,7 +72,7 @@ def measure_borders(mixture: Mixture) -> tuple[Borders, int]:
 def unite(mixture: Mixture, borders: Borders, count: int, group: int, other: int) -> int:
     """Add `other` to `group`, leaving it one edge for each neighbour. Gives the new number of edges."""
     groups, ends, sums, heights = borders
-    for column in range(groups.shape[1] if other != group else 0):
+    for column in range(groups.shape[1]):
         groups[group, column] += groups[other, column]
     edges, kept = np.full(len(groups), -1), 0  # the group's edge to each neighbour
     for edge in range(count):
@@ -88,23 +96,21 @@ def unite(mixture: Mixture, borders: Borders, count: int, group: int, other: int
 
 @kernel
 def barrier(mixture: Mixture, a: F64, b: F64, border: F64) -> float:
-    """The evidence that two groups are two clusters: a narrow border, whose density is below theirs."""
+    """The evidence that two groups are two clusters: a valley, on a border that is thinner than they are."""
     parameters, points = mixture.parameters, a[POINTS] + b[POINTS]
-    if border[OVERLAP] <= FAINT:
+    if border[OVERLAP] == 0:
         return np.inf
     if min(a[POINTS], b[POINTS]) == 0:
         return -np.inf
     smaller = a[POINTS] * b[POINTS] / points
-    narrowness = np.log((smaller + 0.5) / (border[OVERLAP] + 0.01))
     # Against the denser group, unless that is far the lighter: a core with a faint halo is one cluster.
     of_a, of_b = a[LEVELS] / a[POINTS], b[LEVELS] / b[POINTS]
     inside = min(of_a, of_b) + 2 * np.sqrt(smaller / points) * max(abs(of_a - of_b) - GENTLE, 0.0)
     step = inside - border[OVERLAP_LEVELS] / border[OVERLAP]
-    # The more parts a mixture needs and the lighter they are, the likelier that two are pieces of one shape.
-    prior = parameters.many * np.log(min(mixture.count, MANY_MICROS) / USUAL_MICROS)
-    prior += parameters.pieces * np.log(2 * a[MICROS] * b[MICROS] / (a[MICROS] + b[MICROS]))
-    prior -= parameters.mass * np.log(smaller / USUAL_POINTS)
-    return float(narrowness + parameters.step * step + border[OVERLAP_VALLEYS] / border[OVERLAP] - prior)
+    # The more parts a mixture needs and the more lopsided two are, the likelier that they are of one shape.
+    prior = parameters.few * (1 / mixture.count - 1 / USUAL_MICROS)
+    prior += parameters.balance * np.log(2 * smaller / max(a[POINTS], b[POINTS]))
+    return float(border[OVERLAP_VALLEYS] / border[OVERLAP] + parameters.step * step + prior)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Weighted Student's t distributions, and their expectation-maximisation (EM) update.
+"""Weighted Student's t distributions.
 
 Each has a mean, a variance for each feature, and one axis of correlation: in standardised units the
 variance is `stretch` along that axis and `rest` across it. In two features that is a full covariance,
@@ -10,13 +10,9 @@ import numpy as np
 from driftnest.core.cluster.mdsc.parameters import MdscParameters
 from driftnest.core.compiled import F32, F64, State, array, kernel, link
 from driftnest.core.compiled.vectors import projection, weighted_product
-from driftnest.core.stats.moments import ONE, ZERO, rescale_position, rescale_variances
+from driftnest.core.stats.moments import ONE, rescale_position, rescale_variances
 
-COUNT, SUM, SQUARES, PRODUCTS = range(4)
 FINEST = 1e-3  # the smallest standard deviation, in scaled units
-THINNEST = 0.02  # the smallest `rest`
-MOST_INFLUENCE = 1.5
-PRIOR_POINTS = 5.0  # the weight of the belief that a component is round
 
 
 class Components(State):
@@ -40,9 +36,6 @@ class Components(State):
     forms: F64 = array("micro", 2, fill=1)  # 1 / rest, and 1 / rest - 1 / stretch
     volumes: F64 = array("micro")  # log det(covariance)
     factors: F64 = array("micro", fill=1)  # a cost is this times (freedom + distance)
-    # Sums over the points added since the last `refit`, about the mean.
-    sums: F32 = array("micro", 4, "feature")
-    masses: F64 = array("micro")
 
     @kernel
     def calibrate(self, resolution: F32) -> None:
@@ -119,14 +112,6 @@ class Components(State):
         return odds
 
     @kernel
-    def influence(self, distance: float) -> float:
-        """A point's weight in a t distribution's EM update: about 1, and less far out.
-
-        It is capped, or in many features a fit to a few points would collapse onto one of them.
-        """
-        return min(2 * self.exponent / (self.freedom + distance), MOST_INFLUENCE)
-
-    @kernel
     def log_peak(self, k: int) -> float:
         return float(np.log(self.weights[k]) - self.volumes[k] / 2)
 
@@ -165,76 +150,6 @@ class Components(State):
             self.axes[k, feature] = self.axes[source, feature]
         self.stretches[k], self.weights[k] = self.stretches[source], self.weights[source]
         self.derive(k)
-
-    @kernel
-    def add(self, k: int, row: F32, share: float, distance: float) -> None:
-        """The E step: count this share of a point towards the next `refit`."""
-        mean, sums = self.means[k], self.sums[k]
-        counts, gaps, squares, products = sums[COUNT], sums[SUM], sums[SQUARES], sums[PRODUCTS]
-        weight = np.float32(share * self.influence(distance))
-        along = np.float32(projection(row, mean, self.axes[k]))
-        self.masses[k] += share
-        for feature in range(len(row)):
-            gap = row[feature] - mean[feature]
-            gap, counted = (gap, weight) if gap == gap else (ZERO, ZERO)
-            counts[feature] += counted
-            gaps[feature] += counted * gap
-            squares[feature] += counted * gap * gap
-            products[feature] += counted * gap * along
-
-    @kernel
-    def refit(self, k: int, inertia: float) -> None:
-        """The M step. The present mean and variances count as `inertia` points."""
-        sums, mean, variances, mass = self.sums[k], self.means[k], self.variances[k], self.masses[k]
-        typical, shift, seen = 0.0, 0.0, 0
-        for feature in range(len(mean)):
-            if sums[COUNT, feature] > 0:
-                count = sums[COUNT, feature] + inertia
-                step = sums[SUM, feature] = sums[SUM, feature] / count
-                squares = (sums[SQUARES, feature] + inertia * variances[feature]) / count
-                mean[feature] += step
-                variances[feature] = max(squares - step * step, 0.0)
-                sums[PRODUCTS, feature] /= count
-                typical, shift, seen = (
-                    typical + variances[feature],
-                    shift + step * self.axes[k, feature],
-                    seen + 1,
-                )
-        # Each variance is drawn towards their mean, the more so with few points in many features.
-        points = mass + inertia
-        shrink = PRIOR_POINTS / (points + PRIOR_POINTS) * min(1.0, len(mean) / 8)
-        unbias = 1 + 1 / max(points - 1, 1.0)
-        for feature in range(len(mean)):
-            own = variances[feature]
-            if sums[COUNT, feature] > 0:
-                prior = typical / seen * self.emphases[feature]
-                variances[feature] = max(unbias * (own + shrink * (prior - own)), self.floors[feature])
-            added = variances[feature] - own * sums[COUNT, feature] / (sums[COUNT, feature] + inertia + 1e-30)
-            sums[PRODUCTS, feature] += added * self.axes[k, feature] - sums[SUM, feature] * shift
-        if mass > 0:
-            self.turn_axis(k, mass)
-        self.weights[k], self.masses[k] = max(mass, 0.5), 0
-        sums[:] = 0
-        self.derive(k)
-
-    @kernel
-    def turn_axis(self, k: int, points: float) -> None:
-        """One step of power iteration. The PRODUCTS hold the covariance times the old axis."""
-        axis, variances, products = self.axes[k], self.variances[k], self.sums[k, PRODUCTS]
-        width, before, after = len(axis), 1e-30, 0.0
-        for feature in range(width):
-            before += np.float64(axis[feature]) ** 2 * variances[feature]
-            after += np.float64(products[feature]) ** 2 / variances[feature]
-        stretch, length = np.sqrt(after / before), np.sqrt(after)
-        for feature in range(width):
-            if stretch >= 1 or (width > 2 and length > 0):
-                axis[feature] = products[feature] / variances[feature] / length
-            else:  # In a plane the short axis would never turn, so start again across it.
-                sign = 1 if (axis[feature] >= 0) == (feature % 2 == 0) else -1
-                axis[feature] = sign / np.sqrt(width * variances[feature])
-        # Uncorrelated points give about this much by chance (the Marchenko-Pastur law).
-        chance = 1 + 2.1 * np.sqrt((width - 1) / points) + (width - 2) / points
-        self.stretches[k] = min(stretch, width - THINNEST * (width - 1)) if stretch > chance else 1.0
 
     @kernel
     def rescale(self, k: int, factor: F32, shift: F32) -> None:

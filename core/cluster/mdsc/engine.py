@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from driftnest.core.cluster.engine import Engine
+from driftnest.core.cluster.mdsc.bending import rebend
 from driftnest.core.cluster.mdsc.grouping import Grouping
 from driftnest.core.cluster.mdsc.migration import convert_format_1, room_for_format_1
 from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, LABELLED, MOST, Mixture
@@ -58,7 +59,7 @@ class Mdsc(Engine):
             return self.regime_label(row, slot if self.registry.states[slot] == LIVE else NO_CLUSTER)
         if self.mixture.count == 0:
             return NOT_READY
-        return self.mixture_label(self.mixture.rank(row, complete)[0])
+        return self.mixture_label(self.mixture.rank(self.mixture.skew.pulled_in(row), complete)[0])
 
     @kernel
     def learn_one(self, row: F32, complete: bool) -> int:
@@ -77,9 +78,10 @@ class Mdsc(Engine):
         elif mixture.count == 0:
             mixture.keep(row, complete, BACKGROUND)
         else:
-            best, rival = mixture.rank(row, complete)
+            seen = mixture.skew.pulled_in(row)
+            best, rival = mixture.rank(seen, complete)
             slot = self.mixture_label(best)
-            if mixture.learn(row, complete, best, mixture.is_contested(best, rival)) == BACKGROUND:
+            if mixture.learn(seen, complete, best, rival) == BACKGROUND:
                 self.upkeep.search_outliers()
         if not repeat:  # Nor does it make a feed smooth.
             self.autocorrelation.add(row, self.regimes.windows.previous)
@@ -91,7 +93,8 @@ class Mdsc(Engine):
 
     @kernel
     def mixture_label(self, best: int) -> int:
-        remoteness, slot = self.mixture.remoteness(best) / LABELLED, self.mixture.slots[best]
+        mixture = self.mixture
+        remoteness, slot = mixture.remoteness(best, mixture.distances[best]) / LABELLED, mixture.slots[best]
         return self.scored(slot if remoteness <= 1 else NO_CLUSTER, remoteness)
 
     @kernel
@@ -141,6 +144,7 @@ class Mdsc(Engine):
         for k in range(FIRST, mixture.used):
             if mixture.is_live(k):
                 mixture.close(k, BACKGROUND)
+        rebend(mixture, regimes.windows.zeros, regimes.windows.zeros)  # Regimes take values as they are.
         self.ordered, block = True, mixture.sample.latest(BACKGROUND, BLOCK)
         regimes.start(self.autocorrelation.block, mixture.sample.rows, block)
         for back in range(len(block)):

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from driftnest.core.cluster.mdsc.batch import gather
 from driftnest.core.cluster.mdsc.components import Components
-from driftnest.core.cluster.mdsc.motion import STILL, Motion
+from driftnest.core.cluster.mdsc.fitting import fit
+from driftnest.core.cluster.mdsc.motion import COMMON, STILL, Motion
 from driftnest.core.cluster.mdsc.parameters import MdscParameters
 from driftnest.core.cluster.mdsc.sample import Sample
+from driftnest.core.cluster.mdsc.skew import Skew
 from driftnest.core.compiled import F32, F64, I32, I64, State, array, kernel, link, reserve, yield_to_python
 from driftnest.core.stats.moments import rescale_position
 from driftnest.core.stats.selection import kth_smallest, smallest
@@ -15,12 +18,11 @@ from driftnest.core.stats.splitmix import uniform
 BACKGROUND, WHOLE, LEFT, RIGHT, FIRST = range(5)
 NONE = -1
 MOST = 2048 - FIRST  # micro-clusters
-SMALLEST_SAMPLE, LARGEST_SAMPLE = 512, 4096
-USUAL_EACH, FEWEST_EACH = 110, 48  # points a micro-cluster; for the fewest the sample outgrows the largest
-MOST_MOVING = 4  # the parts of a larger shape do not move on their own, and follow by refitting
+MOST_MOVING = 3  # the parts of a larger shape do not move on their own, and follow by refitting
 BUFFER = 64  # the latest outliers that are searched for a new micro-cluster
 EDGE = 1.8  # a micro-cluster learns up to a squared distance of this times (features + 8)
 LABELLED = 2.0  # a point is labelled up to this many times the squared distance at which it is learned
+IN_SIGHT = 4.0  # up to this many times, an outlier may be of its tail, or show where it has gone
 BACKGROUND_WIDTH = 3.0  # its variance, over that of all micro-clusters together
 MOST_NOISE = 0.25  # of the sample; more outliers than that are a broad cluster
 ROLL_CALL = 4  # a micro-cluster is heard at every fourth point, so that strays do not keep it alive
@@ -29,6 +31,7 @@ ROLL_CALL = 4  # a micro-cluster is heard at every fourth point, so that strays 
 class Mixture(State):
     parameters: MdscParameters = link()
     components: Components
+    skew: Skew
     motion: Motion
     sample: Sample
     now: int = 0  # points seen
@@ -89,10 +92,6 @@ class Mixture(State):
         return best, rival if second < np.inf else best
 
     @kernel
-    def is_contested(self, best: int, rival: int) -> bool:
-        return bool(rival != best and self.costs[rival] < self.costs[best] * self.components.cutoff)
-
-    @kernel
     def neighbours(self, k: int, count: int) -> I64:
         """Nearest first."""
         separations = np.full(self.used, np.inf)
@@ -102,10 +101,10 @@ class Mixture(State):
         return smallest(separations, count)
 
     @kernel
-    def remoteness(self, k: int) -> float:
-        """The ranked point's distance over the distance up to which a micro-cluster learns."""
+    def remoteness(self, k: int, distance: float) -> float:
+        """A squared distance over the one up to which a micro-cluster learns."""
         usual = EDGE * (len(self.components.floors) + 8)
-        return float(self.distances[k] / (usual * self.reaches[k]))
+        return float(distance / (usual * self.reaches[k]))
 
     @kernel
     def background_cost(self, row: F32, complete: bool) -> float:
@@ -116,32 +115,31 @@ class Mixture(State):
         return cost if distance >= top else components.factors[BACKGROUND] * (components.freedom + top)
 
     @kernel
-    def draw(self, best: int) -> int:
-        """A micro-cluster for the ranked point, by their odds."""
-        owner, total = best, 0.0
-        for k in range(FIRST, self.used):
-            odds = self.components.odds(self.costs[k], self.costs[best])
-            total += odds
-            if odds > 0 and self.random() * total < odds:
-                owner = k
-        return owner
+    def draw(self, best: int, rival: int, odds: float) -> int:
+        """One of two micro-clusters, by the rival's odds."""
+        return rival if odds > 0 and self.random() * (1 + odds) < odds else best
 
     @kernel
-    def learn(self, row: F32, complete: bool, best: int, contested: bool) -> int:
+    def learn(self, row: F32, complete: bool, best: int, rival: int) -> int:
         """Learn the point just ranked. Gives its owner, which is BACKGROUND for an outlier."""
-        owner, remoteness = BACKGROUND, self.remoteness(best)
+        owner, remoteness = BACKGROUND, self.remoteness(best, self.distances[best])
         if self.costs[best] <= self.background_cost(row, complete):
             # The reach settles where one point in a hundred lies beyond half of it.
-            self.reaches[best] = max(self.reaches[best] * (1.04 if 0.5 < remoteness < 4 else 0.9996), 1.0)
+            self.reaches[best] = max(
+                self.reaches[best] * (1.04 if 0.5 < remoteness < IN_SIGHT else 0.9996), 1.0
+            )
             if remoteness <= 1:
-                owner = self.draw(best) if contested else best
+                odds = self.components.odds(self.costs[rival], self.costs[best]) if rival != best else 0.0
+                owner = self.draw(best, rival, odds)
         if owner == BACKGROUND and self.motion.chosen[best] != STILL and remoteness <= LABELLED:
             self.motion.follow(best, row, self.distances[best])  # It may be turning.
         self.keep(row, complete, owner)
         if owner == BACKGROUND:
+            # So may a common drift. But outliers start none, or a jump to a new place would pass for one.
+            if self.motion.chosen[COMMON] != STILL and remoteness < IN_SIGHT:
+                self.motion.pool(best, row, self.used)
             return owner
-        if self.motion.chosen[owner] == STILL:
-            self.motion.pool(owner, row, self.distances[owner], self.used)
+        self.motion.pool(owner, row, self.used)
         if self.peers[owner] <= MOST_MOVING:
             self.motion.follow(owner, row, self.distances[owner])
         elif self.motion.chosen[owner] != STILL:
@@ -152,7 +150,7 @@ class Mixture(State):
             self.heard[owner] = self.now
             if points <= 64 and points & (points - 1) == 0:  # A young one is refitted as its points double.
                 self.carry_sample()
-                self.fit(owner, self.sample.latest(owner, 64))
+                fit(self.components, owner, gather(self.sample, self.sample.latest(owner, 64)))
                 self.motion.reconcile(owner)
         return owner
 
@@ -192,46 +190,6 @@ class Mixture(State):
         self.components.weigh(k, 0.0)
         self.count -= 1
         self.sample.hand_over(k, heir)
-
-    @kernel
-    def fit(self, k: int, members: I64) -> None:
-        """One EM step of one component."""
-        for at in members:
-            row, complete = self.sample.point(at)
-            self.components.add(k, row, 1.0, self.components.measure(k, row, complete)[0])
-        self.components.refit(k, 0.0)
-
-    @kernel
-    def fit_all(self) -> None:
-        """One EM step of the mixture, which also draws each point's owner afresh."""
-        components, sample, noise = self.components, self.sample, 1.0
-        for at in range(sample.size):
-            row, complete = sample.point(at)
-            best, rival = self.rank(row, complete)
-            contested = self.is_contested(best, rival)
-            least, background = self.costs[best], self.background_cost(row, complete)
-            sample.owners[at] = BACKGROUND
-            if self.remoteness(best) > 1 or least > background * components.cutoff:
-                noise += 1
-                continue
-            first, stop = (FIRST, self.used) if contested else (best, best + 1)
-            total = stray = components.odds(background, least)
-            for k in range(first, stop):
-                total += components.odds(self.costs[k], least)
-            for k in range(first, stop):
-                odds = components.odds(self.costs[k], least)
-                if odds > 0:
-                    components.add(k, row, odds / total, self.distances[k])
-            noise += stray / total
-            if least <= background:
-                sample.owners[at] = self.draw(best) if contested else best
-        for k in range(FIRST, self.used):
-            if self.is_live(k):
-                components.refit(k, 2.0)
-                self.motion.reconcile(k)
-        self.fit_background(min(noise, MOST_NOISE * sample.size / 2))
-        wanted = min(max(USUAL_EACH * self.count, SMALLEST_SAMPLE), LARGEST_SAMPLE)
-        sample.capacity = int(max(wanted, FEWEST_EACH * self.count))
 
     @kernel
     def fit_background(self, weight: float) -> None:
@@ -293,6 +251,7 @@ class Mixture(State):
     @kernel
     def rescale(self, factor: F32, shift: F32) -> None:
         self.carry_sample()
+        self.skew.rescale(factor, shift)
         for at in range(self.sample.size):
             rescale_position(self.sample.rows[at], factor, shift)
         for k in range(self.used):

@@ -2,7 +2,7 @@
 
 Each micro-cluster runs a plain mean and three of Holt's trend filters, from slow to fast. Its centre
 is that of the filter with the least regret: the capped sum of its squared errors beyond the best one's.
-Those with no trend of their own pool their errors in one more set of filters, which finds a common drift.
+All pool their errors in one more set of filters, which finds a common drift that carries them all.
 """
 
 import numpy as np
@@ -18,6 +18,7 @@ COMMON = 1  # the row of the common drift's filters, which is never a micro-clus
 POOLED = 4  # points in one step of the common drift
 COMMON_WEIGHT = 0.5  # of their errors, since a false common drift would move every micro-cluster
 COMMON_MEMORY = 128.0  # steps
+COMMON_HASTE = 1.5  # times the usual gains, since at a turn each point soon goes to a neighbour
 TREND = 0.25  # the velocity's gain over the square of the position's: critical damping
 FASTEST, SLOWER = 0.2, 3.5  # the fastest filter's gain, and each one's over the next slower one's
 
@@ -64,7 +65,7 @@ class Motion(State):
     @kernel
     def follow(self, k: int, row: F32, distance: float) -> None:
         components, was = self.components, self.chosen[k]
-        influence = min(components.influence(distance), 1.0)
+        influence = min(2 * components.exponent / (components.freedom + distance), 1.0)
         precisions, memory = components.precisions[k], components.weights[k] + 8
         best = self.filter(k, row, precisions, influence, influence / components.stretches[k], memory)
         mean, position, travel = components.means[k], self.positions[k, best], self.travels[k]
@@ -74,10 +75,10 @@ class Motion(State):
             mean[feature] = position[feature]
 
     @kernel
-    def pool(self, k: int, row: F32, distance: float, used: int) -> None:
-        """Count a still micro-cluster's point towards the common drift of those in the first `used` rows."""
+    def pool(self, k: int, row: F32, used: int) -> None:
+        """Count a micro-cluster's point towards the common drift of those in the first `used` rows."""
         components, errors, precisions = self.components, self.errors, self.precisions
-        weight = np.float32(min(components.influence(distance), 1.0) / components.stretches[k])
+        weight = np.float32(1 / components.stretches[k])
         mean, own = components.means[k], components.precisions[k]
         for feature in range(len(row)):
             gap, precision = row[feature] - mean[feature], weight * own[feature]
@@ -98,11 +99,11 @@ class Motion(State):
             for feature in range(len(row)):
                 position[feature] -= step[feature]
         for other in range(COMMON + 1, used if best != STILL else 0):
-            if self.chosen[other] == STILL:
-                for feature in range(len(row)):
-                    components.means[other, feature] += step[feature]
-                    self.positions[other, STILL, feature] += step[feature]
-                    self.travels[other, feature] += step[feature]
+            for feature in range(len(row)):
+                components.means[other, feature] += step[feature]
+                self.travels[other, feature] += step[feature]
+                for each in range(FILTERS):
+                    self.positions[other, each, feature] += step[feature]
         self.pooled, errors[:], precisions[:] = 0, 0, 0
 
     @kernel
@@ -111,6 +112,7 @@ class Motion(State):
     ) -> int:
         """One step of each filter, and the one to follow. STILL is a mean of `memory` points."""
         regrets, gain, best = self.regrets[k], FASTEST / SLOWER ** (FILTERS - 1), STILL
+        gain *= COMMON_HASTE if k == COMMON else 1.0
         for each in range(FILTERS):
             position, velocity = self.positions[k, each], self.velocities[k, each]
             regrets[each] += weight * weighted_product(row, row, position, precisions)

@@ -33,7 +33,7 @@ class Naming(State):
         sample, width = self.mixture.sample, len(self.lowest)
         moments, points = np.zeros((count, 3, width), np.float32), np.zeros(count)
         for at in range(sample.size):
-            group, row = groups[sample.owners[at]], sample.rows[at]
+            group, row = groups[sample.owners[at]], self.mixture.skew.let_out(sample.rows[at])
             points[group] += 1
             seen, means, squares = moments[group, 0], moments[group, 1], moments[group, 2]
             for feature in range(width):  # Welford's update, with no branch so that it is vectorised

@@ -52,11 +52,10 @@ class Sample(State):
         found, count, at, owners = np.empty(most, np.int64), 0, self.head, self.owners
         for _ in range(self.size):
             at = at - 1 if at > 0 else self.size - 1
-            if owners[at] == owner:
-                found[count] = at
-                count += 1
-                if count == most:
-                    break
+            found[count] = at  # with no branch to mispredict
+            count += owners[at] == owner
+            if count == most:
+                break
         return found[:count]
 
     @kernel
@@ -76,16 +75,3 @@ class Sample(State):
                 self.owners[kept], self.complete[kept] = self.owners[at], self.complete[at]
                 kept, head = kept + 1, head + (at < self.head)
         self.size, self.head = kept, head
-
-    @kernel
-    def by_owner(self, owners: int) -> tuple[I64, I64]:
-        """A counting sort: owner k's points are at `places[starts[k] : starts[k + 1]]`."""
-        starts, places = np.zeros(owners + 2, np.int64), np.empty(self.size, np.int64)
-        for at in range(self.size):
-            starts[self.owners[at] + 2] += 1
-        for owner in range(2, len(starts)):
-            starts[owner] += starts[owner - 1]
-        for at in range(self.size):
-            places[starts[self.owners[at] + 1]] = at
-            starts[self.owners[at] + 1] += 1
-        return starts, places

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from driftnest.core.cluster.mdsc.batch import COST, DISTANCE, Batch, distances_from, gather, measure
 from driftnest.core.cluster.mdsc.components import multiply
-from driftnest.core.cluster.mdsc.guesses import GUESSES, NEST, distances_from, guess, is_clumped
+from driftnest.core.cluster.mdsc.fitting import fit, fit_shares
+from driftnest.core.cluster.mdsc.guesses import GUESSES, NEST, guess, is_clumped
 from driftnest.core.cluster.mdsc.mixture import (
     BACKGROUND,
     BUFFER,
@@ -11,11 +13,12 @@ from driftnest.core.cluster.mdsc.mixture import (
     MOST_NOISE,
     NONE,
     RIGHT,
-    SMALLEST_SAMPLE,
     WHOLE,
     Mixture,
 )
-from driftnest.core.compiled import I64, kernel
+from driftnest.core.cluster.mdsc.refitting import SMALLEST_SAMPLE
+from driftnest.core.compiled import F32, F64, kernel
+from driftnest.core.stats.moments import ONE, ZERO
 from driftnest.core.stats.selection import kth_smallest
 
 TESTED = 384  # a micro-cluster's latest points that a test looks at
@@ -40,64 +43,85 @@ def price(mixture: Mixture, points: int, narrowing: float) -> float:
 
 
 @kernel
-def pair_price(mixture: Mixture, members: I64, weight: float) -> float:
-    """Of LEFT and RIGHT over WHOLE, which has `weight` points in the sample and is tested on `members`.
+def pair_price(mixture: Mixture, points: int, weight: float) -> float:
+    """Of LEFT and RIGHT over WHOLE, which has `weight` points in the sample and is tested on `points`.
 
     In many features real data gains a little from any split. So there the gain must matter to the whole
     sample, unless a gulf parts the two.
     """
     volumes, beyond_plane = mixture.components.volumes, max(len(mixture.components.floors) - 2, 0)
-    total = price(mixture, len(members), volumes[WHOLE] - min(volumes[LEFT], volumes[RIGHT]))
+    total = price(mixture, points, volumes[WHOLE] - min(volumes[LEFT], volumes[RIGHT]))
     lighter = min(mixture.components.weights[LEFT], mixture.components.weights[RIGHT])
     if lighter < 6 * NEST or mixture.components.separation(LEFT, RIGHT) < GULF:
         effect = min(mixture.parameters.effect * mixture.sample.size / weight, CLEAR_GAIN)
-        total += effect * len(members) * beyond_plane
+        total += effect * points * beyond_plane
     return total
 
 
 @kernel
-def fit_whole(mixture: Mixture, start: int, members: I64) -> float:
+def log_product(values: F32) -> float:
+    log, product = 0.0, 1.0
+    for value in values:
+        log, product = multiply(log, product, np.float64(value))
+    return float(log + np.log(product))
+
+
+@kernel
+def fit_whole(mixture: Mixture, start: int, batch: Batch) -> float:
     """Fit WHOLE to the points, from another component. Gives their log likelihood, up to a constant."""
-    components, total = mixture.components, 0.0
+    components = mixture.components
     components.assign(WHOLE, start)
     for _ in range(3):
-        mixture.fit(WHOLE, members)
-    for at in members:
-        row, complete = mixture.sample.point(at)
-        total -= np.log(components.cost(WHOLE, row, complete))
-    return float(total * components.exponent - len(members) * np.log(components.weights[WHOLE]))
+        fit(components, WHOLE, batch)
+    costs = measure(components, WHOLE, batch)[COST]
+    return float(-components.exponent * log_product(costs) - len(costs) * np.log(components.weights[WHOLE]))
 
 
 @kernel
-def fit_pair(mixture: Mixture, members: I64) -> float:
+def fit_pair(mixture: Mixture, batch: Batch) -> float:
     """One EM step of LEFT and RIGHT. Gives the points' log likelihood before it, up to the same constant."""
-    components, gains, gain, costs, cost = mixture.components, 0.0, 1.0, 0.0, 1.0
+    components, count = mixture.components, len(batch.places)
+    left, right = measure(components, LEFT, batch), measure(components, RIGHT, batch)
+    to_left, to_right, work = left[COST], right[COST], np.empty((3, count), np.float32)
+    least, bases, odds, cutoff = work[0], work[1], work[2], np.float32(1 / components.cutoff)
+    for each in range(count):  # `Components.odds` of the less likely one
+        least[each] = min(to_left[each], to_right[each])
+        base = least[each] / max(to_left[each], to_right[each])
+        bases[each], odds[each] = base if base >= cutoff else ZERO, ONE
+    power = components.exponent
+    while power > 0:
+        for each in range(count):
+            odds[each], bases[each] = (
+                odds[each] * (bases[each] if power & 1 else ONE),
+                bases[each] * bases[each],
+            )
+        power >>= 1
+    for each in range(count):  # The costs give way to the shares.
+        share = (ONE if to_left[each] < to_right[each] else odds[each]) / (ONE + odds[each])
+        to_left[each], to_right[each], odds[each] = share, ONE - share, ONE + odds[each]
     weight = components.weights[LEFT] + components.weights[RIGHT]
-    for at in members:
-        row, complete = mixture.sample.point(at)
-        to_left, left = components.measure(LEFT, row, complete)
-        to_right, right = components.measure(RIGHT, row, complete)
-        odds = components.odds(max(left, right), min(left, right))
-        gains, gain = multiply(gains, gain, 1 + odds)
-        costs, cost = multiply(costs, cost, min(left, right))
-        share = (1 if left < right else odds) / (1 + odds)
-        if share > 0:
-            components.add(LEFT, row, share, to_left)
-        if share < 1:
-            components.add(RIGHT, row, 1 - share, to_right)
-    components.refit(LEFT, 0.0)
-    components.refit(RIGHT, 0.0)
-    return float(
-        gains + np.log(gain) - components.exponent * (costs + np.log(cost)) - len(members) * np.log(weight)
-    )
+    fit_shares(components, LEFT, batch, left, to_left, 0.0)
+    fit_shares(components, RIGHT, batch, right, to_right, 0.0)
+    return float(log_product(odds) - components.exponent * log_product(least) - count * np.log(weight))
 
 
 @kernel
-def converge_pair(mixture: Mixture, members: I64, target: float) -> float:
+def start_pair(mixture: Mixture, batch: Batch, whole: F32, sides: F64) -> None:
+    """Fit LEFT and RIGHT to the two sides of a cut. `whole` holds WHOLE's measures."""
+    shares = np.empty(len(sides), np.float32)
+    for k in (LEFT, RIGHT):
+        for each, side in enumerate(sides):
+            shares[each] = (side < 0) == (k == LEFT)
+        mixture.components.assign(k, WHOLE)
+        fit_shares(mixture.components, k, batch, whole, shares, 0.0)
+
+
+@kernel
+def converge_pair(mixture: Mixture, batch: Batch, target: float) -> float:
     """Fit LEFT and RIGHT until their log likelihood stops rising, or will not reach `target`."""
     score = -np.inf
     for step in range(EM_STEPS):
-        before, score = score, fit_pair(mixture, members)
+        before, score = score, fit_pair(mixture, batch)
         pace = score - before if step >= 2 else 8 * (score - before)  # A small nest is slow to start growing.
         if pace < 0.1 or score + pace * (EM_STEPS - 1 - step) < target:
             break
@@ -110,21 +134,16 @@ def try_split(mixture: Mixture, k: int) -> bool:
     members, child = sample.latest(k, TESTED), mixture.vacancy()
     if len(members) < 2 * NEST or child == NONE:
         return False
-    best, weight = fit_whole(mixture, k, members), components.weights[k]
-    if is_clumped(mixture, members):
+    batch = gather(sample, members)
+    best, weight = fit_whole(mixture, k, batch), components.weights[k]
+    if is_clumped(mixture, batch):
         best = -np.inf
+    whole = measure(components, WHOLE, batch)
+    whole[DISTANCE] = components.width  # Each side will lie about its own centre.
     for kind in range(GUESSES):
-        sides = guess(mixture, members, kind)
-        components.assign(LEFT, WHOLE)
-        components.assign(RIGHT, WHOLE)
-        for each, at in enumerate(members):
-            components.add(
-                LEFT if sides[each] < 0 else RIGHT, sample.rows[at], 1.0, float(sample.rows.shape[1])
-            )
-        components.refit(LEFT, 0.0)
-        components.refit(RIGHT, 0.0)
-        score = converge_pair(mixture, members, best + price(mixture, len(members), 0.0))
-        score -= pair_price(mixture, members, weight)
+        start_pair(mixture, batch, whole, guess(mixture, batch, whole, kind))
+        score = converge_pair(mixture, batch, best + price(mixture, len(members), 0.0))
+        score -= pair_price(mixture, len(members), weight)
         heavy, light = (
             (LEFT, RIGHT) if components.weights[LEFT] > components.weights[RIGHT] else (RIGHT, LEFT)
         )
@@ -160,14 +179,15 @@ def try_merge(mixture: Mixture, a: int, b: int) -> bool:
     members = np.concatenate((sample.latest(a, sample.size), sample.latest(b, sample.size)))
     if len(members) < NEST:
         return False
-    whole = fit_whole(mixture, a, members)
-    if is_clumped(mixture, members):
-        return False
+    batch = gather(sample, members)
+    whole = fit_whole(mixture, a, batch)
     components.assign(LEFT, a)
     components.assign(RIGHT, b)
-    fit_pair(mixture, members)
-    gain = fit_pair(mixture, members) - whole
-    if gain > KEPT * pair_price(mixture, members, float(len(members))) and not mixture.is_detail(a, b):
+    fit_pair(mixture, batch)
+    gain = fit_pair(mixture, batch) - whole
+    if gain > KEPT * pair_price(mixture, len(members), float(len(members))) and not mixture.is_detail(a, b):
+        return False
+    if is_clumped(mixture, batch):
         return False
     share = components.weights[a] / (components.weights[a] + components.weights[b])
     components.assign(a, WHOLE)
@@ -182,7 +202,7 @@ def cover_outliers(mixture: Mixture) -> None:
     outliers = mixture.sample.latest(BACKGROUND, mixture.sample.size)
     k = mixture.vacancy() if len(outliers) > MOST_NOISE * mixture.sample.size else NONE
     if k != NONE:
-        fit_whole(mixture, BACKGROUND, outliers)
+        fit_whole(mixture, BACKGROUND, gather(mixture.sample, outliers))
         mixture.open(k, WHOLE, 0)
         mixture.sample.hand_over(BACKGROUND, k)
 
@@ -195,13 +215,13 @@ def try_birth(mixture: Mixture) -> int:
     if len(outliers) < NEST:
         return NONE
     seed, complete = sample.point(outliers[0])
-    near = distances_from(mixture, seed, outliers, BACKGROUND)
+    near = distances_from(gather(sample, outliers), 0, components.precisions[BACKGROUND])
     reach = kth_smallest(near, NEST)
     if reach > max(len(seed), components.measure(BACKGROUND, seed, complete)[0] / 3):
         return NONE
     members = outliers[near <= 1.5 * reach]
     components.place(WHOLE, seed, components.variances[BACKGROUND], reach / len(seed), 1.0)
-    mixture.fit(WHOLE, members)
+    fit(components, WHOLE, gather(sample, members))
     # It is weighed by its share of the points since its first, so that a run counts for more.
     span = sample.age(members[-1])
     components.weigh(WHOLE, len(members) * sample.size / span)

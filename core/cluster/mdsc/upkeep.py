@@ -2,15 +2,19 @@
 
 import numpy as np
 
+from driftnest.core.cluster.mdsc.batch import gather
+from driftnest.core.cluster.mdsc.bending import revise_bends
 from driftnest.core.cluster.mdsc.grouping import Grouping
 from driftnest.core.cluster.mdsc.mixture import BACKGROUND, FIRST, NONE, WHOLE, Mixture
 from driftnest.core.cluster.mdsc.motion import COMMON
 from driftnest.core.cluster.mdsc.naming import Naming
+from driftnest.core.cluster.mdsc.refitting import refit
 from driftnest.core.cluster.mdsc.selection import cover_outliers, fit_whole, try_birth, try_merge, try_split
 from driftnest.core.cluster.registry import LIVE, NO_CLUSTER, ClusterRegistry
 from driftnest.core.compiled import State, kernel, link
 
 FIRST_UPKEEP = 48  # points
+FIRST_WAIT = 32  # points until a micro-cluster that has passed its tests is tested again
 APART = 6.0  # standard deviations from its neighbour, at which a newborn micro-cluster gets an id at once
 
 
@@ -44,7 +48,11 @@ class Upkeep(State):
         mixture.carry_sample()
         if mixture.count == 0:
             self.start_mixture()
-        mixture.fit_all()
+            refit(mixture)
+            revise_bends(mixture)
+        elif revise_bends(mixture):
+            refit(mixture)
+        refit(mixture)
         cover_outliers(mixture)
         self.select()
         self.prune()
@@ -67,7 +75,7 @@ class Upkeep(State):
         if mixture.count == 0:
             unknown = np.full(len(components.floors), np.nan, np.float32)
             components.place(WHOLE, unknown, unknown, 1.0, 1.0)
-            fit_whole(mixture, WHOLE, mixture.sample.latest(BACKGROUND, mixture.sample.size))
+            fit_whole(mixture, WHOLE, gather(mixture.sample, np.arange(mixture.sample.size)))
             mixture.open(FIRST, WHOLE, NO_CLUSTER)
         mixture.fit_background(1.0)
         mixture.motion.stop(COMMON)
@@ -86,13 +94,11 @@ class Upkeep(State):
                     merged = try_merge(mixture, k, other)
             while not merged and try_split(mixture, k):
                 changed = True
-            age = mixture.now - mixture.born[k]
-            mixture.waits[k] = (
-                0 if merged else min(2 * mixture.waits[k] + 32, 8 * mixture.sample.size, age // 3)
-            )
+            longest = min(8 * mixture.sample.size, max((mixture.now - mixture.born[k]) // 3, FIRST_WAIT))
+            mixture.waits[k] = 0 if merged else min(2 * mixture.waits[k] + FIRST_WAIT, longest)
             mixture.due[k] = mixture.now + mixture.waits[k]
         if changed:
-            mixture.fit_all()
+            refit(mixture)
 
     @kernel
     def prune(self) -> None:

@@ -12,7 +12,8 @@ from driftnest.core.compiled.vectors import projection
 
 # Half-widths of the windows in which points are counted, as shares of the way from one centre to the other.
 PEAK, VALLEY = 0.25, 0.15
-CLOSE = 2.4  # standard deviations between the centres
+CLOSE, USUAL, FARTHEST = 2.4, 3.3, 6.0  # standard deviations between the centres; USUAL adds nothing
+STRAYS, BINS = 5, 128  # points that a gap may hold, and the steps in which it is measured
 PRIOR_POINTS = 2.0  # added to each count, so that a few points show no valley
 GAUSSIAN, UNDECIDED = 3.0, 2.3  # kurtoses; that of a uniform distribution is 1.8
 
@@ -21,7 +22,7 @@ GAUSSIAN, UNDECIDED = 3.0, 2.3  # kurtoses; that of a uniform distribution is 1.
 def valley_evidence(mixture: Mixture, a: int, b: int, members: I64) -> float:
     """What two components' points say, projected on the direction that parts them best.
 
-    Two blobs have fewer points at their border than at their peaks, and tails on their far sides.
+    Two blobs have a gap or a dip between their peaks, and tails on their far sides.
     """
     components, direction = mixture.components, discriminant(mixture.components, a, b)
     start, end, step = components.means[a], components.means[b], 0.0
@@ -29,27 +30,47 @@ def valley_evidence(mixture: Mixture, a: int, b: int, members: I64) -> float:
     for feature in range(len(direction)):
         step += 4 * np.float64(direction[feature]) ** 2 * components.floors[feature]
     spread_a, spread_b = spread_along(components, a, direction), spread_along(components, b, direction)
+    parameters, of_a, of_b = mixture.parameters, spread_a / length, spread_b / length
+    apart = 2 * length / (spread_a + spread_b) if length > 0 else 0.0
+    evidence = parameters.apart * (min(apart, FARTHEST) - USUAL)
     # Counts say nothing if the two are too close for a valley, or a window would fit between rounded values.
-    if 2 * length < CLOSE * (spread_a + spread_b) or (2 * VALLEY * length) ** 2 <= step:
-        return 0.0
+    if apart < CLOSE or (2 * VALLEY * length) ** 2 <= step:
+        return evidence
     ways = np.empty(len(members))  # 0 at a's centre and 1 at b's
     for each, at in enumerate(members):
         row, complete = mixture.sample.point(at)
         whole = length if complete else length_seen(row, start, end, direction)
         ways[each] = projection(row, start, direction) / whole
-    parameters, of_a, of_b = mixture.parameters, spread_a / length, spread_b / length
-    return parameters.dip * dip(ways, of_a / (of_a + of_b)) + parameters.tailed * tailedness(ways, of_a, of_b)
+    at_a, at_b = density(ways, 0.0, PEAK), density(ways, 1.0, PEAK)
+    between, prior = density(ways, of_a / (of_a + of_b), VALLEY), PRIOR_POINTS / (2 * VALLEY)
+    # Among n evenly spread points, the widest of k spacings together is about (k + log n) / n.
+    points = np.sqrt(at_a * at_b) + PRIOR_POINTS
+    chance = (STRAYS + 1 + np.log(points)) / points + np.sqrt(step) / length
+    evidence += parameters.gap * np.log(widest_gap(ways) / chance)
+    evidence += parameters.dip * np.log((min(at_a, at_b) + prior) / (between + prior))
+    return float(evidence + parameters.tailed * tailedness(ways, of_a, of_b))
 
 
 @kernel
-def dip(ways: F64, border: float) -> float:
-    """The log of the density at the lower peak over that at the border."""
-    at_a = at_b = between = 0
+def density(ways: F64, centre: float, reach: float) -> float:
+    count = 0
     for way in ways:
-        at_a += abs(way) < PEAK
-        at_b += abs(way - 1) < PEAK
-        between += abs(way - border) < VALLEY
-    return float(np.log((min(at_a, at_b) * VALLEY / PEAK + PRIOR_POINTS) / (between + PRIOR_POINTS)))
+        count += abs(way - centre) < reach
+    return count / (2 * reach)
+
+
+@kernel
+def widest_gap(ways: F64) -> float:
+    """The longest stretch between the two centres that holds only strays."""
+    below = np.zeros(BINS + 1, np.int64)
+    for way in ways:
+        if 0 < way < 1:
+            below[int(way * BINS) + 1] += 1
+    widest = 0
+    for end in range(1, BINS + 1):
+        below[end] += below[end - 1]
+        widest += below[end] - below[end - 1 - widest] <= STRAYS
+    return (widest + 1) / BINS
 
 
 @kernel
