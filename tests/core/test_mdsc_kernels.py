@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.special import boxcox1p, expit
 
+from driftnest.core import MDSC
 from driftnest.core.cluster.mdsc import (
     batch,
     bending,
@@ -283,6 +284,15 @@ def test_a_trend_is_followed_as_holts_filter_does_and_only_if_there_is_one(rando
     assert motion.positions[FIRST, -1] == pytest.approx(position, abs=1e-3)
     assert (motion.chosen[FIRST] == STILL) == (speed == 0)
     assert mixture.components.means[FIRST] == pytest.approx([300 * speed] * 2, abs=0.3 + 9 * speed)
+
+
+def test_regimes_start_within_the_values_seen_though_a_trend_has_carried_the_sample_off(random):
+    model = MDSC().partial_fit(random.random((96, 2)))
+    engine = model._model.chain.engine
+    engine.mixture.motion.travels[:] = 50
+    engine.start_regimes()
+    means = engine.regimes.profiles[engine.regimes.counts > 0, moments.MEAN]
+    assert np.all(means <= engine.naming.highest)
 
 
 def test_a_profile_holds_the_mean_variance_and_mean_squared_step(random):

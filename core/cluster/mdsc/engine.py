@@ -146,6 +146,8 @@ class Mdsc(Engine):
                 mixture.close(k, BACKGROUND)
         rebend(mixture, regimes.windows.zeros, regimes.windows.zeros)  # Regimes take values as they are.
         self.ordered, block = True, mixture.sample.latest(BACKGROUND, BLOCK)
+        for at in block:
+            self.naming.clip(mixture.sample.rows[at])
         regimes.start(self.autocorrelation.block, mixture.sample.rows, block)
         for back in range(len(block)):
             row = mixture.sample.rows[block[-1 - back]]

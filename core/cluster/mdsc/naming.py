@@ -28,6 +28,13 @@ class Naming(State):
             highest[feature] = value if value > high or high != high else high
 
     @kernel
+    def clip(self, row: F32) -> None:
+        """A trend can carry the sample's points a little past the end of a feature's range."""
+        for feature in range(len(row)):
+            if row[feature] == row[feature]:
+                row[feature] = min(max(row[feature], self.lowest[feature]), self.highest[feature])
+
+    @kernel
     def summarise(self, groups: I64, count: int) -> tuple[F32, F32, F64]:
         """The mean, standard deviation and number of each group's points. `groups` gives each owner's."""
         sample, width = self.mixture.sample, len(self.lowest)
@@ -47,10 +54,9 @@ class Naming(State):
         for group in range(count):
             seen, means, squares = moments[group, 0], moments[group, 1], moments[group, 2]
             for feature in range(width):
-                # A trend can carry points a little past the end of a feature's range.
-                centre = min(max(means[feature], self.lowest[feature]), self.highest[feature])
-                centres[group, feature] = centre if seen[feature] > 0 else np.nan
+                centres[group, feature] = means[feature] if seen[feature] > 0 else np.nan
                 spreads[group, feature] = np.sqrt(squares[feature] / seen[feature])
+            self.clip(centres[group])
         return centres, spreads, points
 
     @kernel
