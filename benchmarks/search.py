@@ -27,6 +27,7 @@ OFF: dict[str, float] = {
     **dict.fromkeys(("balance", "loyalty", "patience", "cycle", "brake", "merge", "step_weight", "floor"), 0),
     **dict.fromkeys(("lean", "motion_price", "wander"), 1e9),
     "tails": 100,
+    "lull": 1,
     "negligible": 12,
 }
 

@@ -313,7 +313,7 @@ def test_a_small_divergence_is_the_bhattacharyya_distance(random):
     )
     (gap, _, _), (_, u, _), (_, v, _) = (window - profile)[:, 0], window[:, 0], profile[:, 0]
     distance = gap**2 / (4 * (u + v)) + np.log((u + v) ** 2 / (4 * u * v)) / 4
-    assert windows.divergence(window, profile) == pytest.approx(
+    assert windows.divergence(window, profile, 1.0) == pytest.approx(
         distance**2 / (distance + QUIET), rel=0.05, abs=1e-8
     )
 

@@ -44,6 +44,14 @@ def test_skewed_classes_are_found_and_described_in_their_own_units(random):
         assert cluster.centre[f"x{each}"] == pytest.approx(values[truth == each, each].mean(), rel=0.25)
 
 
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("shape", ["exponential", "lognormal"])
+@on_most_seeds(seeds=10)
+def test_one_skewed_cloud_is_one_cluster(random, shape, width):
+    clusters = MDSC().learn_many(getattr(random, shape)(size=(4000, width)))[1000:]
+    assert np.bincount(clusters[clusters >= 0]).max() > 0.97 * len(clusters)
+
+
 def engine_bytes(model):
     chain = model._model.chain
     fields = chain.layout.locations().items()

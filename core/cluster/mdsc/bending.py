@@ -12,6 +12,7 @@ FARTHEST = np.float32(9)  # variances that one point counts for
 CHANCE = 1.5  # over the root of the points: two standard errors of a Gaussian's lean
 SHARPER, SHARPEST = 4.0, 8.0  # a bend changes by the first factor, and grows only while under the second
 STRAIGHT = 0.04  # a curvature under which a bend mends no skew, and only squeezes far clusters
+FIRST_BEND = 3.0  # over the feature's standard deviation
 COARSE = 0.01  # the floor of a feature whose steps would be lost under it, if they were pulled in
 
 
@@ -36,7 +37,7 @@ def revise_bends(mixture: Mixture) -> bool:
             bends[feature] = bend * SHARPER
         elif young and bend == 0 and excess > mixture.parameters.lean and components.floors[feature] < COARSE:
             spread = np.sign(lean) * np.sqrt(components.variances[BACKGROUND, feature] / BACKGROUND_WIDTH)
-            knees[feature], bends[feature] = components.means[BACKGROUND, feature] - spread / 2, 1 / spread
+            knees[feature], bends[feature] = near_edge(mixture, feature, np.sign(lean)), FIRST_BEND / spread
         changed = changed or bends[feature] != bend
     if changed:
         rebend(mixture, knees, bends)
@@ -56,6 +57,16 @@ def leans(mixture: Mixture) -> F32:
             lean = max(min(gap * abs(gap) * precisions[feature], FARTHEST), -FARTHEST)
             means[feature] += share * lean if gap == gap else ZERO
     return means
+
+
+@kernel
+def near_edge(mixture: Mixture, feature: int, tail: float) -> float:
+    """The value farthest from the tail, outliers aside. A knee among the points would make a valley."""
+    sample, edge = mixture.sample, np.inf
+    for at in range(sample.size):
+        value = tail * sample.rows[at, feature]
+        edge = value if value < edge and sample.owners[at] != BACKGROUND else edge
+    return tail * edge
 
 
 @kernel

@@ -27,11 +27,12 @@ class MdscParameters(Parameters):
     # Motion.
     motion_price: float = 20.0  # the squared error, in variances, by which a filter must beat the chosen one
     # Regimes.
-    window: float = 9.0  # points in the short window, and in addition
+    window: float = 6.0  # points in the short window, and in addition
     cycle: float = 1.0  # this times the steps that the regime takes to cross its own spread
     novelty: float = 0.1  # the divergence from every regime that opens a new one
     brake: float = 0.8  # that grows as this power of the number of known regimes
     merge: float = 0.03  # the divergence under which two regimes are one
     step_weight: float = 1.5  # of a difference in step size, against one in the mean or spread
+    lull: float = 0.5  # the weight of varying less than a regime, in the short window
     floor: float = 0.12  # the share of a feature's usual variance that is added to every regime's
     wander: float = 40.0  # a feature that takes more steps than this to cross its spread wanders

@@ -139,7 +139,7 @@ class Regimes(State):
                 return
         else:
             windows.fit_length(self.profiles[current])
-            own = windows.divergence(windows.short, self.profiles[current])
+            own = windows.short_divergence(self.profiles[current])
         # Novelty grows with the number of regimes, so that a restless feed has few.
         novelty = self.parameters.novelty * (min(max(self.known, FEW), MANY) / FEW) ** self.parameters.brake
         if own > self.parameters.novelty / 2:  # A known regime takes over more easily than a new one opens.
@@ -163,7 +163,7 @@ class Regimes(State):
         best, least = NO_CLUSTER, np.inf
         for slot in range(1, len(self.counts)):
             if self.is_known(slot) and slot != self.current:
-                divergence = self.windows.divergence(self.windows.short, self.profiles[slot])
+                divergence = self.windows.short_divergence(self.profiles[slot])
                 if both_windows and divergence < least:
                     divergence += self.windows.long_divergence(self.profiles[slot])
                 if divergence < least:
@@ -176,7 +176,7 @@ class Regimes(State):
         current, twin, least = self.current, NO_CLUSTER, self.parameters.merge
         for slot in range(1, 0 if self.point.frozen else len(self.counts)):
             if self.counts[slot] > self.counts[current] > self.windows.length:
-                divergence = self.windows.divergence(self.profiles[current], self.profiles[slot])
+                divergence = self.windows.divergence(self.profiles[current], self.profiles[slot], 1.0)
                 if divergence < least:
                     twin, least = slot, divergence
         if twin != NO_CLUSTER:

@@ -94,26 +94,32 @@ class Windows(State):
         return float(min(self.stay / (LONGER * self.length), 1.0))
 
     @kernel
-    def divergence(self, window: F32, profile: F32) -> float:
-        """Bhattacharyya distances between values and between steps.
+    def divergence(self, window: F32, profile: F32, calmer: float) -> float:
+        """Bhattacharyya distances between values and between steps, times `calmer` for varying less.
 
         Each feature counts in proportion to its own distance, so that one is enough.
         """
-        terms, floors, step_weight = self.terms, self.floors, np.float32(self.parameters.step_weight)
+        terms, floors, less = self.terms, self.floors, np.float32(calmer)
+        step_weight = np.float32(self.parameters.step_weight)
         for feature in range(len(terms)):
             floor, step_floor = floors[VARIANCE, feature], floors[STEP, feature]
             u, v = window[VARIANCE, feature] + floor, profile[VARIANCE, feature] + floor
             s, t = window[STEP, feature] + step_floor, profile[STEP, feature] + step_floor
             gap = window[MEAN, feature] - profile[MEAN, feature]
-            spreads = saturated_log(FOUR * u * v / ((u + v) * (u + v)))
-            steps = saturated_log(FOUR * s * t / ((s + t) * (s + t)))
+            spreads = (less if u < v else ONE) * saturated_log(FOUR * u * v / ((u + v) * (u + v)))
+            steps = (less if s < t else ONE) * saturated_log(FOUR * s * t / ((s + t) * (s + t)))
             means = TWO * saturated_log((u + v) / (u + v + gap * gap / TWO))
             terms[feature] = means + spreads + step_weight * steps
         return squared_distance(terms, self.zeros) / (projection(terms, self.zeros, self.ones) + QUIET)
 
     @kernel
+    def short_divergence(self, profile: F32) -> float:
+        """A lull is no news here: the window may be too short to show the regime's whole range."""
+        return self.divergence(self.short, profile, self.parameters.lull)
+
+    @kernel
     def long_divergence(self, profile: F32) -> float:
-        return self.fullness() * self.divergence(self.long, profile)
+        return self.fullness() * self.divergence(self.long, profile, 1.0)
 
     @kernel
     def distance(self, profile: F32, row: F32) -> float:
