@@ -52,6 +52,12 @@ def test_one_skewed_cloud_is_one_cluster(random, shape, width):
     assert np.bincount(clusters[clusters >= 0]).max() > 0.97 * len(clusters)
 
 
+@on_most_seeds()
+def test_a_lighter_blob_beside_a_heavier_one_is_not_taken_for_its_tail(random):
+    values, truth = blobs(random, [np.zeros(8), 9 * np.eye(8)[0]], 2000, shares=[0.7, 0.3])
+    assert_finds(values, truth)
+
+
 def engine_bytes(model):
     chain = model._model.chain
     fields = chain.layout.locations().items()

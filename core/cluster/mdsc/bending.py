@@ -13,6 +13,7 @@ CHANCE = 1.5  # over the root of the points: two standard errors of a Gaussian's
 SHARPER, SHARPEST = 4.0, 8.0  # a bend changes by the first factor, and grows only while under the second
 STRAIGHT = 0.04  # a curvature under which a bend mends no skew, and only squeezes far clusters
 FIRST_BEND = 3.0  # over the feature's standard deviation
+TWO_MODES = 2.1  # kurtosis - skewness ** 2, which is 1 for two values and 3 for a Gaussian
 COARSE = 0.01  # the floor of a feature whose steps would be lost under it, if they were pulled in
 
 
@@ -35,7 +36,7 @@ def revise_bends(mixture: Mixture) -> bool:
             bends[feature] = bend / SHARPER if abs(bend) > SHARPER / 2 else 0
         elif young and excess > 0 and 0 < abs(bend) < SHARPEST:
             bends[feature] = bend * SHARPER
-        elif young and bend == 0 and excess > mixture.parameters.lean and components.floors[feature] < COARSE:
+        elif young and bend == 0 and excess > mixture.parameters.lean and is_smooth(mixture, feature):
             spread = np.sign(lean) * np.sqrt(components.variances[BACKGROUND, feature] / BACKGROUND_WIDTH)
             knees[feature], bends[feature] = near_edge(mixture, feature, np.sign(lean)), FIRST_BEND / spread
         changed = changed or bends[feature] != bend
@@ -57,6 +58,24 @@ def leans(mixture: Mixture) -> F32:
             lean = max(min(gap * abs(gap) * precisions[feature], FARTHEST), -FARTHEST)
             means[feature] += share * lean if gap == gap else ZERO
     return means
+
+
+@kernel
+def is_smooth(mixture: Mixture, feature: int) -> bool:
+    """Not if a lean comes from coarse steps, or from a second mode, whose gap a bend would close."""
+    components, sample = mixture.components, mixture.sample
+    gaps, count = np.empty(sample.size), 0
+    for at in range(sample.size):
+        gaps[count] = sample.rows[at, feature] - components.means[sample.owners[at], feature]
+        count += sample.owners[at] != BACKGROUND and gaps[count] == gaps[count]
+    mean, second, third, fourth = gaps[:count].sum() / count, 0.0, 0.0, 0.0
+    for gap in gaps[:count]:
+        second, third = second + (gap - mean) ** 2, third + (gap - mean) ** 3
+        fourth += (gap - mean) ** 4
+    kurtosis = count * fourth / second**2
+    # In a plane a split is cheap, and finds a second mode first.
+    one_mode = components.width <= 2 or kurtosis - count * third**2 / second**3 > TWO_MODES
+    return bool(one_mode and components.floors[feature] < COARSE)
 
 
 @kernel
