@@ -57,7 +57,7 @@ class Load(threading.Thread):
         self._stage, self._regrouped = stage, regrouped
         self.quota, self.sent, self.seconds, self.finished = 0, 0, 0, False
         self._sources = [
-            Points(seed * PARTITIONS + each, keys=KEYS, active=3, named=True, calm=8000, bad=0.001)
+            Points(seed * PARTITIONS + each, keys=KEYS, active=3, named=True, calm=8000, bad=1000)
             for each in range(1 if regrouped else PARTITIONS)
         ]
 

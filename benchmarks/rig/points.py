@@ -29,14 +29,14 @@ def readings(count: int, stations: int = 20) -> Chunk:
 
 
 class Points:
-    """`calm` is the mean number of points between shifts, and `bad` the share of malformed records.
+    """`calm` is the mean number of points between shifts, and one record in `bad` is malformed.
 
     Of `keys` keys, `active` take turns at any time, and that window moves on with each shift.
     `named` points have an id, a time and named features; others are a bare array.
     """
 
     def __init__(
-        self, seed: int, keys: int = 0, active: int = 0, named: bool = False, calm: int = 0, bad: float = 0
+        self, seed: int, keys: int = 0, active: int = 0, named: bool = False, calm: int = 0, bad: int = 0
     ) -> None:
         self._random = np.random.default_rng(seed)
         self._keys, self._active, self._named, self._calm, self._bad = keys, active or keys, named, calm, bad
@@ -53,8 +53,9 @@ class Points:
         # Each is copied, as orjson's results hold on to kilobytes of spare room.
         encoded = map(self._encode, rows, map(np.ndarray.tolist, points.round(3)))
         values: list[bytes | None] = [bytes(memoryview(each)) for each in encoded]
-        for at in np.flatnonzero(random.random(count) < self._bad).tolist():
-            values[at] = _BAD_VALUES[at % len(_BAD_VALUES)]
+        for row in rows:
+            if self._bad and (row + 1) % self._bad == 0:
+                values[row - rows.start] = _BAD_VALUES[row // self._bad % len(_BAD_VALUES)]
         if not self._keys:
             return [None] * count, values
         return [b"device-%d" % ((row % self._active + self._shifts) % self._keys) for row in rows], values

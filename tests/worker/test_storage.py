@@ -114,7 +114,7 @@ def opened(store, checkpoint):
 
 def log_of(count):
     """With a gap after every record, as markers and aborted records leave."""
-    chunk = Points(0, keys=7, bad=0.01).take(count)
+    chunk = Points(0, keys=7, bad=100).take(count)
     return [
         SimpleNamespace(offset=2 * at, key=key, value=value, headers=(), timestamp=None)
         for at, (key, value) in enumerate(zip(*chunk, strict=True))
