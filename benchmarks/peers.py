@@ -14,6 +14,8 @@ import numpy as np
 from driftnest.core.compiled import F64
 
 WINDOW = 1000
+# Mapped beforehand, or page faults can halve a Java peer's speed.
+HEAP = ("-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch")
 
 
 def cpu_seconds(job: Callable[[], object], passes: int = 3) -> float:
@@ -65,7 +67,7 @@ def clustree(values: F64) -> float:
     """MOA's jar comes with capymoa. This needs a JDK."""
     jar = importlib.metadata.distribution("capymoa").locate_file("capymoa/jar/moa.jar")
     program = Path(__file__).with_name("ClusTreeRun.java")
-    command = ["java", "-cp", str(jar), str(program), str(values.shape[1]), str(WINDOW)]
+    command = ["java", *HEAP, "-cp", str(jar), str(program), str(values.shape[1]), str(WINDOW)]
     data = _unit_range(values).astype("<f8").tobytes()
     return float(subprocess.run(command, input=data, stdout=subprocess.PIPE, check=True).stdout)
 
