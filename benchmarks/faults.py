@@ -168,9 +168,14 @@ class Storm:
                 path.write_bytes(data)
 
     def _fill_disk(self, worker: WorkerProcess) -> None:
+        """The others pause until it exits, since it writes nothing while its own partitions are idle."""
         self._stage.until(lambda: worker.get("/readyz"), worker)
         worker.usage.rlimit(psutil.RLIMIT_FSIZE, (1024, 1024))
-        assert worker.exit_code() == 1, worker.output()
+        with contextlib.ExitStack() as paused:
+            for other in self.workers.values():
+                if other is not worker:
+                    paused.enter_context(other.frozen())
+            assert worker.exit_code() == 1, worker.output()
 
     def _freeze(self) -> None:
         worker = self._victim()
