@@ -20,7 +20,7 @@ from driftnest.core.synthetic.labelled import Labelled
 PREFIX = "engine.parameters."
 STEP = 0.3  # of the log of a trial's parameter
 RATE = 0.5  # steps moved for a difference of 1 in identity, at first
-UNORDERED = ("shapes", "blobs", "figures", "bodies", "strands")  # families whose rows may be shuffled
+UNORDERED = ("shapes", "blobs", "figures", "bodies", "strands", "spectra")  # whose rows may be shuffled
 # The value that takes each parameter's rule away. One that has no such value is halved and doubled.
 OFF: dict[str, float] = {
     **dict.fromkeys(("feature_price", "effect", "detail", "gap", "dip", "step", "apart", "tailed", "few"), 0),

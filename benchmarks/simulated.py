@@ -154,9 +154,18 @@ def strands(random: Generator) -> Labelled:
     return Labelled(random.normal(values, random.uniform(0.05, 0.15)), truth)
 
 
+def spectra(random: Generator) -> Labelled:
+    """2 to 5 clear classes in 100 to 400 features, with heavy tails or a few common causes."""
+    count, width, size = random.integers(2, 6), random.choice([100, 200, 400]), 3000
+    truth, noise = random.integers(count, size=size), random.standard_t(3, (size, width)) / 1.5
+    if random.random() < 0.5:
+        noise = (random.normal(size=(size, 3)) @ random.normal(size=(3, width)) + noise) / 2
+    return Labelled(random.normal(0, random.uniform(1, 2), (count, width))[truth] + noise, truth)
+
+
 GENERATORS: tuple[Callable[[Generator], Labelled], ...] = (
     *(blobs, figures, travellers, modes, bodies),
-    *(convoys, species, strands, levels),
+    *(convoys, species, strands, levels, spectra),
 )
 
 
